@@ -1,0 +1,1 @@
+"""The flood LP, and the fast ways to solve it."""

@@ -1,0 +1,1 @@
+"""Flood tasks: dams, gauges and a storm."""

@@ -1,0 +1,56 @@
+"""What an agent knows when it decides, and the loop that plays a task."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+
+from sim.flood.network import Network
+from sim.flood.physics import Flows, State, advance
+from sim.flood.task import FloodTask
+from sim.schema import Array, Mode
+
+
+@dataclass(frozen=True, eq=False)
+class Observation:
+    """Everything needed to value a commit. In live mode it holds nothing of the true future.
+
+    Plan mode is the special case of one decision, whose single scenario is the truth, and in which
+    the storage limits are rules.
+    """
+
+    mode: Mode
+    network: Network
+    state: State
+    scenarios: Flows
+    """Equally likely futures from `state.step` on, scenarios on the first axis."""
+    commit_steps: int
+    """How many steps this decision commits."""
+
+
+Agent: TypeAlias = Callable[[Observation], Array]
+"""Answers an observation with its commit, shaped `(dam, commit_steps)`."""
+
+
+def observe(task: FloodTask, mode: Mode, state: State) -> Observation:
+    """The decision that `state` faces."""
+    commit_steps = task.commit_steps(mode)
+    scenarios = task.truth[None] if mode == "plan" else task.scenarios[state.step // commit_steps]
+    return Observation(mode, task.network, state, scenarios, min(commit_steps, task.steps - state.step))
+
+
+def happen(task: FloodTask, state: State, commit: Array) -> State:
+    """The state after `commit`, under the true flows."""
+    return advance(task.network, state, task.truth.after(state.step), commit)
+
+
+def play(task: FloodTask, mode: Mode, agent: Agent) -> Array:
+    """An agent's releases over the whole task, `(dam, step)`."""
+    state, commits = task.initial_state, []
+    while state.step < task.steps:
+        commits.append(agent(observe(task, mode, state)))
+        state = happen(task, state, commits[-1])
+    return np.hstack(commits)

@@ -1,0 +1,136 @@
+"""What water does, and what it costs. Leading axes broadcast, over plans, scenarios or both."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from sim.flood.network import Network
+from sim.schema import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Flows:
+    """The water that nobody controls, from some step to the end."""
+
+    inflow_cfs: Array
+    """`(..., dam, step)`"""
+    local_cfs: Array
+    """`(..., gauge, step)`, padded with zeros past the end of a shorter gauge."""
+
+    def __len__(self) -> int:
+        return len(self.inflow_cfs)
+
+    def __getitem__(self, scenarios: int | slice | None) -> Flows:
+        return Flows(self.inflow_cfs[scenarios], self.local_cfs[scenarios])
+
+    def after(self, steps: int) -> Flows:
+        return Flows(self.inflow_cfs[..., steps:], self.local_cfs[..., steps:])
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """All that the past leaves to the future, at the start of `step`."""
+
+    step: int
+    storage_af: Array
+    """`(dam,)`"""
+    past_releases_cfs: Array
+    """`(dam, network.memory)`, oldest first."""
+    peak_cfs: Array
+    """`(gauge,)`: the largest flow so far, −inf before the first step."""
+    cost: float = 0.0
+    """What the past steps cost, without peaks and end storage, which are charged once at the end."""
+
+    @property
+    def last_release_cfs(self) -> Array:
+        """`(dam, 1)`"""
+        return self.past_releases_cfs[:, -1:]
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """What a plan leads to, from a state to the end."""
+
+    storage_af: Array
+    """`(..., dam, step)`, at the end of each step."""
+    flow_cfs: Array
+    """`(..., gauge, step)`; `network.costed` says which steps count."""
+    costs: dict[str, Array]
+    """By curve, `(..., dam or gauge, step)`. Peaks and end storage have a single step."""
+    cost: Array
+    """`(...)`: the cost of the whole horizon, the state's past included."""
+
+
+def simulate(network: Network, state: State, flows: Flows, releases: Array) -> Outcome:
+    """Run `releases`, shaped `(..., dam, step)`, from `state.step` to the end of the horizon."""
+    dams, steps = len(network.dams), network.steps - state.step
+    costed = network.costed[:, state.step :]
+    history = _history(state, releases, costed.shape[1])
+    arriving = _arriving(network, history)
+    gain = flows.inflow_cfs + arriving[..., :dams, :steps] - releases
+    storage = state.storage_af[:, None] + np.cumsum(gain, axis=-1) * network.af_per_cfs
+    flow = flows.local_cfs + arriving[..., dams:, :]
+
+    released = history[..., : network.memory + steps]
+    peak = np.maximum(state.peak_cfs, flow.max(axis=-1, where=costed, initial=-np.inf))
+    priced = {
+        "storage_cost": storage,
+        "end_storage_cost": storage[..., -1:] + _in_transit(network, released),
+        "release_cost": releases,
+        "change_cost": np.diff(released[..., network.memory - 1 :]),
+        "flow_cost": flow,
+        "peak_cost": peak[..., None],
+    }
+    costs = {name: network.curves[name](values) for name, values in priced.items()}
+    costs["flow_cost"] *= costed
+    total = sum((cost.sum(axis=(-2, -1)) for cost in costs.values()), np.array(state.cost))
+    return Outcome(storage, flow, costs, total)
+
+
+def advance(network: Network, state: State, flows: Flows, commit: Array) -> State:
+    """The state after `commit`, shaped `(dam, step)`, when `flows` (from `state.step` on) happen."""
+    steps = commit.shape[-1]
+    outcome = simulate(network, state, flows, hold(commit, network.steps - state.step))
+    every_step = ("storage_cost", "release_cost", "change_cost", "flow_cost")
+    return State(
+        step=state.step + steps,
+        storage_af=outcome.storage_af[:, steps - 1].copy(),  # a view would carry the true future with it
+        past_releases_cfs=np.hstack([state.past_releases_cfs, commit])[:, -network.memory :],
+        peak_cfs=np.maximum(state.peak_cfs, outcome.flow_cfs[:, :steps].max(axis=1)),
+        cost=state.cost + sum(float(outcome.costs[name][:, :steps].sum()) for name in every_step),
+    )
+
+
+def hold(releases: Array, steps: int) -> Array:
+    """Lengthen `releases` to `steps` by holding the last one."""
+    return releases[..., np.minimum(np.arange(steps), releases.shape[-1] - 1)]
+
+
+def _history(state: State, releases: Array, steps: int) -> Array:
+    """The past releases, then the plan, then its last release held until the gauges end."""
+    past = np.broadcast_to(state.past_releases_cfs, (*releases.shape[:-2], *state.past_releases_cfs.shape))
+    return np.concatenate([past, hold(releases, steps)], axis=-1)
+
+
+def _arriving(network: Network, history: Array) -> Array:
+    """The routed flow at every dam and gauge, `(..., place, step)`."""
+    by_lag = sliding_window_view(history, network.memory + 1, axis=-1)[..., ::-1]
+    arriving = np.zeros((*history.shape[:-2], len(network.place), by_lag.shape[-2]))
+    for route in network.routes:
+        weights = route.weights[: network.memory + 1]
+        recent = by_lag[..., network.place[route.source], :, : len(weights)]
+        arriving[..., network.place[route.to], :] += recent @ weights
+    return arriving
+
+
+def _in_transit(network: Network, released: Array) -> Array:
+    """The volume still on its way to each dam after the last of `released`, `(..., dam, 1)`."""
+    volume = np.zeros((*released.shape[:-1], 1))
+    for index, dam in enumerate(network.dam_ids):
+        for route in network.routes_to[dam]:
+            for lag, weight in enumerate(route.weights[1:], start=1):
+                volume[..., index, 0] += weight * released[..., network.place[route.source], -lag:].sum(-1)
+    return volume * network.af_per_cfs

@@ -1,0 +1,71 @@
+"""What every stored document is made of."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, Literal, Self, TypeAlias
+
+import numpy as np
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+FORMAT = 1
+# Part of every digest: raise it with any change that alters a grade, and stored references go stale.
+GRADING_VERSION = 1
+LARGEST = 10**12
+
+Array: TypeAlias = "np.ndarray[Any, np.dtype[np.float64]]"
+Mode = Literal["plan", "live"]
+MODES: tuple[Mode, ...] = ("plan", "live")
+
+Number = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=-LARGEST, le=LARGEST)]
+Amount = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=0, le=LARGEST)]
+Cost = Annotated[float, Field(strict=True, allow_inf_nan=False)]
+Series = tuple[Number, ...]
+Name = Annotated[str, Field(strict=True, min_length=1, max_length=200)]
+Meta = dict[str, Any]
+
+
+def _not_a_flag(value: object) -> object:
+    if isinstance(value, bool | str):
+        raise ValueError("should be a whole number")
+    return value
+
+
+# Lax, so that 8.0 is 8, yet neither `true` nor "8" is a number.
+Count = Annotated[int, Field(ge=1), BeforeValidator(_not_a_flag)]
+Format = Annotated[Literal[1], BeforeValidator(_not_a_flag)]
+
+
+class Schema(BaseModel):
+    """An immutable document that refuses unknown fields. A null is the same as an absent field."""
+
+    # Validators are built on first use, so a command pays only for the documents it reads.
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", defer_build=True, validate_by_name=True, serialize_by_alias=True
+    )
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        """Copy through validation: pydantic's own copy would keep the cached arrays and digest."""
+        copied = super().model_copy(deep=deep)
+        fields = {name: getattr(copied, name) for name in type(self).model_fields}
+        return self.model_validate(fields | dict(update or {}))
+
+
+def digest_of(parts: Iterable[str | float | Iterable[Any]]) -> str:
+    """A fingerprint of names and (nested) numbers, the same on every platform."""
+    sha = hashlib.sha256(f"grading {GRADING_VERSION}".encode())
+    for part in parts:
+        if isinstance(part, str):
+            sha.update(f"{len(part)}:{part}".encode())
+        else:
+            numbers = np.asarray(part, dtype="<f8") + 0.0  # −0.0 becomes 0.0
+            sha.update(str(numbers.shape).encode() + numbers.tobytes())
+    return sha.hexdigest()[:32]
+
+
+def read_only(values: Any) -> Array:
+    """An array that is safe to cache and to hand to an agent."""
+    array = np.array(values, dtype=float)
+    array.flags.writeable = False
+    return array

@@ -1,0 +1,135 @@
+"""Task files: finding a task by its id without validating the others, and writing them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from pydantic_core import to_json
+
+from sim.documents import Document, read_documents
+from sim.errors import InputError, located, unknown
+from sim.files import STANDARD_INPUT, PathLike, shipped_sets, writing
+from sim.flood.task import FloodTask
+from sim.schema import FORMAT
+
+Task: TypeAlias = FloodTask
+
+KINDS: dict[str, type[Task]] = {"flood": FloodTask}
+
+
+def validate_task(fields: dict[str, Any]) -> Task:
+    """A task of whichever kind `fields` says."""
+    version, kind = fields.get("format"), fields.get("kind")
+    if isinstance(version, int) and FORMAT < version < 1000:
+        raise InputError(f"format: {version} needs a newer FloodGate; this one reads format {FORMAT}")
+    if not isinstance(kind, str) or kind not in KINDS:
+        raise InputError(f"kind: should be {' or '.join(map(repr, KINDS))}")
+    return KINDS[kind].model_validate(fields)
+
+
+def parse_task(document: Document) -> Task:
+    with located(document):
+        return validate_task(document.parse())
+
+
+def task_path(name_or_path: PathLike) -> PathLike:
+    """The file itself, or the file of the shipped set of that name."""
+    path = Path(name_or_path)
+    if name_or_path == STANDARD_INPUT or (path.exists() and not path.is_dir()):
+        return name_or_path
+    if path.is_dir() and (inside := sorted(path.glob("tasks.jsonl*"))):
+        return inside[0]
+    if shipped := shipped_sets().get(str(name_or_path)):
+        return shipped
+    raise InputError(f"{name_or_path}: no such task file or shipped set ({', '.join(shipped_sets())})")
+
+
+class TaskFile:
+    """The tasks of a file or shipped set, by id. Only those that are asked for are validated."""
+
+    def __init__(self, name_or_path: PathLike) -> None:
+        self.path = task_path(name_or_path)
+
+    @cached_property
+    def documents(self) -> list[Document]:
+        return list(read_documents(self.path))
+
+    @cached_property
+    def _by_id(self) -> dict[str | None, list[Document]]:
+        by_id: dict[str | None, list[Document]] = {}
+        for document in self.documents:
+            by_id.setdefault(document.peek("id"), []).append(document)
+        return by_id
+
+    @property
+    def ids(self) -> list[str]:
+        return [task_id for task_id in self._by_id if task_id is not None]
+
+    def __contains__(self, task_id: str) -> bool:
+        return task_id in self._by_id
+
+    def find(self, task_id: str) -> Document:
+        if task_id not in self:
+            unread = "".join(f"; no id can be read at {doc}" for doc in self._by_id.get(None, [])[:1])
+            raise InputError(f"{unknown('task', task_id, self.ids)}{unread}")
+        first, *others = self._by_id[task_id]
+        if others:
+            raise InputError(f"{others[0]}: id: {task_id!r} is already the id of line {first.line}")
+        return first
+
+    def check_unique(self, document: Document) -> None:
+        if task_id := document.peek("id"):
+            self.find(task_id)
+
+    def __iter__(self) -> Iterator[Task]:
+        for document in self.documents:
+            self.check_unique(document)
+            yield parse_task(document)
+
+
+class ShippedTasks:
+    """Every shipped set, of which only as many are opened as it takes to find an id."""
+
+    def __init__(self) -> None:
+        self._files = [TaskFile(path) for path in shipped_sets().values()]
+
+    def find(self, task_id: str) -> Document:
+        for file in self._files:
+            if task_id in file:
+                return file.find(task_id)
+        raise InputError(
+            unknown("shipped task", task_id, [each for file in self._files for each in file.ids])
+        )
+
+
+def load_tasks(name_or_path: PathLike) -> list[Task]:
+    """Every task of a file, or of the shipped set of that name, in order."""
+    return list(TaskFile(name_or_path))
+
+
+def load_task(task_id: str, name_or_path: PathLike | None = None) -> Task:
+    """One task of a file or shipped set; by default, of any shipped set."""
+    return parse_task((ShippedTasks() if name_or_path is None else TaskFile(name_or_path)).find(task_id))
+
+
+def task_line(task: Task) -> bytes:
+    """A task as a line of a task file."""
+    return to_json(_plain(task.model_dump(mode="json", exclude_none=True)), inf_nan_mode="null") + b"\n"
+
+
+def _plain(value: Any) -> Any:
+    """Write 5583.0 as 5583: most of a task is whole cfs, so this saves a quarter of its size."""
+    if isinstance(value, dict):
+        return {key: item if key == "meta" else _plain(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
+
+
+def write_tasks(path: PathLike, tasks: Iterable[Task]) -> None:
+    """Write a task file atomically, gzipped if its name ends in `.gz`."""
+    with writing(path) as file:
+        file.writelines(map(task_line, tasks))
