@@ -1,0 +1,1 @@
+"""From a basin and its flows to flood tasks."""

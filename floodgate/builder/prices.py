@@ -1,0 +1,29 @@
+"""What high water and full lakes cost. Prices are by the day, so they mean the same at any step."""
+
+from __future__ import annotations
+
+from sim.schema import Amount, Schema
+
+
+class FlowPrices(Schema):
+    """For each cfs above a gauge's control flow and above each flood stage. The prices add up."""
+
+    control: Amount = 0
+    action: Amount = 0
+    minor: Amount = 0
+    moderate: Amount = 0
+    major: Amount = 0
+
+
+# Pairs of (share of the flood pool, price of each acre-foot above it). The prices add up.
+PoolPrices = tuple[tuple[Amount, Amount], ...]
+
+
+class Prices(Schema):
+    flow_per_cfs_day: FlowPrices = FlowPrices(control=4, action=0.08, minor=0.4, moderate=0.8, major=1.6)
+    peak_per_cfs: FlowPrices = FlowPrices(control=4, minor=1, moderate=2, major=4)
+    flood_pool_per_af_day: PoolPrices = ((0, 0.004), (0.5, 0.004), (0.75, 0.008), (1, 0.8))
+    below_guide_per_af_day: Amount = 0.016
+    end_above_guide_per_af: Amount = 0.12
+    end_flood_pool_per_af: PoolPrices = ((0, 0.02), (0.25, 0.02), (0.5, 0.04), (0.75, 0.06))
+    change_per_cfs: Amount = 0.04

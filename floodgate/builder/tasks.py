@@ -1,0 +1,172 @@
+"""A basin, a window of flows and a starting state make a task. No files, no solver."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+
+from floodgate.builder.basin import Basin, BasinDam, BasinGauge, Pairs
+from floodgate.builder.forecasts import draw_forecasts, side_by_side
+from floodgate.builder.network import build_network
+from sim.errors import InputError
+from sim.flood.rules import ramp_origin
+from sim.flood.task import MOST_SCENARIOS, FloodTask
+from sim.schema import FORMAT, Array, Meta
+
+HORIZON_HOURS = 240
+COMMIT_HOURS = 24
+SCENARIOS = 8
+
+MOST_SPAN = 2_000
+MOST_FORECAST_VALUES = 10_000_000
+MOST_REVISION_VALUES = 50_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    """One flood, and the state in which it finds the dams. Places are in the basin's order."""
+
+    start: datetime
+    inflow_cfs: Array
+    """`(dam, step)`, for at least the horizon."""
+    local_cfs: Array
+    """`(gauge, step)`, for at least the builder's `span`."""
+    storage_af: Array
+    """`(dam,)`"""
+    past_releases_cfs: Array
+    """`(dam, any number of steps)`, oldest first."""
+
+
+class Builder:
+    """Makes tasks of one shape from one basin. They all share one network, and so one compiled LP."""
+
+    def __init__(
+        self,
+        basin: Basin,
+        step_hours: float,
+        steps: int | None = None,
+        commit_steps: int | None = None,
+        scenarios: int = SCENARIOS,
+    ) -> None:
+        """With no scenarios, the tasks have plan mode only."""
+        self.basin = basin
+        self.network = build_network(basin, step_hours, steps or max(1, round(HORIZON_HOURS / step_hours)))
+        self.commit_steps = commit_steps or max(1, round(COMMIT_HOURS / step_hours))
+        self.scenarios = scenarios
+        self.span = max(self.network.gauge_steps)
+        """The horizon, and the steps that its last release takes to reach the farthest gauge."""
+        self._check_size()
+        self._dams = [
+            dict(terms, meta=_dam_facts(dam))
+            for terms, dam in zip(self.network.dams, basin.dams, strict=True)
+        ]
+        self._gauges = [
+            dict(terms, meta=_gauge_facts(gauge))
+            for terms, gauge in zip(self.network.gauges, basin.gauges, strict=True)
+        ]
+
+    def _check_size(self) -> None:
+        if not 0 <= self.scenarios <= MOST_SCENARIOS:
+            raise InputError(f"scenarios: should be 0 to {MOST_SCENARIOS}")
+        left = self.span - np.arange(0, self.network.steps, self.commit_steps)
+        too_large = (
+            self.span > MOST_SPAN
+            or left.sum() * self.scenarios * len(self.network.place) > MOST_FORECAST_VALUES
+            or (left**2).sum() > MOST_REVISION_VALUES
+        )
+        if self.scenarios and too_large:
+            raise InputError(
+                f"{len(left)} forecasts of {self.scenarios} scenarios over {self.span} steps are more than the "
+                "builder makes: use fewer steps or scenarios, or longer commits"
+            )
+
+    def task(self, task_id: str, window: Window, *, seed: int = 0, meta: Meta | None = None) -> FloodTask:
+        """The task, in whole cfs and acre-feet, with forecasts and without a reference."""
+        network = self.network
+        inflows = _whole(window.inflow_cfs, "inflow_cfs", len(network.dams), network.steps)
+        locals_ = _whole(window.local_cfs, "local_cfs", len(network.gauges), self.span)
+        truth = [*inflows, *(flow[:steps] for flow, steps in zip(locals_, network.gauge_steps, strict=True))]
+        past = window.past_releases_cfs[:, -network.memory :].round()
+        past[:, -1:] = ramp_origin(network, past[:, -1:])  # history may break today's limits; a task may not
+        dams = zip(
+            self._dams, window.storage_af.round().tolist(), past.tolist(), inflows.tolist(), strict=True
+        )
+        return FloodTask.model_validate(
+            {
+                "format": FORMAT,
+                "kind": "flood",
+                "id": task_id,
+                "start": window.start,
+                "step_hours": network.step_hours,
+                "steps": network.steps,
+                "dams": [
+                    terms | {"storage_af": storage, "past_releases_cfs": releases, "inflow_cfs": inflow}
+                    for terms, storage, releases, inflow in dams
+                ],
+                "gauges": [
+                    terms | {"local_cfs": flow.tolist()}
+                    for terms, flow in zip(self._gauges, truth[len(inflows) :], strict=True)
+                ],
+                "routes": network.routes,
+                "live": self._live(truth, f"{task_id} {seed}") if self.scenarios else None,
+                "meta": meta,
+            }
+        )
+
+    def _live(self, truth: list[Array], key: str) -> dict[str, Any]:
+        network, dams = self.network, len(self.network.dams)
+        drawn = draw_forecasts(
+            side_by_side(truth),
+            self.basin.forecast_errors,
+            network.step_hours,
+            self.commit_steps,
+            network.steps,
+            self.scenarios,
+            key,
+        )
+        forecasts = []
+        for start, flows in zip(range(0, network.steps, self.commit_steps), drawn, strict=True):
+            flows = flows.round() + 0.0
+            series = [flows[:, place, : len(true) - start].tolist() for place, true in enumerate(truth)]
+            forecasts.append(
+                {
+                    "inflow_cfs": dict(zip(network.dam_ids, series[:dams], strict=True)),
+                    "local_cfs": dict(zip(network.gauge_ids, series[dams:], strict=True)),
+                }
+            )
+        return {"commit_steps": self.commit_steps, "forecasts": forecasts}
+
+
+def _whole(flows: Array, field: str, places: int, steps: int) -> Array:
+    if flows.ndim != 2 or len(flows) != places or flows.shape[1] < steps:
+        raise InputError(f"{field}: has the shape {flows.shape}, and needs {places} series of {steps} steps")
+    return flows[:, :steps].round()
+
+
+def _dam_facts(dam: BasinDam) -> Meta:
+    facts: Meta = {"name": dam.name or dam.id, "flows_into": dam.flows_into, "pools_af": dam.pools}
+    if table := dam.elevation_ft_af:
+        facts |= {"pools_ft": _in_feet(table, dam.pools), "elevation_ft_af": [*map(list, table)]}
+    return facts
+
+
+def _gauge_facts(gauge: BasinGauge) -> Meta:
+    facts: Meta = {"name": gauge.name or gauge.id, "control_cfs": gauge.control, "stages_cfs": gauge.stages}
+    if gauge.flows_into:
+        facts["flows_into"] = gauge.flows_into
+    if table := gauge.rating_ft_cfs:
+        facts |= {"stages_ft": _in_feet(table, gauge.stages), "rating_ft_cfs": [*map(list, table)]}
+    return facts
+
+
+def _in_feet(table: Pairs, levels: dict[str, float]) -> dict[str, float]:
+    """Those of the storages or flows that the table covers, as elevations or stages."""
+    feet, amounts = np.array(table).T
+    return {
+        name: round(float(np.interp(level, amounts, feet)), 2)
+        for name, level in levels.items()
+        if amounts[0] <= level <= amounts[-1]
+    }
