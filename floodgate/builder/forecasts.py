@@ -1,7 +1,7 @@
 """Forecast scenarios among which the truth is just one more member.
 
 The truth and each scenario lie at their own independent error from a common centre, which nobody sees. An
-error is the sum of the revisions still to come, one a decision (Heath and Jackson's martingale model of
+error is the sum of the revisions still to come, one a step (Heath and Jackson's martingale model of
 forecast evolution), so each forecast holds all that the earlier ones knew. Errors move a flood in time as
 well as in size, so no scenario shows when the crest really comes.
 """
@@ -17,6 +17,8 @@ from pydantic import Field
 from sim.flood.physics import hold
 from sim.schema import Amount, Array, Schema, digest_of
 
+_FIRST_DAYS = 1 / 3  # a forecast starts from the flow just observed, and drifts off it in about this time
+
 Days = Annotated[Amount, Field(gt=0)]
 LogSpread = Annotated[Amount, Field(gt=0, le=3)]
 
@@ -24,21 +26,21 @@ LogSpread = Annotated[Amount, Field(gt=0, le=3)]
 class ForecastErrors(Schema):
     """How wrong a forecast is. The first four defaults are fitted to real ensembles (docs/forecasts.md)."""
 
-    first_log_sd: LogSpread = 0.22
-    """The standard deviation of ln(flow) at no lead."""
-    last_log_sd: LogSpread = 0.9
-    """The same at a very long lead."""
-    growth_days: Days = 12
-    """The variance covers 63% of the way from the first to the last in this time."""
+    first_log_sd: LogSpread = 0.29
+    """The standard deviation of the error in ln(flow) that builds up in the first half day."""
+    daily_log_sd: LogSpread = 0.22
+    """The same for what each day of lead adds. Variances add up."""
     correlation_days: Days = 1.5
     """Revisions for times this far apart are correlated 0.74."""
-    place_correlation: Annotated[Amount, Field(le=1)] = 0.7
-    timing_hours: Annotated[Amount, Field(le=240)] = 18
+    timing_hours: Annotated[Amount, Field(le=240)] = 10
     """The standard deviation of the timing, for each unit of that of ln(flow)."""
+    place_correlation: Annotated[Amount, Field(le=1)] = 0.7
+    skill_days: Annotated[Days, Field(le=60)] = 14
+    """The lead beyond which errors grow no more."""
 
     def variance(self, lead_days: Array) -> Array:
-        growth = max(0.0, self.last_log_sd**2 - self.first_log_sd**2)
-        return self.first_log_sd**2 - growth * np.expm1(-lead_days / self.growth_days)
+        first = -np.expm1(-((lead_days / _FIRST_DAYS) ** 2))
+        return self.first_log_sd**2 * first + self.daily_log_sd**2 * np.minimum(lead_days, self.skill_days)
 
 
 def draw_forecasts(
@@ -85,18 +87,25 @@ def side_by_side(series: list[Array]) -> Array:
 def _revisions(
     errors: ForecastErrors, step_hours: float, commit_steps: int, steps: int, length: int
 ) -> list[tuple[int, Array]]:
-    """From the last decision back: its step, and the matrix that turns white noise into its revision."""
-    days = np.arange(length) * step_hours / 24
-    apart = np.abs(days[:, None] - days) / errors.correlation_days
-    smooth = np.linalg.cholesky((1 + apart) * np.exp(-apart) + 1e-9 * np.eye(length)).T  # Matérn 3/2
-    variance = errors.variance(days + step_hours / 48)
-    revisions, later = [], np.zeros(length)
-    for start in reversed(range(0, steps, commit_steps)):
-        count = length - start
-        added = np.maximum(0, variance[:count] - later[start:])
-        revisions.append((start, smooth[:count, :count] * np.sqrt(added)))
-        later[start:] = variance[:count]
-    return revisions
+    """From the last decision back: its step, and the matrix that turns white noise into its revision.
+
+    That revision is the sum of one for each step until the next decision. A single one would leave a kink in
+    every scenario at the next decision's step, from which the centre's error could be read.
+    """
+    times = np.arange(length)
+    apart = np.abs(times[:, None] - times) * step_hours / 24 / errors.correlation_days
+    alike = (1 + apart) * np.exp(-apart)  # Matérn 3/2: as smooth as a hydrograph
+    by_lead = np.sqrt(np.diff(errors.variance((times + 0.5) * step_hours / 24), prepend=0))
+    size = np.tril(by_lead[times[:, None] - times])  # [step that is forecast, step of the revision]
+
+    def factor(count: int, revisions: int) -> Array:
+        sizes = size[:count, :revisions]
+        return np.linalg.cholesky(alike[:count, :count] * (sizes @ sizes.T) + 1e-10 * np.eye(count)).T
+
+    *starts, last = range(0, steps, commit_steps)
+    usual = factor(length, commit_steps)
+    earlier = [(start, usual[: length - start, : length - start]) for start in reversed(starts)]
+    return [(last, factor(length - last, length)), *earlier]
 
 
 class _Scale:

@@ -139,8 +139,8 @@ def _operator(task: FloodTask, record: Record, rows: range, tier: Tier) -> Meta:
             [record.columns[f"{dam}_release_cfs"][rows[: task.steps]] for dam in network.dam_ids]
         )
         if np.isfinite(releases).all():
-            label = record.label(rows)
-            note = f"The releases in the record, whose rows are labelled {label}."
+            label = record.label(rows, "release_label")
+            note = "The operator's own releases." if label == "real" else f"The record's {label} releases."
             return {"source": "record", "label": label, "note": note, "releases_cfs": _listed(task, releases)}
     return {
         "source": "rule-curve",

@@ -22,6 +22,7 @@ from sim.schema import LARGEST, Array
 DAM_QUANTITIES = ("inflow_cfs", "release_cfs", "storage_af", "elevation_ft")
 GAUGE_QUANTITIES = ("local_cfs", "flow_cfs", "stage_ft")
 TIME_COLUMNS = ("time", "date")
+LABEL_COLUMNS = ("label", "release_label")
 
 MOST_ROWS = 2_000_000
 # What agencies write for "no value".
@@ -37,7 +38,8 @@ class Record:
     times: Sequence[datetime]
     """In order, and whole steps apart. There may be gaps."""
     lines: Sequence[int]
-    labels: Sequence[Label]
+    labels: Mapping[str, Sequence[Label]]
+    """By column, for those of `LABEL_COLUMNS` that the file has."""
     columns: Mapping[str, Array]
     """By `<id>_<quantity>`; NaN where a cell is empty."""
 
@@ -90,8 +92,9 @@ class Record:
             )
         return values
 
-    def label(self, rows: range) -> Label:
-        return least_real(self.labels[rows.start : rows.stop])
+    def label(self, rows: range, column: str = "label") -> Label:
+        labels = self.labels.get(column) or self.labels.get("label")
+        return least_real(labels[rows.start : rows.stop]) if labels else "assumed"
 
 
 def read_record(path: PathLike, basin: Basin) -> Record:
@@ -101,34 +104,36 @@ def read_record(path: PathLike, basin: Basin) -> Record:
         raise InputError(f"{path}: is empty")
     with located(f"{path}:{header_line}"):
         column_of = _columns(header, basin)
-    time_column, label_column = column_of.pop("time"), column_of.pop("label", None)
+    time_column = column_of.pop("time")
+    label_columns = {name: column_of.pop(name) for name in LABEL_COLUMNS if name in column_of}
 
-    entries: list[tuple[datetime, int, Label, Array]] = []
+    entries: list[tuple[datetime, int, list[Label], Array]] = []
     for line, cells in rows:
         with located(f"{path}:{line}"):
             if len(cells) != len(header):
                 raise InputError(f"has {len(cells)} cells, and the header {len(header)}")
             if len(entries) == MOST_ROWS:
                 raise InputError(f"is past the limit of {MOST_ROWS:,} rows")
-            label = "assumed" if label_column is None else _label(cells[label_column])
+            said = [_label(cells[column], name) for name, column in label_columns.items()]
             values = np.array([_number(cells[column], name) for name, column in column_of.items()])
-            entries.append((_time(cells[time_column], header[time_column]), line, label, values))
+            entries.append((_time(cells[time_column], header[time_column]), line, said, values))
     if len(entries) < 2:
         raise InputError(f"{path}: needs at least two rows under its header")
-    times, lines, labels, table = zip(*sorted(entries, key=lambda entry: entry[:2]), strict=True)
+    times, lines, row_labels, table = zip(*sorted(entries, key=lambda entry: entry[:2]), strict=True)
+    labels = dict(zip(label_columns, zip(*row_labels, strict=True), strict=True))
     columns = dict(zip(column_of, np.array(table).T, strict=True))
     return Record(str(path), _step(path, times, lines), times, lines, labels, columns)
 
 
 def write_record(
-    path: PathLike, times: Sequence[datetime], label: Label, columns: Mapping[str, Array]
+    path: PathLike, times: Sequence[datetime], labels: Mapping[str, Label], columns: Mapping[str, Array]
 ) -> None:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(["time", "label", *columns])
+    writer.writerow(["time", *labels, *columns])
     for time, values in zip(times, np.array(list(columns.values())).T.tolist(), strict=True):
         cells = ("" if math.isnan(value) else f"{value + 0.0:.12g}" for value in values)
-        writer.writerow([time.isoformat(timespec="minutes"), label, *cells])
+        writer.writerow([time.isoformat(timespec="minutes"), *labels.values(), *cells])
     write_text(path, text.getvalue())
 
 
@@ -152,7 +157,7 @@ def _columns(header: list[str], basin: Basin) -> dict[str, int]:
     """Where each known column is. Others are passed over, unless they look like a misspelt one."""
     known = [f"{dam.id}_{quantity}" for dam in basin.dams for quantity in DAM_QUANTITIES]
     known += [f"{gauge.id}_{quantity}" for gauge in basin.gauges for quantity in GAUGE_QUANTITIES]
-    spelling = {name.lower(): name for name in [*known, "label"]} | dict.fromkeys(TIME_COLUMNS, "time")
+    spelling = {name.lower(): name for name in [*known, *LABEL_COLUMNS]} | dict.fromkeys(TIME_COLUMNS, "time")
     beginnings = tuple(f"{place.lower()}_" for place in basin.places)
 
     if not any(cell.lower() in TIME_COLUMNS for cell in header):
@@ -190,11 +195,11 @@ def _time(cell: str, column: str) -> datetime:
     return time if time.tzinfo else time.replace(tzinfo=UTC)
 
 
-def _label(cell: str) -> Label:
+def _label(cell: str, column: str) -> Label:
     for label in NOTES:
         if label == (cell.lower() or "assumed"):
             return label
-    raise InputError(f"label: {unknown('label', cell, list(NOTES))}")
+    raise InputError(f"{column}: {unknown('label', cell, list(NOTES))}")
 
 
 def _step(path: PathLike, times: Sequence[datetime], lines: Sequence[int]) -> timedelta:

@@ -22,7 +22,6 @@ SCENARIOS = 8
 
 MOST_SPAN = 2_000
 MOST_FORECAST_VALUES = 10_000_000
-MOST_REVISION_VALUES = 50_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +74,6 @@ class Builder:
         too_large = (
             self.span > MOST_SPAN
             or left.sum() * self.scenarios * len(self.network.place) > MOST_FORECAST_VALUES
-            or (left**2).sum() > MOST_REVISION_VALUES
         )
         if self.scenarios and too_large:
             raise InputError(

@@ -116,8 +116,10 @@ def _run(basin: Basin, runoff: Columns) -> Columns:
     local = {gauge.id: runoff[gauge.id] for gauge in basin.gauges}
     released = {gauge.id: np.zeros(STEPS) for gauge in basin.gauges}
     for source in basin.places.values():
-        arrivals = released if isinstance(source, BasinDam) else local
-        for gauge_id, hours, spread in basin.travel(source):
+        is_dam = isinstance(source, BasinDam)
+        arrivals = released if is_dam else local
+        for gauge_id, hours, release_spread in basin.travel(source):
+            spread = release_spread if is_dam else hours * figures.LOCAL_SPREAD
             weights = arrival_weights(hours / STEP_HOURS, spread / STEP_HOURS)
             arrivals[gauge_id] = arrivals[gauge_id] + _routed(weights, leaving[source.id])
     for gauge in basin.gauges:
