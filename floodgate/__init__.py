@@ -1,0 +1,28 @@
+"""Operate reservoirs, and be graded against linear programs. Importing this loads no solver."""
+
+from oracle.errors import SolverError
+from oracle.solution import Solution, solve, with_reference
+from scoring.grading import grade, grade_each
+from scoring.reward import Grade
+from sim.errors import InputError
+from sim.flood.observation import Observation, play
+from sim.flood.task import FloodTask
+from sim.tasks import Task, load_task, load_tasks, write_tasks
+
+__all__ = [
+    "FloodTask",
+    "Grade",
+    "InputError",
+    "Observation",
+    "Solution",
+    "SolverError",
+    "Task",
+    "grade",
+    "grade_each",
+    "load_task",
+    "load_tasks",
+    "play",
+    "solve",
+    "with_reference",
+    "write_tasks",
+]

@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
-import json
 import re
 from collections.abc import Iterator
-from itertools import chain
+from contextlib import suppress
+from itertools import chain, islice
 from typing import Any, BinaryIO, NamedTuple
 
 from pydantic_core import from_json
 
 from sim.errors import InputError
-from sim.files import STANDARD_INPUT, PathLike, reading
+from sim.files import READ_FAULTS, STANDARD_INPUT, PathLike, reading
 
 MOST_BYTES = 256 * 2**20  # of one line, or of a file that is one object or array
 
+_LIMIT = f"the limit of {MOST_BYTES >> 20} MiB"
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+_HUGE_NUMBER = re.compile(rb"(?<![\d.])\d{400,}+(?:\.\d+)?(?:[eE][-+]?\d+)?")
+_ITEM = re.compile(rb"[{[]|[^\s,][^]{\n]*")  # the start of an object, or a stretch of something else
 # Strings are skipped whole, so that brackets inside them do not count.
-_BRACKET_OR_STRING = re.compile(rb'[][{}]|"(?:[^"\\\n]++|\\.)*+"?')
-_FLAT_LISTS = re.compile(rb'(?:[^][{}"]++|\[[^][{}"]*+\])*+')
+_NEXT_BRACKET = re.compile(rb'(?:[^][{}"]++|"(?:[^"\\\n]++|\\.)*+"?)*+([][{}])')
 
 
 class Document(NamedTuple):
@@ -27,36 +29,45 @@ class Document(NamedTuple):
     file: str
     line: int
     text: bytes
+    fault: str | None = None
+    """Why the file could not be read from here on."""
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}"
 
     def parse(self) -> dict[str, Any]:
         """The object. NaN and numbers too large for a float come through, for the schema to place."""
+        if self.fault:
+            raise InputError(self.fault)
         try:
             value = from_json(self.text)
-        except ValueError:
-            value = self._parse_huge_numbers()
+        except ValueError as error:
+            value = self._parse_again(str(error))
         if not isinstance(value, dict):
             raise InputError("should be a JSON object")
         return value
 
-    def _parse_huge_numbers(self) -> Any:
-        """The fast parser gives up at a number of thousands of digits; this one makes it infinite."""
-        try:
-            return json.loads(self.text.decode(), parse_int=lambda s: int(s) if len(s) < 20 else float(s))
-        except json.JSONDecodeError as error:
-            line = f"line {self.line + error.lineno - 1}, " if error.lineno > 1 else ""
-            cut_off = error.pos >= len(error.doc.rstrip()) or error.msg.startswith("Unterminated")
-            cause = "it is cut off" if cut_off else error.msg.removesuffix(" at")
-            field = _field_at(self.text[: len(error.doc[: error.pos].encode())])
-            raise InputError(f"{field}not valid JSON at {line}column {error.colno}: {cause}") from None
-        except UnicodeDecodeError:
-            raise InputError(
-                "not UTF-8 text: save the file as UTF-8, or name it .gz if it is gzipped"
-            ) from None
-        except RecursionError:
-            raise InputError("not valid JSON: it is nested too deeply") from None
+    def _parse_again(self, complaint: str) -> Any:
+        """Only a number of thousands of digits gets a second chance, in which it is infinite."""
+        cause, _, place = complaint.rpartition(" at line ")
+        if cause == "number out of range":
+            with suppress(ValueError):
+                return from_json(_HUGE_NUMBER.sub(b"1e999", self.text))
+        line, column = map(int, place.split(" column "))
+        before = self.text.split(b"\n")[:line]
+        field = _field_at(b"\n".join([*before[:-1], before[-1][: max(0, column - 1)]]))
+        if cause.startswith("EOF") or (cause.startswith("control character") and column == 0):
+            raise InputError(f"{field}not valid JSON: it is cut off")
+        if cause.startswith("recursion"):
+            raise InputError("not valid JSON: it is nested more than 200 deep")
+        where = f"line {self.line + line - 1}, column {column}" if line > 1 else f"column {column}"
+        raise InputError(f"{field}not valid JSON at {where}: {cause}")
+
+    def as_line(self) -> bytes:
+        """The text as it is, on one line."""
+        if self.fault:
+            raise InputError(f"{self}: {self.fault}; nothing was written, as the rest would be lost")
+        return b" ".join(self.text.splitlines()) + b"\n"
 
     def peek(self, field: str) -> str | None:
         """A top-level string, read without parsing more than is needed, even from a broken document."""
@@ -87,65 +98,63 @@ def read_documents(path: PathLike) -> Iterator[Document]:
     """The objects in a file that holds JSON Lines, one object, or an array of them."""
     name = "standard input" if path == STANDARD_INPUT else str(path)
     with reading(path) as file:
-        lines = (Document(name, number, text) for number, text in _lines(name, file) if not text.isspace())
-        first = next(lines, None)
-        if first is None:
+        lines = _lines(name, file)
+        head = list(islice(lines, 2))
+        if not head:
             raise InputError(f"{name}: is empty")
-        second = next(lines, None)
-        head = [first] if second is None else [first, second]
-        if _spans_lines(first, second):
-            yield from _split(name, chain(head, lines))
-        else:
-            yield from chain(head, lines)
+        yield from _split(name, chain(head, lines)) if _spans_lines(*head) else chain(head, lines)
 
 
-def _lines(name: str, file: BinaryIO) -> Iterator[tuple[int, bytes]]:
-    for number, text in enumerate(iter(lambda: file.readline(MOST_BYTES + 1), b""), start=1):
-        if len(text) > MOST_BYTES:
-            raise InputError(f"{name}:{number}: the line is longer than the limit of {MOST_BYTES >> 20} MiB")
-        yield number, text.removeprefix(_BYTE_ORDER_MARK) or b"\n"
+def _lines(name: str, file: BinaryIO) -> Iterator[Document]:
+    number = 1
+    try:
+        while text := file.readline(MOST_BYTES + 1):
+            if len(text) > MOST_BYTES:
+                yield Document(name, number, b"", f"the line is longer than {_LIMIT}")
+                return
+            if (text := text.removeprefix(_BYTE_ORDER_MARK)).strip():
+                yield Document(name, number, text)
+            number += 1
+    except READ_FAULTS as error:
+        yield Document(name, number, b"", f"cannot be read: {error}")
 
 
-def _spans_lines(first: Document, second: Document | None) -> bool:
+def _spans_lines(first: Document, second: Document | None = None) -> bool:
     """Whether the file is an array or indented objects, rather than JSON Lines with a bad first line."""
-    if second and second.text.startswith(b"{") and not first.text.rstrip().endswith((b"[", b",")):
-        return False
-    return first.text.lstrip().startswith(b"[") or (second is not None and not second.text.startswith(b"{"))
+    opening = first.text.strip()
+    if second and second.text.lstrip().startswith(b"{"):
+        return opening.startswith(b"[") and not opening.endswith(b"]")
+    return opening.startswith(b"[") or (
+        opening.startswith(b"{") and second is not None and opening[-1:] != b"}"
+    )
 
 
 def _split(name: str, lines: Iterator[Document]) -> Iterator[Document]:
     """Cut at the brackets, not by parsing, so that what follows a bad object is still read."""
-    whole, last = bytearray(), 1
+    text, last, fault = bytearray(), 1, None
     for document in lines:
-        whole += b"\n" * (document.line - last) + document.text
-        last = document.line + 1
-        if len(whole) > MOST_BYTES:
-            raise InputError(f"{name}: is larger than the limit of {MOST_BYTES >> 20} MiB; use JSON Lines")
-    text = bytes(whole)
+        text += b"\n" * (document.line - last) + document.text
+        last, fault = document.line + 1, document.fault
+        if len(text) > MOST_BYTES:
+            raise InputError(f"{name}: is larger than {_LIMIT} for one object or array; use JSON Lines")
     in_array = text.lstrip().startswith(b"[")
-    position = text.index(b"[") + 1 if in_array else 0
-    line, counted = 1, 0
-    while item := re.compile(rb"[^\s,]").search(text, position):
-        start = item.start()
-        line, counted = line + text.count(b"\n", counted, start), start
-        if in_array and item.group() == b"]":
-            in_array, position = False, item.end()
+    end = text.index(b"[") + 1 if in_array else 0
+    line, start = 1, 0
+    while item := _ITEM.search(text, end):
+        line, start = line + text.count(b"\n", start, item.start()), item.start()
+        if in_array and item.group().startswith(b"]"):
+            in_array, end = False, start + 1
             continue
-        position = _end_of_value(text, start)
-        yield Document(name, line, text[start:position])
-    if in_array and text[counted:position].rstrip().endswith(b"}") | (counted == 0):
-        raise InputError(f"{name}:{last - 1}: not valid JSON: the array is cut off")
+        end = (_end_of_brackets(text, start) if item.group() in (b"{", b"[") else item.end()) or len(text) + 1
+        yield Document(name, line, bytes(text[start:end]))
+    if fault or (in_array and end <= len(text)):
+        yield Document(name, last - 1, b"", fault or "not valid JSON: the array is cut off")
 
 
-def _end_of_value(text: bytes, start: int) -> int:
-    if text[start] not in b"{[":
-        stray = re.compile(rb".[^]{\n]*").match(text, start)
-        return stray.end() if stray else len(text)
-    depth, position = 0, start
-    while token := _BRACKET_OR_STRING.match(text, position):
-        depth += (token.group() in b"[{") - (token.group() in b"]}")
+def _end_of_brackets(text: bytearray, position: int) -> int | None:
+    depth = 0
+    while token := _NEXT_BRACKET.match(text, position):
+        depth, position = depth + (1 if token[1] in b"[{" else -1), token.end()
         if depth == 0:
-            return token.end()
-        skipped = _FLAT_LISTS.match(text, token.end())
-        position = skipped.end() if skipped else token.end()
-    return len(text)
+            return position
+    return None

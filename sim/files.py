@@ -18,6 +18,7 @@ from sim.errors import InputError
 PathLike: TypeAlias = str | os.PathLike[str]
 
 STANDARD_INPUT = "-"
+READ_FAULTS = (OSError, EOFError, zlib.error)
 
 
 @contextmanager
@@ -29,7 +30,7 @@ def reading(path: PathLike) -> Iterator[BinaryIO]:
         else:
             with gzip.open(path) if _is_gzip(path) else Path(path).open("rb") as file:
                 yield cast(BinaryIO, file)
-    except (OSError, EOFError, zlib.error) as error:
+    except READ_FAULTS as error:
         raise InputError(f"{path}: cannot be read: {getattr(error, 'strerror', None) or error}") from None
 
 

@@ -15,6 +15,8 @@ GRADING_VERSION = 1
 LARGEST = 10**12
 
 Array: TypeAlias = "np.ndarray[Any, np.dtype[np.float64]]"
+Indices: TypeAlias = "np.ndarray[Any, np.dtype[np.intp]]"
+Flags: TypeAlias = "np.ndarray[Any, np.dtype[np.bool_]]"
 Mode = Literal["plan", "live"]
 MODES: tuple[Mode, ...] = ("plan", "live")
 

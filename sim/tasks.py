@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -52,10 +52,7 @@ class TaskFile:
 
     def __init__(self, name_or_path: PathLike) -> None:
         self.path = task_path(name_or_path)
-
-    @cached_property
-    def documents(self) -> list[Document]:
-        return list(read_documents(self.path))
+        self.documents = list(read_documents(self.path))
 
     @cached_property
     def _by_id(self) -> dict[str | None, list[Document]]:
@@ -73,20 +70,29 @@ class TaskFile:
 
     def find(self, task_id: str) -> Document:
         if task_id not in self:
-            unread = "".join(f"; no id can be read at {doc}" for doc in self._by_id.get(None, [])[:1])
-            raise InputError(f"{unknown('task', task_id, self.ids)}{unread}")
-        first, *others = self._by_id[task_id]
-        if others:
-            raise InputError(f"{others[0]}: id: {task_id!r} is already the id of line {first.line}")
-        return first
+            raise InputError(self.unknown(task_id))
+        document = self._by_id[task_id][-1]
+        if repeat := self.repeat_of(document):
+            raise InputError(repeat)
+        return document
 
-    def check_unique(self, document: Document) -> None:
-        if task_id := document.peek("id"):
-            self.find(task_id)
+    def unknown(self, task_id: str) -> str:
+        """Say that the file has no such task, and where it might be hiding."""
+        unread = "".join(f"; no id can be read at {document}" for document in self._by_id.get(None, [])[:1])
+        return f"{unknown('task', task_id, self.ids)}{unread}"
+
+    def repeat_of(self, document: Document) -> str | None:
+        """The complaint, if an earlier task has this one's id."""
+        task_id = document.peek("id")
+        first = self._by_id[task_id][0]
+        if task_id is None or first is document:
+            return None
+        return f"{document}: id: {task_id!r} is already the id of line {first.line}"
 
     def __iter__(self) -> Iterator[Task]:
         for document in self.documents:
-            self.check_unique(document)
+            if repeat := self.repeat_of(document):
+                raise InputError(repeat)
             yield parse_task(document)
 
 
@@ -94,15 +100,14 @@ class ShippedTasks:
     """Every shipped set, of which only as many are opened as it takes to find an id."""
 
     def __init__(self) -> None:
-        self._files = [TaskFile(path) for path in shipped_sets().values()]
+        self._paths, self._open = shipped_sets().values(), cache(TaskFile)
 
     def find(self, task_id: str) -> Document:
-        for file in self._files:
+        for file in map(self._open, self._paths):
             if task_id in file:
                 return file.find(task_id)
-        raise InputError(
-            unknown("shipped task", task_id, [each for file in self._files for each in file.ids])
-        )
+        ids = [each for file in map(self._open, self._paths) for each in file.ids]
+        raise InputError(unknown("shipped task", task_id, ids))
 
 
 def load_tasks(name_or_path: PathLike) -> list[Task]:

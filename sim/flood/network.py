@@ -13,7 +13,7 @@ from pydantic import Field, field_validator, model_validator
 
 from sim.errors import unknown
 from sim.flood.curves import Curve, Curves
-from sim.schema import Amount, Array, Count, Name, Number, Schema, digest_of, read_only
+from sim.schema import Amount, Array, Count, Flags, Name, Number, Schema, digest_of, read_only
 
 AF_PER_CFS_HOUR = 3600 / 43560
 
@@ -21,6 +21,7 @@ MOST_DAMS = 200
 MOST_GAUGES = 500
 MOST_STEPS = 10_000
 MOST_LAGS = 1_000
+MOST_TERMS = 5_000_000  # steps × (places + hinges + route weights): about the size of one scenario's LP
 
 DAM_LIMITS = (
     "storage_min_af",
@@ -115,6 +116,7 @@ class Network(Schema):
                 raise ValueError(f"id: {name!r} names more than one dam or gauge")
         self._check_routes()
         self._check_no_loop()
+        self._check_size()
         for index, (gauge, steps) in enumerate(zip(self.gauges, self.gauge_steps, strict=True)):
             lag = max((route.lag for route in self.routes_to[gauge.id]), default=0)
             if steps < self.steps + lag:
@@ -145,6 +147,17 @@ class Network(Schema):
             _ = self.upstream_first
         except CycleError as error:
             raise ValueError(f"routes: the dams form a loop: {' → '.join(error.args[1])}") from None
+
+    def _check_size(self) -> None:
+        hinges = sum(len(getattr(dam, name)) for dam in self.dams for name in DAM_CURVES)
+        hinges += sum(len(gauge.flow_cost) for gauge in self.gauges)
+        weights = sum(len(route.weights) for route in self.routes)
+        terms = max([self.steps, *self.gauge_steps]) * (len(self.place) + hinges + weights)
+        if terms > MOST_TERMS:
+            raise ValueError(
+                f"steps: the task is too large: steps × (dams + gauges + hinges + route weights) is "
+                f"{terms:,}, and the limit is {MOST_TERMS:,}"
+            )
 
     @cached_property
     def dam_ids(self) -> list[str]:
@@ -178,7 +191,7 @@ class Network(Schema):
         return max([1, *(route.lag for route in self.routes)])
 
     @cached_property
-    def costed(self) -> np.ndarray[Any, np.dtype[np.bool_]]:
+    def costed(self) -> Flags:
         """`(gauge, step)`: whether the gauge is costed then. Gauges may stop at different steps."""
         return np.arange(max(self.gauge_steps, default=self.steps)) < np.array(self.gauge_steps)[:, None]
 

@@ -7,7 +7,7 @@ from typing import TypedDict
 import numpy as np
 
 from sim.flood.network import Network
-from sim.schema import Array
+from sim.schema import Array, Flags
 
 _ROUNDING = 1 + 1e-9  # a value exactly at the tolerance is legal, however it was computed
 
@@ -80,7 +80,7 @@ def _beyond(excess: dict[str, Array], tolerance: Array | float) -> dict[str, Arr
     return {name: np.where(amount > tolerance * _ROUNDING, amount, 0.0) for name, amount in excess.items()}
 
 
-def missing(releases: Array) -> np.ndarray[tuple[int, ...], np.dtype[np.bool_]]:
+def missing(releases: Array) -> Flags:
     """A dam's steps from its first value that is not a finite number on."""
     return np.logical_or.accumulate(~np.isfinite(releases), axis=-1)
 
@@ -106,4 +106,4 @@ def commit_violations(network: Network, step: int, last: Array, commit: Array) -
     absent = missing(commit)
     with np.errstate(over="ignore"):
         excess = release_excess(network, last, np.where(absent, np.nan, commit))
-    return list_violations(network, excess | {"missing": absent * 1.0}, step)
+    return list_violations(network, excess | {"missing": absent.astype(float)}, step)

@@ -44,7 +44,7 @@ class Forecast(Schema):
     """Equally likely scenarios for one decision: the s-th series of every place make scenario s."""
 
     inflow_cfs: dict[str, tuple[Series, ...]]
-    local_cfs: dict[str, tuple[Series, ...]] = {}
+    local_cfs: dict[str, tuple[Series, ...]] = Field(default_factory=dict)
 
 
 class Live(Schema):
@@ -181,8 +181,8 @@ class FloodTask(Schema):
             for side, limit in ("below", "storage_min_af"), ("above", "storage_max_af"):
                 if not any(getattr(h, side) == getattr(dam, limit) and h.rate for h in dam.storage_cost):
                     return (
-                        f"dams[{index}].storage_cost: live mode prices the storage limits, so {dam.id!r} needs "
-                        f"a hinge {side!r} its {limit} ({getattr(dam, limit):.12g}) with a rate above 0"
+                        f"dams[{index}].storage_cost: live mode prices the storage limits, so {dam.id!r} "
+                        f"needs a hinge {side!r} its {limit} ({getattr(dam, limit):.12g}) with a rate above 0"
                     )
         return None
 

@@ -1,0 +1,45 @@
+"""Flood agents that need no model. Each sees only its observation."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from floodgate.agents.rule_curve import rule_curve
+from sim.flood import physics
+from sim.flood.observation import Agent, Observation
+from sim.flood.rules import ramp_origin
+from sim.schema import Array
+
+
+def hold(observation: Observation) -> Array:
+    """Leave every gate as it is."""
+    last = ramp_origin(observation.network, observation.state.last_release_cfs)
+    return physics.hold(last, observation.commit_steps)
+
+
+def scenario_optimal(observation: Observation) -> Array:
+    """Commit the optimum over all scenarios, which has no regret."""
+    from oracle.flood.decision import best_decision
+
+    return best_decision(observation).commit
+
+
+def one_scenario(observation: Observation) -> Array:
+    """Solve perfectly, trusting the first scenario."""
+    return scenario_optimal(replace(observation, scenarios=observation.scenarios[:1]))
+
+
+def mean_forecast(observation: Observation) -> Array:
+    """Solve perfectly, trusting the scenarios' mean."""
+    scenarios = observation.scenarios
+    mean = physics.Flows(scenarios.inflow_cfs.mean(axis=0), scenarios.local_cfs.mean(axis=0))
+    return scenario_optimal(replace(observation, scenarios=mean[None]))
+
+
+FLOOD_AGENTS: dict[str, Agent] = {
+    "hold": hold,
+    "rule-curve": rule_curve,
+    "one-scenario": one_scenario,
+    "mean-forecast": mean_forecast,
+    "scenario-optimal": scenario_optimal,
+}

@@ -1,0 +1,3 @@
+from scoring.grade import command
+
+__all__ = ["command"]

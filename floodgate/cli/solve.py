@@ -1,0 +1,3 @@
+from oracle.solve import command
+
+__all__ = ["command"]

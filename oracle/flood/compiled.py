@@ -1,0 +1,166 @@
+"""The Pyomo model as matrices: compiled once for each network, then cut and tiled for each decision."""
+
+from __future__ import annotations
+
+import threading
+from typing import Any
+
+import numpy as np
+from cachetools import LRUCache, cached
+from pyomo.repn.plugins.standard_form import LinearStandardFormCompiler, StandardFormFormat
+from scipy import sparse
+
+from oracle.flood.limits import FIRST_STAGE, WEATHER, Layout, limits, weather
+from oracle.flood.model import template_model
+from oracle.flood.segments import parts
+from oracle.highs import Basis, Bounds, Optimum, Program, basis_of
+from sim.flood.network import Network
+from sim.flood.observation import Observation
+from sim.schema import Array
+
+CACHE_BYTES = 64 * 2**20
+
+# `decided` marks what belongs to the first stage when its step lies within the commit.
+_COLUMN = np.dtype(
+    [("position", np.intp), ("step", np.intp), ("weather", bool), ("decided", bool)]
+    + [(name, float) for name in ("anchor", "start", "end", "slope", "floor")]
+)
+_ROW = np.dtype([("step", np.intp), ("decided", bool), ("low", float), ("high", float)])
+
+
+class Template:
+    """One scenario of the whole horizon, with each row and column tagged by its step."""
+
+    def __init__(self, network: Network) -> None:
+        self.layout = layout = Layout(network)
+        model = template_model(network, layout)
+        form = LinearStandardFormCompiler().write(model, format=StandardFormFormat.MIXED_STANDARD_FORM)
+
+        def column(slope: float, name: str, place: int, step: int, index: int) -> tuple[Any, ...]:
+            curve = layout.segments[name][place]
+            tags = layout.position(name, place, step), step, name in WEATHER, name in FIRST_STAGE
+            return *tags, curve.anchor, *curve.edges[index : index + 2], slope, 0 if index else curve.floor
+
+        def row(rhs: float, constraint: Any, sense: int) -> tuple[Any, ...]:
+            tags = constraint.index()[1], constraint.parent_component() is model.change
+            return *tags, rhs if sense <= 0 else -np.inf, rhs if sense >= 0 else np.inf
+
+        slopes = form.c.toarray()[0]
+        self.columns = np.array([column(slopes[i], *v.index()) for i, v in enumerate(form.columns)], _COLUMN)
+        self.rows = np.array([row(form.rhs[i], *entry) for i, entry in enumerate(form.rows)], _ROW)
+        self.matrix = sparse.csr_array(form.A)
+        self.nbytes = self.columns.nbytes + self.rows.nbytes + 12 * self.matrix.nnz
+
+
+class _Columns:
+    """Some of a template's columns, and how quantities split into them."""
+
+    def __init__(self, columns: Any) -> None:
+        self.position, self._start, self._end = (
+            columns[name].copy() for name in ("position", "start", "end")
+        )
+        self.anchor = columns["anchor"].copy()
+
+    def parts(self, quantities: Array) -> Array:
+        return parts(quantities[..., self.position], self.anchor, self._start, self._end)
+
+
+class Stage:
+    """The LPs of one decision: `scenario` for a single future, and `two_stage` for all of them.
+
+    The past and the weather move to the right-hand side. The first stage's rows and columns come first;
+    in `two_stage` they stand once, and the rest are repeated for each scenario.
+    """
+
+    def __init__(self, template: Template, start: int, commit_steps: int, scenarios: int) -> None:
+        self._layout, self._scenarios = template.layout, scenarios
+        self._committed = template.layout.at("release", start, start + commit_steps)
+
+        def first_stage_first(tags: Any, kept: Any) -> tuple[Any, int]:
+            first = kept & tags["decided"] & (tags["step"] < start + commit_steps)
+            return np.concatenate([np.flatnonzero(first), np.flatnonzero(kept & ~first)]), int(first.sum())
+
+        free = (template.columns["step"] >= start) & ~template.columns["weather"]
+        columns, n = first_stage_first(template.columns, free)
+        rows, m = first_stage_first(template.rows, template.rows["step"] >= start)
+        self._first_columns, self._first_rows = n, m
+        cut = template.matrix[rows]
+        given = np.flatnonzero(~free & (abs(cut).sum(axis=0) > 0))
+        self._free, self._given = _Columns(template.columns[columns]), _Columns(template.columns[given])
+        self._given_matrix = cut[:, given]
+        self._row_low, self._row_high = template.rows["low"][rows], template.rows["high"][rows]
+
+        matrix, cost = cut[:, columns], template.columns["slope"][columns]
+        self.floor = float(template.columns["floor"][columns].sum())
+        self.scenario = Program(matrix, cost)
+        linking, own = (
+            sparse.vstack([matrix[m:, :n]] * scenarios),
+            sparse.block_diag([matrix[m:, n:]] * scenarios),
+        )
+        # The sum over scenarios, not the mean, so that the costs match the single scenario's.
+        self.two_stage = Program(
+            sparse.block_array([[matrix[:m, :n], None], [linking, own]]),
+            np.concatenate([cost[:n] * scenarios, np.tile(cost[n:], scenarios)]),
+        )
+        self.nbytes = 3 * self.scenario.nbytes + self.two_stage.nbytes
+
+    def scenario_bounds(self, observation: Observation, commit: Array) -> list[Bounds]:
+        """Each scenario's LP once the commit is made."""
+        low, high, row_low, row_high = self._bounds(observation, commit)
+        return [Bounds(low, high, *rows) for rows in zip(row_low, row_high, strict=True)]
+
+    def two_stage_bounds(self, observation: Observation) -> Bounds:
+        low, high, row_low, row_high = self._bounds(observation, None)
+        n, m = self._first_columns, self._first_rows
+        return Bounds(
+            *(np.concatenate([bound[:n], *[bound[n:]] * self._scenarios]) for bound in (low, high)),
+            *(np.concatenate([bound[0, :m], *bound[:, m:]]) for bound in (row_low, row_high)),
+        )
+
+    def _bounds(self, observation: Observation, commit: Array | None) -> Bounds:
+        """The columns' bounds, which all scenarios share, and the rows' for each scenario."""
+        low, high = limits(self._layout, observation, commit)
+        known = weather(self._layout, observation) + np.where(low == high, low, 0.0)
+        shift = (self._given_matrix @ self._given.parts(known).T).T
+        rows = (np.ascontiguousarray(bound - shift) for bound in (self._row_low, self._row_high))
+        return Bounds(self._free.parts(low), self._free.parts(high), *rows)
+
+    def stack(self, solved: list[Optimum]) -> Basis:
+        """A start for `two_stage`, from the scenarios' optima under one commit."""
+        rows, columns = self.scenario.matrix.shape
+        n, m = self._first_columns, self._first_rows
+        basic = []
+        for index, optimum in enumerate(solved):
+            column, row = optimum.basic >= n, -1 - optimum.basic >= m
+            moved = optimum.basic + index * ((columns - n) * column - (rows - m) * row)
+            basic.append(moved[column | row] if index else moved)
+        return basis_of(np.concatenate(basic), *self.two_stage.matrix.shape)
+
+    def commit(self, optimum: Optimum) -> Array:
+        """The first stage's releases, `(dam, step)`."""
+        first = slice(self._first_columns)
+        quantities = np.zeros(self._layout.size)
+        quantities[self._free.position[first]] = self._free.anchor[first]
+        np.add.at(quantities, self._free.position[first], optimum.values[first])
+        return quantities[self._committed]
+
+
+def _cache() -> LRUCache[Any, Any]:
+    # One entry larger than the budget is still kept, alone, or it would be rebuilt for every decision.
+    return LRUCache(CACHE_BYTES, getsizeof=lambda entry: min(entry.nbytes, CACHE_BYTES))
+
+
+@cached(_cache(), key=lambda network: network.digest, condition=threading.Condition())
+def _template(network: Network) -> Template:
+    return Template(network)
+
+
+def stage_key(observation: Observation) -> tuple[str, int, int, int]:
+    """Observations with the same key have the same matrices."""
+    network, state = observation.network, observation.state
+    return network.digest, state.step, observation.commit_steps, len(observation.scenarios)
+
+
+@cached(_cache(), key=stage_key, lock=threading.Lock())
+def stage_of(observation: Observation) -> Stage:
+    return Stage(_template(observation.network), *stage_key(observation)[1:])

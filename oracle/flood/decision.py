@@ -1,0 +1,78 @@
+"""The best commit for an observation, and what any other commit loses against it."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from oracle.flood.compiled import Stage, stage_of
+from oracle.flood.warm import WARM_STARTS
+from oracle.highs import Optimum, minimise
+from sim.flood.observation import Observation
+from sim.flood.physics import hold
+from sim.flood.rules import make_legal, ramp_origin
+from sim.schema import Array
+
+
+class Decision(NamedTuple):
+    value: float
+    """The mean cost of the whole horizon, over the scenarios."""
+    commit: Array
+
+
+class Valuation(NamedTuple):
+    value: float
+    """The mean cost of the whole horizon, given the commit and the best releases after it."""
+    least: float
+    """The same for the best commit."""
+
+    @property
+    def regret(self) -> float:
+        return max(0.0, self.value - self.least)
+
+
+def best_decision(observation: Observation) -> Decision:
+    """The two-stage optimum. It starts from no earlier solve, so ties always fall the same way."""
+    stage, last = stage_of(observation), observation.state.last_release_cfs
+    start = None
+    if len(observation.scenarios) > 1:
+        held = hold(ramp_origin(observation.network, last), observation.commit_steps)
+        start = stage.stack(_solve_in_turn(stage, observation, held))
+    optimum = minimise(stage.two_stage, stage.two_stage_bounds(observation), start)
+    commit = make_legal(observation.network, last, stage.commit(optimum))  # removes the solver's rounding
+    return Decision(_mean_cost(stage, observation, optimum.objective), commit + 0.0)
+
+
+def value_commit(observation: Observation, commit: Array, *, warm: bool = True) -> Valuation:
+    """Value a commit beside the best one. Without `warm`, even the last digit is free of earlier solves."""
+    stage = stage_of(observation)
+    # Given the commit, the scenarios are small separate LPs, whose bases make a good start for the large one.
+    if warm and (nearest := WARM_STARTS.nearest(observation, commit)):
+        start, scenario_starts = nearest
+        bounds = stage.scenario_bounds(observation, commit)
+        solved = [minimise(stage.scenario, *each) for each in zip(bounds, scenario_starts, strict=True)]
+    else:
+        solved = _solve_in_turn(stage, observation, commit)
+        start = stage.stack(solved)
+    best = minimise(stage.two_stage, stage.two_stage_bounds(observation), start)
+    if warm:
+        WARM_STARTS.keep(stage, observation, commit, best.basis, [each.basis for each in solved])
+    value = _mean_cost(stage, observation, sum(each.objective for each in solved))
+    return Valuation(value, _mean_cost(stage, observation, best.objective))
+
+
+def _solve_in_turn(stage: Stage, observation: Observation, commit: Array) -> list[Optimum]:
+    """Solve the driest scenario from cold, and each wetter one from the most alike of those before it."""
+    bounds, local = stage.scenario_bounds(observation, commit), observation.scenarios.local_cfs
+    solved: dict[int, Optimum] = {}
+    for index in np.argsort(local.sum(axis=(1, 2)), kind="stable").tolist():
+        alike = min(solved, key=lambda other: np.abs(local[other] - local[index]).sum(), default=None)
+        solved[index] = minimise(
+            stage.scenario, bounds[index], None if alike is None else solved[alike].basis
+        )
+    return [solved[index] for index in range(len(bounds))]
+
+
+def _mean_cost(stage: Stage, observation: Observation, total: float) -> float:
+    return observation.state.cost + stage.floor + total / len(observation.scenarios)

@@ -1,0 +1,113 @@
+"""The LP's quantities, and the range that an observation leaves to each."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from oracle.flood.segments import Segments
+from sim.flood.network import Network
+from sim.flood.observation import Observation
+from sim.flood.rules import ramp_origin
+from sim.schema import Array, Indices
+
+
+class Quantity(NamedTuple):
+    """A table of the LP, by place and step."""
+
+    curve: str | None
+    """The field that prices it. The weather has none: it is data."""
+    at_gauges: bool
+    steps: range
+
+
+def quantities(network: Network) -> dict[str, Quantity]:
+    """Steps before 0 hold the past. Peaks and end storage are charged once, at the last step."""
+    steps, gauge_steps = network.steps, network.costed.shape[1]
+    last = range(steps - 1, steps)
+    return {
+        "release": Quantity("release_cost", False, range(-network.memory, steps)),
+        "change": Quantity("change_cost", False, range(steps)),
+        "storage": Quantity("storage_cost", False, range(-1, steps)),
+        "end_storage": Quantity("end_storage_cost", False, last),
+        "flow": Quantity("flow_cost", True, range(gauge_steps)),
+        "peak": Quantity("peak_cost", True, last),
+        "inflow": Quantity(None, False, range(steps)),
+        "local": Quantity(None, True, range(gauge_steps)),
+    }
+
+
+FIRST_STAGE = ("release", "change")
+"""Within the commit, these are the same in every scenario."""
+WEATHER = ("inflow", "local")
+
+
+class Layout:
+    """Gives every (quantity, place, step) a position in one flat vector, and the segments of its cost."""
+
+    def __init__(self, network: Network) -> None:
+        self.quantities = quantities(network)
+        self._positions: dict[str, Indices] = {}
+        self.segments: dict[str, list[Segments]] = {}
+        self.size = 0
+        for name, quantity in self.quantities.items():
+            places = network.gauges if quantity.at_gauges else network.dams
+            curves = [getattr(place, quantity.curve) if quantity.curve else () for place in places]
+            self.segments[name] = [Segments.of(curve) for curve in curves]
+            shape = len(places), len(quantity.steps)
+            self._positions[name] = self.size + np.arange(shape[0] * shape[1]).reshape(shape)
+            self.size += shape[0] * shape[1]
+
+    def position(self, name: str, place: int, step: int) -> int:
+        return self._positions[name].item(place, step - self.quantities[name].steps.start)
+
+    def at(self, name: str, start: int | None = None, stop: int | None = None) -> Indices:
+        """The `(place, step)` positions of a quantity, from step `start` until step `stop`."""
+        steps = self.quantities[name].steps
+        start, stop = steps.start if start is None else start, steps.stop if stop is None else stop
+        return self._positions[name][:, start - steps.start : stop - steps.start]
+
+
+def limits(layout: Layout, observation: Observation, commit: Array | None = None) -> tuple[Array, Array]:
+    """The least and the most of every quantity, by position. The past has both equal.
+
+    A given `commit` is data too: the limits bind only the steps after it.
+    """
+    network, state = observation.network, observation.state
+    rule, now = network.limits, state.step
+    low, high = np.full(layout.size, -np.inf), np.full(layout.size, np.inf)
+
+    def limit(where: Indices, least: Array, most: Array) -> None:
+        low[where], high[where] = least, most
+
+    limit(layout.at("release"), rule["release_min_cfs"], rule["release_max_cfs"])
+    limit(layout.at("change"), -rule["ramp_down_cfs"], rule["ramp_up_cfs"])
+    if observation.mode == "plan":
+        limit(layout.at("storage"), rule["storage_min_af"], rule["storage_max_af"])
+    limit(layout.at("storage", now - 1, now), state.storage_af[:, None], state.storage_af[:, None])
+    low[layout.at("peak")] = state.peak_cfs[:, None]
+
+    released = state.past_releases_cfs if commit is None else np.hstack([state.past_releases_cfs, commit])
+    free = now + released.shape[1] - network.memory
+    limit(layout.at("release", now - network.memory, free), released, released)
+    changed = np.diff(released[:, network.memory - 1 :])
+    committed = layout.at("change", now, free)
+    limit(committed, np.minimum(low[committed], changed), np.maximum(high[committed], changed))
+    last = released[:, -1:]
+    overshoot = last - ramp_origin(network, last)
+    limit(
+        layout.at("change", free, free + 1),
+        -rule["ramp_down_cfs"] - overshoot,
+        rule["ramp_up_cfs"] - overshoot,
+    )
+    return low, high
+
+
+def weather(layout: Layout, observation: Observation) -> Array:
+    """Each scenario's inflows and local flows, `(scenario, position)`, and 0 for every other quantity."""
+    scenarios, now = observation.scenarios, observation.state.step
+    values = np.zeros((len(scenarios), layout.size))
+    values[:, layout.at("inflow", now)] = scenarios.inflow_cfs
+    values[:, layout.at("local", now)] = scenarios.local_cfs
+    return values

@@ -1,0 +1,120 @@
+"""The one place that calls HiGHS: matrices and bounds in, a checked optimum out."""
+
+from __future__ import annotations
+
+import threading
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeAlias
+
+import highspy
+import numpy as np
+from scipy import sparse
+
+from oracle.errors import InfeasibleError, SolverError
+from sim.schema import Array, Indices
+
+Basis: TypeAlias = highspy.HighsBasis
+
+_Status = highspy.HighsModelStatus
+# Warm starts take few iterations, so presolve and exact edge weights cost more than they save.
+_QUICK = {"presolve": "off", "simplex_dual_edge_weight_strategy": 1}
+
+
+class Bounds(NamedTuple):
+    column_low: Array
+    column_high: Array
+    row_low: Array
+    row_high: Array
+
+
+class Program:
+    """The matrix and costs of a family of LPs that differ only in their bounds."""
+
+    def __init__(self, matrix: Any, cost: Array) -> None:
+        self.matrix = sparse.csc_array(matrix)
+        # HiGHS's tolerances are absolute, so bring the costs near 1, by a power of two to lose no digits.
+        sizes = np.log2(np.abs(cost[cost != 0]))
+        self.cost_unit = 2.0 ** round((sizes.min() + sizes.max()) / 2) if sizes.size else 1.0
+        self.cost = cost / self.cost_unit
+        self.integrality = np.zeros(len(cost), np.int32)
+
+    @property
+    def nbytes(self) -> int:
+        return int(12 * self.matrix.nnz + 16 * len(self.cost))
+
+
+@dataclass(frozen=True)
+class Optimum:
+    objective: float
+    basis: Basis
+    basic: Indices
+    """The basic variables: a column's index, or −1 − a row's."""
+    iterations: int
+    _solution: highspy.HighsSolution
+
+    @property
+    def values(self) -> Array:
+        return np.array(self._solution.col_value)
+
+
+class _Solvers(threading.local):
+    """One solver for each thread, which keeps its working memory from one LP to the next."""
+
+    def __init__(self) -> None:
+        self.highs: Any = highspy.Highs()  # its type stubs lack methods that it has
+
+
+_solvers = _Solvers()
+
+
+def minimise(program: Program, bounds: Bounds, start: Basis | None = None) -> Optimum:
+    """Solve from the basis `start`, or from cold. The result depends on the arguments alone."""
+    highs = _solvers.highs
+    status = _run(highs, program, bounds, start, _QUICK)
+    if status != _Status.kOptimal:
+        # A poor start can fail where HiGHS's defaults succeed, so only they may call an LP infeasible.
+        status = _run(highs, program, bounds, None, {})
+    if status in (_Status.kInfeasible, _Status.kUnboundedOrInfeasible):
+        raise InfeasibleError("the LP has no solution")
+    if status != _Status.kOptimal:
+        raise SolverError(f"HiGHS found no optimum: {highs.modelStatusToString(status)}")
+    return Optimum(
+        highs.getObjectiveValue() * program.cost_unit,
+        highs.getBasis(),
+        highs.getBasicVariables()[1],
+        int(highs.getInfoValue("simplex_iteration_count")[1]),
+        highs.getSolution(),
+    )
+
+
+def _run(highs: Any, program: Program, bounds: Bounds, start: Basis | None, options: dict[str, Any]) -> Any:
+    # A thread's first solve fixes how many threads HiGHS may use on it. Leave that choice to the user's
+    # own solves: go along with it if it is made, and otherwise undo ours.
+    chosen = highs.getThreadSchedulerNumThreads() > 0
+    highs.resetOptions()
+    for option, value in {"output_flag": False, "threads": 0 if chosen else 1, **options}.items():
+        highs.setOptionValue(option, value)
+    matrix = program.matrix
+    loaded = highs.passModel(
+        *(matrix.shape[1], matrix.shape[0], matrix.nnz),
+        *(int(highspy.MatrixFormat.kColwise), int(highspy.ObjSense.kMinimize), 0.0),
+        *(program.cost, *bounds, matrix.indptr, matrix.indices, matrix.data, program.integrality),
+    )
+    if loaded == highspy.HighsStatus.kError:
+        return _Status.kLoadError
+    if start is not None:
+        highs.setBasis(start)
+    highs.run()
+    if not chosen:
+        highs.resetThreadScheduler(True)
+    return highs.getModelStatus()
+
+
+def basis_of(basic: Indices, rows: int, columns: int) -> Basis:
+    """The basis with these basic variables. HiGHS puts the others at the bounds that suit their costs."""
+    status = np.full(columns + rows, highspy.HighsBasisStatus.kNonbasic, dtype=object)
+    status[basic] = highspy.HighsBasisStatus.kBasic
+    basis = Basis()
+    basis.col_status, basis.row_status = status[:columns].tolist(), status[: columns - 1 : -1].tolist()
+    basis.valid, basis.alien = True, False
+    return basis

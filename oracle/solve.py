@@ -1,0 +1,88 @@
+"""`python -m oracle.solve`"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import nullcontext
+from typing import NamedTuple
+
+import click
+
+from oracle.batch import FAULTS, Item, Progress, Report, exit_on_fault, jobs_option, json_option, run_jobs
+from oracle.solution import solve, with_reference
+from sim.documents import Document
+from sim.errors import InputError, located
+from sim.files import writing
+from sim.schema import MODES, Mode
+from sim.tasks import TaskFile, parse_task, task_line
+
+_COLUMNS = ("task_id", "mode", "optimum", "lazy", "lazy_regret")
+
+
+class _Job(NamedTuple):
+    document: Document
+    mode: Mode
+    rewrite: bool
+    refusal: str | None
+
+
+def _solve(job: _Job) -> tuple[Item, bytes | None]:
+    """A task's result, and its new line if the file is being written again."""
+    try:
+        if job.refusal:
+            raise InputError(job.refusal)
+        task = parse_task(job.document)
+        with located(job.document):
+            solution = solve(task, job.mode)
+            return Item(solution.to_dict()), task_line(
+                with_reference(task, solution)
+            ) if job.rewrite else None
+    except FAULTS as fault:
+        return Item.refused(job.document.peek("id"), fault), None
+
+
+def _jobs(file: TaskFile, selected: list[Document], mode: Mode, rewrite: bool) -> Iterator[_Job]:
+    for document in selected:
+        yield _Job(document, mode, rewrite, file.repeat_of(document))
+
+
+@click.command()
+@click.argument("tasks")
+@click.option(
+    "--task", "task_ids", multiple=True, metavar="ID", help="Solve only this task. May be repeated."
+)
+@click.option("--mode", type=click.Choice(MODES, case_sensitive=False), default="plan", show_default=True)
+@json_option
+@click.option("--out", metavar="FILE", help="Write the tasks again, with their references filled in.")
+@jobs_option
+def command(
+    tasks: str, task_ids: tuple[str, ...], mode: Mode, as_json: bool, out: str | None, jobs: int
+) -> None:
+    """Solve TASKS: a task file, or the name of a shipped set."""
+    with exit_on_fault():
+        file = TaskFile(tasks)
+        documents = file.documents
+        selected = [each for each in documents if not task_ids or each.peek("id") in task_ids]
+        with (
+            Progress("tasks", lambda: len(selected)) as progress,
+            writing(out) if out else nullcontext() as copy,
+        ):
+            report = Report(progress, _COLUMNS, as_json=as_json)
+            for task_id in task_ids:
+                if task_id not in file:
+                    report.add(Item.refused(task_id, f"--task: {file.unknown(task_id)}"))
+            results = run_jobs(_solve, _jobs(file, selected, mode, bool(out)), jobs)
+            chosen = set(map(id, selected))
+            for document in documents:
+                line = None
+                if id(document) in chosen:
+                    item, line = next(results)
+                    report.add(item)
+                    progress.advance()
+                if copy:
+                    copy.write(line or document.as_line())
+        report.finish()
+
+
+if __name__ == "__main__":
+    command(prog_name="python -m oracle.solve")

@@ -1,0 +1,42 @@
+"""Tables for people, which read well both on a terminal and as Markdown."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+_MARKUP = re.compile(r"[\\|<>\[\]`*&]")
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that a name in a file cannot steer a terminal."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def plain_text(text: str) -> str:
+    """Text that stays text in Markdown."""
+    return _MARKUP.sub(r"\\\g<0>", printable(text))
+
+
+def format_table(rows: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> str:
+    """Align `columns` of `rows`, numbers to the right. An absent value is a blank."""
+    header, rule, body = [], [], []
+    for name in columns:
+        values = [row.get(name) for row in rows]
+        title, cells = plain_text(name), [_cell(value) for value in values]
+        width = max(3, len(title), *map(len, cells))
+        numeric = not any(isinstance(value, str) for value in values)
+        align = str.rjust if numeric else str.ljust
+        header.append(align(title, width))
+        rule.append("-" * (width - 1) + (":" if numeric else "-"))
+        body.append([align(cell, width) for cell in cells])
+    return "\n".join(f"| {' | '.join(line)} |" for line in (header, rule, *zip(*body, strict=True)))
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return (
+            f"{value:.3f}" if abs(value) < 1e4 else f"{value:,.0f}" if abs(value) < 1e15 else f"{value:.3g}"
+        )
+    return "" if value is None else plain_text(str(value))

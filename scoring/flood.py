@@ -1,0 +1,154 @@
+"""Grades for flood tasks, in plan and live mode."""
+
+from __future__ import annotations
+
+import math
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from cachetools import LRUCache, cached
+
+from oracle.flood import answers
+from oracle.threshold import is_negligible
+from scoring.reward import Grade, partial_reward, reward_of
+from sim.flood.physics import Outcome, simulate
+from sim.flood.rules import (
+    Violation,
+    commit_violations,
+    list_violations,
+    missing,
+    release_excess,
+    storage_excess,
+)
+from sim.flood.task import FloodReference, FloodTask
+from sim.schema import Array
+
+_BATCH_VALUES = 2**15  # plans are simulated in batches that fit the processor's cache
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class PlanGrade(Grade):
+    optimum: float
+    lazy: float
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class LiveGrade(Grade):
+    regrets: list[float]
+    """Of each legal decision."""
+    lazy_regret: float
+    breaches: list[Violation]
+    """Storage limits that were crossed. In live mode they are priced, and break no rule."""
+
+
+def grade_plans(task: FloodTask, plans: Sequence[Array], ids: Sequence[Any]) -> list[PlanGrade]:
+    """Grade plans, each `(dam, step)` with NaN for what is missing."""
+    network, (optimum, lazy) = task.network, plan_answers(task)
+    size, grades = max(1, _BATCH_VALUES // (len(network.place) * task.steps)), []
+    for first in range(0, len(plans), size):
+        releases = np.array(plans[first : first + size])
+        absent = missing(releases)
+        with np.errstate(over="ignore", invalid="ignore"):
+            outcome = _simulate(task, releases)
+            excess = release_excess(network, task.initial_state.last_release_cfs, releases)
+            excess |= storage_excess(network, outcome.storage_af)
+        excess = {limit: np.where(absent, 0.0, amount) for limit, amount in excess.items()}
+        excess["missing"] = absent.astype(float)
+        broken = np.any(list(excess.values()), axis=0).mean(axis=(1, 2)).tolist()
+        costs = np.where(absent.any(axis=(1, 2)), np.nan, outcome.cost).tolist()
+        for index, (cost, share) in enumerate(zip(costs, broken, strict=True)):
+            rho = None if share else max(0.0, (cost - optimum) / (lazy - optimum))
+            grade = PlanGrade(
+                task_id=task.id,
+                task_digest=task.digest,
+                mode="plan",
+                id=ids[first + index],
+                reward=partial_reward(1 - share) if rho is None else reward_of(rho),
+                rho=rho,
+                cost=cost if math.isfinite(cost) else None,
+                violations=list_violations(network, {k: v[index] for k, v in excess.items()})
+                if share
+                else [],
+                optimum=optimum,
+                lazy=lazy,
+            )
+            grades.append(grade)
+    return grades
+
+
+def grade_live(
+    task: FloodTask, releases: Array, label: Any = None, regrets: list[float] | None = None
+) -> LiveGrade:
+    """Grade an episode's releases, `(dam, step)`. A caller that already has the `regrets` may pass them."""
+    network, commit_steps, lazy_regret = task.network, task.commit_steps("live"), live_answer(task)
+    legal_steps, violations = _legal_part(task, releases, commit_steps)
+    if regrets is None:
+        regrets = answers.regrets(task, releases[:, :legal_steps])
+    rho = None if violations else sum(regrets) / lazy_regret
+    with np.errstate(over="ignore", invalid="ignore"):
+        outcome = _simulate(task, releases)
+    cost = float(outcome.cost)
+    return LiveGrade(
+        task_id=task.id,
+        task_digest=task.digest,
+        mode="live",
+        id=label,
+        reward=partial_reward(len(regrets) / len(task.scenarios)) if rho is None else reward_of(rho),
+        rho=rho,
+        cost=cost if math.isfinite(cost) and np.isfinite(releases).all() else None,
+        violations=violations,
+        regrets=regrets,
+        lazy_regret=lazy_regret,
+        breaches=list_violations(network, storage_excess(network, outcome.storage_af[:, :legal_steps])),
+    )
+
+
+def _legal_part(task: FloodTask, releases: Array, commit_steps: int) -> tuple[int, list[Violation]]:
+    """How many steps come before the first illegal commit, at which the episode ends, and its faults."""
+    last = task.initial_state.last_release_cfs
+    for step in range(0, task.steps, commit_steps):
+        commit = releases[:, step : step + commit_steps]
+        if violations := commit_violations(task.network, step, last, commit):
+            return step, violations
+        last = commit[:, -1:]
+    return task.steps, []
+
+
+def _simulate(task: FloodTask, releases: Array) -> Outcome:
+    """On the true flows. What is missing counts as 0 for the dams below."""
+    return simulate(task.network, task.initial_state, task.truth, np.where(missing(releases), 0.0, releases))
+
+
+def plan_answers(task: FloodTask) -> tuple[float, float]:
+    """The optimum and lazy: stored ones if they are this task's, and otherwise solved once."""
+    stored = _reference(task)
+    optimum, lazy = stored.optimum, stored.lazy
+    if optimum is None or lazy is None or is_negligible(lazy - optimum, lazy):
+        return _solved_plan(task)
+    return optimum, lazy
+
+
+def live_answer(task: FloodTask) -> float:
+    """The lazy regret, likewise."""
+    stored = _reference(task)
+    if stored.lazy_regret is None or is_negligible(stored.lazy_regret, stored.lazy or 0.0):
+        return _solved_live(task)
+    return stored.lazy_regret
+
+
+def _reference(task: FloodTask) -> FloodReference:
+    stored = task.reference
+    return stored if stored and stored.digest == task.digest else FloodReference(digest=task.digest)
+
+
+@cached(LRUCache(10_000), key=lambda task: task.digest, lock=threading.Lock())
+def _solved_plan(task: FloodTask) -> tuple[float, float]:
+    return answers.plan_optimum(task)[0], answers.lazy_cost(task)
+
+
+@cached(LRUCache(10_000), key=lambda task: task.digest, lock=threading.Lock())
+def _solved_live(task: FloodTask) -> float:
+    return answers.lazy_regret(task)

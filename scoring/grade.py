@@ -1,0 +1,122 @@
+"""`python -m scoring.grade`"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import click
+
+from oracle.batch import Item, Progress, Report, exit_on_fault, jobs_option, json_option, run_jobs
+from scoring.grading import grade_each, stale_reference
+from sim.documents import Document, read_documents
+from sim.errors import InputError, located
+from sim.tasks import ShippedTasks, TaskFile, parse_task
+
+_COLUMNS = (
+    *("task_id", "id", "mode", "reward", "rho", "cost"),
+    *("optimum", "lazy", "lazy_regret", "score", "violations", "breaches"),
+)
+_WINDOW = 4096  # submissions that are held at once, and sorted by task
+_LIVE_PER_JOB = 8  # about a second's work, which keeps both the workers and the progress bar moving
+
+
+class _Entry(NamedTuple):
+    order: int
+    place: str
+    fields: dict[str, Any]
+
+
+class _Job(NamedTuple):
+    """Submissions to one task, or, where there is no task, those that are already refused."""
+
+    task: Document | None
+    entries: list[_Entry]
+
+
+def _jobs(documents: Iterator[Document], tasks: TaskFile | ShippedTasks) -> Iterator[_Job]:
+    numbered = enumerate(documents)
+    while window := list(islice(numbered, _WINDOW)):
+        groups: dict[tuple[Document | None, bool], list[_Entry]] = {}
+        for order, document in window:
+            task, fields = _read(document, tasks)
+            groups.setdefault((task, fields.get("mode") == "live"), []).append(
+                _Entry(order, str(document), fields)
+            )
+        for (task, live), entries in groups.items():
+            size = _LIVE_PER_JOB if live else _WINDOW
+            yield from (_Job(task, entries[first : first + size]) for first in range(0, len(entries), size))
+
+
+def _read(document: Document, tasks: TaskFile | ShippedTasks) -> tuple[Document | None, dict[str, Any]]:
+    """A submission's task and fields, or no task and the fields of its refusal."""
+    try:
+        fields = document.parse()
+        if not isinstance(task_id := fields.get("task_id"), str):
+            raise InputError("task_id: missing" if task_id is None else "task_id: should be a string")
+        with located("task_id"):
+            return tasks.find(task_id), fields
+    except InputError as fault:
+        return None, dict(Item.refused(document.peek("task_id"), f"{document}: {fault}").fields)
+
+
+_parse_task = lru_cache(maxsize=32)(parse_task)
+
+
+def _grade(job: _Job) -> list[tuple[int, Item]]:
+    if job.task is None:
+        return [(entry.order, Item(entry.fields)) for entry in job.entries]
+    try:
+        task = _parse_task(job.task)
+    except InputError as fault:
+        return [
+            (e.order, Item.refused(e.fields["task_id"], f"{e.place}: its task: {fault}")) for e in job.entries
+        ]
+    remark = (stale := stale_reference(task)) and f"{job.task}: {stale}"
+    items = []
+    for entry, result in zip(job.entries, grade_each(task, [e.fields for e in job.entries]), strict=True):
+        if isinstance(result, Exception):
+            items.append((entry.order, Item.refused(task.id, f"{entry.place}: {result}")))
+        else:
+            items.append((entry.order, Item(result.to_dict(), remark)))
+    return items
+
+
+def _in_order(batches: Iterable[list[tuple[int, Item]]], progress: Progress) -> Iterator[Item]:
+    waiting: dict[int, Item] = {}
+    due = 0
+    for batch in batches:
+        progress.advance(len(batch))
+        waiting |= batch
+        while due in waiting:
+            yield waiting.pop(due)
+            due += 1
+
+
+@click.command()
+@click.argument("submissions")
+@click.option("--tasks", metavar="TASKS", help="A task file or shipped set. By default, all shipped sets.")
+@json_option
+@jobs_option
+def command(submissions: str, tasks: str | None, as_json: bool, jobs: int) -> None:
+    """Grade SUBMISSIONS: a JSON object, a JSON array or JSON Lines, in a file or on standard input (-)."""
+
+    def count() -> int | None:
+        return sum(1 for _ in read_documents(submissions)) if Path(submissions).is_file() else None
+
+    with exit_on_fault():
+        known = ShippedTasks() if tasks is None else TaskFile(tasks)
+        with Progress("submissions", count) as progress:
+            report = Report(progress, _COLUMNS, as_json=as_json)
+            for item in _in_order(
+                run_jobs(_grade, _jobs(read_documents(submissions), known), jobs), progress
+            ):
+                report.add(item)
+        report.finish()
+
+
+if __name__ == "__main__":
+    command(prog_name="python -m scoring.grade")

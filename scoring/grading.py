@@ -1,0 +1,63 @@
+"""From submissions to grades, for every kind of task. Every interface comes through here."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from oracle.errors import SolverError
+from scoring.flood import grade_live, grade_plans
+from scoring.reward import Grade
+from sim.errors import InputError
+from sim.flood.submission import FloodSubmission
+from sim.flood.task import FloodTask
+from sim.tasks import Task
+
+Fault = InputError | SolverError
+
+
+def grade(task: Task, submission: Mapping[str, Any]) -> Grade:
+    """Grade one submission, whose `task_id` may be left out. Raises `InputError` if it is refused."""
+    if remark := stale_reference(task):
+        warnings.warn(remark, stacklevel=2)
+    [result] = grade_each(task, [submission])
+    if isinstance(result, Exception):
+        raise result
+    return result
+
+
+def grade_each(task: Task, submissions: Sequence[Mapping[str, Any]]) -> list[Grade | Fault]:
+    """Grade many submissions to one task at once. A refused one has its error in place of a grade."""
+    return _grade_floods(task, submissions)
+
+
+def stale_reference(task: Task) -> str | None:
+    """What to tell the user if the task's stored answers cannot be used."""
+    if task.reference is None or task.reference.digest == task.digest:
+        return None
+    return (
+        f"reference: stale, as {task.id!r} has changed since it was solved; solving it again "
+        "(`floodgate solve --out` stores the new answers)"
+    )
+
+
+def _grade_floods(task: FloodTask, submissions: Sequence[Mapping[str, Any]]) -> list[Grade | Fault]:
+    results: dict[int, Grade | Fault] = {}
+    plans, labels = {}, []
+    for index, fields in enumerate(submissions):
+        try:
+            submission = FloodSubmission.read(fields, task.id, task.digest)
+            releases = submission.releases(task.network)
+            if submission.mode == "live":
+                results[index] = grade_live(task, releases, submission.id)
+            else:
+                plans[index] = releases
+                labels.append(submission.id)
+        except (InputError, SolverError) as fault:
+            results[index] = fault
+    try:
+        results |= zip(plans, grade_plans(task, list(plans.values()), labels) if plans else [], strict=True)
+    except (InputError, SolverError) as fault:
+        results |= dict.fromkeys(plans, fault)
+    return [results[index] for index in range(len(submissions))]

@@ -1,0 +1,50 @@
+"""An agent's releases for a flood task."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from sim.errors import InputError, unknown
+from sim.flood.network import Network
+from sim.schema import Array
+from sim.submission import Submission
+
+
+class FloodSubmission(Submission):
+    releases_cfs: dict[str, Any]
+    lazy_regret: Any = None
+
+    def releases(self, network: Network) -> Array:
+        """`(dam, step)`, with NaN for what is absent or not a number: that costs reward, and is no error."""
+        releases = np.full((len(network.dams), network.steps), np.nan)
+        for dam, series in self.releases_cfs.items():
+            row = network.place.get(dam, len(releases))
+            if row >= len(releases):
+                raise InputError(f"releases_cfs: {unknown('dam', dam, network.dam_ids)}")
+            if isinstance(series, np.ndarray):
+                series = series.tolist()
+            if series is None:
+                continue
+            if not isinstance(series, list | tuple):
+                raise InputError(f"releases_cfs.{dam}: should be a list, with one release for each step")
+            if len(series) > network.steps:
+                raise InputError(f"releases_cfs.{dam}: has {len(series)} values for {network.steps} steps")
+            releases[row, : len(series)] = _numbers(series)
+        return releases
+
+
+def _numbers(series: Sequence[Any]) -> Sequence[float]:
+    return series if set(map(type, series)) == {float} else [_number(value) for value in series]
+
+
+def _number(value: Any) -> float:
+    if type(value) is not int and (isinstance(value, bool) or not isinstance(value, Real)):
+        return np.nan
+    try:
+        return float(value)
+    except OverflowError:
+        return np.nan
