@@ -11,13 +11,14 @@ import numpy as np
 from scipy import sparse
 
 from oracle.errors import InfeasibleError, SolverError
-from sim.schema import Array, Indices
+from sim.schema import Array, Flags, Indices
 
 Basis: TypeAlias = highspy.HighsBasis
 
 _Status = highspy.HighsModelStatus
 # Warm starts take few iterations, so presolve and exact edge weights cost more than they save.
 _QUICK = {"presolve": "off", "simplex_dual_edge_weight_strategy": 1}
+_PROVEN = {"mip_rel_gap": 1e-8, "mip_abs_gap": 1e-8, "mip_feasibility_tolerance": 1e-8}
 
 
 class Bounds(NamedTuple):
@@ -30,13 +31,13 @@ class Bounds(NamedTuple):
 class Program:
     """The matrix and costs of a family of LPs that differ only in their bounds."""
 
-    def __init__(self, matrix: Any, cost: Array) -> None:
+    def __init__(self, matrix: Any, cost: Array, integer: Flags | None = None) -> None:
         self.matrix = sparse.csc_array(matrix)
         # HiGHS's tolerances are absolute, so bring the costs near 1, by a power of two to lose no digits.
         sizes = np.log2(np.abs(cost[cost != 0]))
         self.cost_unit = 2.0 ** round((sizes.min() + sizes.max()) / 2) if sizes.size else 1.0
         self.cost = cost / self.cost_unit
-        self.integrality = np.zeros(len(cost), np.int32)
+        self.integrality = np.zeros(len(cost), np.int32) if integer is None else integer.astype(np.int32)
 
     @property
     def nbytes(self) -> int:
@@ -74,10 +75,7 @@ def minimise(program: Program, bounds: Bounds, start: Basis | None = None) -> Op
     if status != _Status.kOptimal:
         # A poor start can fail where HiGHS's defaults succeed, so only they may call an LP infeasible.
         status = _run(highs, program, bounds, None, {})
-    if status in (_Status.kInfeasible, _Status.kUnboundedOrInfeasible):
-        raise InfeasibleError("the LP has no solution")
-    if status != _Status.kOptimal:
-        raise SolverError(f"HiGHS found no optimum: {highs.modelStatusToString(status)}")
+    _require_optimum(highs, status)
     return Optimum(
         highs.getObjectiveValue() * program.cost_unit,
         highs.getBasis(),
@@ -85,6 +83,20 @@ def minimise(program: Program, bounds: Bounds, start: Basis | None = None) -> Op
         int(highs.getInfoValue("simplex_iteration_count")[1]),
         highs.getSolution(),
     )
+
+
+def minimise_integer(program: Program, bounds: Bounds, seconds: float) -> tuple[float, Array]:
+    """A MILP's proven optimum and its values. Running out of time is an error."""
+    highs = highspy.Highs()  # a new one, as the time limit counts all that a solver has ever run
+    _require_optimum(highs, _run(highs, program, bounds, None, _PROVEN | {"time_limit": seconds}))
+    return highs.getObjectiveValue() * program.cost_unit, np.array(highs.getSolution().col_value)
+
+
+def _require_optimum(highs: Any, status: Any) -> None:
+    if status in (_Status.kInfeasible, _Status.kUnboundedOrInfeasible):
+        raise InfeasibleError("the LP has no solution")
+    if status != _Status.kOptimal:
+        raise SolverError(f"HiGHS found no optimum: {highs.modelStatusToString(status)}")
 
 
 def _run(highs: Any, program: Program, bounds: Bounds, start: Basis | None, options: dict[str, Any]) -> Any:

@@ -2,20 +2,42 @@
 
 from __future__ import annotations
 
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar, overload
 
 from oracle.flood.answers import FloodSolution, flood_reference, solve_flood
-from sim.schema import Mode
+from oracle.supply.answers import SupplySolution, solve_supply, supply_reference
+from sim.errors import InputError
+from sim.flood.task import FloodTask
+from sim.schema import MODES, Mode
+from sim.supply.task import SupplyTask
 from sim.tasks import Task
 
-Solution: TypeAlias = FloodSolution
+Solution: TypeAlias = FloodSolution | SupplySolution
+SomeTask = TypeVar("SomeTask", bound=Task)
 
 
-def solve(task: Task, mode: Mode = "plan") -> Solution:
-    """Solve a task afresh, whatever its reference says. The solution is also a submission."""
-    return solve_flood(task, mode)
+@overload
+def solve(task: FloodTask, mode: Mode = "plan", *, exact: bool = False) -> FloodSolution: ...
+@overload
+def solve(task: SupplyTask, mode: Mode = "plan", *, exact: bool = False) -> SupplySolution: ...
+def solve(task: Task, mode: Mode = "plan", *, exact: bool = False) -> Solution:
+    """Solve a task afresh, whatever its reference says. The solution is also a submission.
+
+    A supply task has one solution in both modes, to which `exact` adds the MILP. Floods need none.
+    """
+    if isinstance(task, FloodTask):
+        return solve_flood(task, mode)
+    if mode not in MODES:
+        raise InputError(f"mode: should be 'plan' or 'live', not {mode!r}")
+    return solve_supply(task, exact=exact)
 
 
-def with_reference(task: Task, solved: Solution | None = None) -> Task:
+def with_reference(task: SomeTask, solved: Solution | None = None) -> SomeTask:
     """The task with its answers stored, for every mode that it has. `solved` saves solving one again."""
-    return task.model_copy(update={"reference": flood_reference(task, solved)})
+    return task.model_copy(update={"reference": _reference(task, solved)})  # type: ignore[return-value]
+
+
+def _reference(task: Task, solved: Solution | None) -> object:
+    if isinstance(task, FloodTask):
+        return flood_reference(task, solved if isinstance(solved, FloodSolution) else None)
+    return supply_reference(task, solved if isinstance(solved, SupplySolution) else None)

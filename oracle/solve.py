@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from contextlib import nullcontext
 from typing import NamedTuple
 
@@ -16,12 +15,13 @@ from sim.files import writing
 from sim.schema import MODES, Mode
 from sim.tasks import TaskFile, parse_task, task_line
 
-_COLUMNS = ("task_id", "mode", "optimum", "lazy", "lazy_regret")
+_COLUMNS = ("task_id", "mode", "optimum", "lazy", "lazy_regret", "replayed", "exact")
 
 
 class _Job(NamedTuple):
     document: Document
     mode: Mode
+    exact: bool
     rewrite: bool
     refusal: str | None
 
@@ -33,17 +33,12 @@ def _solve(job: _Job) -> tuple[Item, bytes | None]:
             raise InputError(job.refusal)
         task = parse_task(job.document)
         with located(job.document):
-            solution = solve(task, job.mode)
+            solution = solve(task, job.mode, exact=job.exact)
             return Item(solution.to_dict()), task_line(
                 with_reference(task, solution)
             ) if job.rewrite else None
     except FAULTS as fault:
         return Item.refused(job.document.peek("id"), fault), None
-
-
-def _jobs(file: TaskFile, selected: list[Document], mode: Mode, rewrite: bool) -> Iterator[_Job]:
-    for document in selected:
-        yield _Job(document, mode, rewrite, file.repeat_of(document))
 
 
 @click.command()
@@ -52,11 +47,12 @@ def _jobs(file: TaskFile, selected: list[Document], mode: Mode, rewrite: bool) -
     "--task", "task_ids", multiple=True, metavar="ID", help="Solve only this task. May be repeated."
 )
 @click.option("--mode", type=click.Choice(MODES, case_sensitive=False), default="plan", show_default=True)
+@click.option("--exact", is_flag=True, help="For supply tasks, also find the best plan that can be played.")
 @json_option
 @click.option("--out", metavar="FILE", help="Write the tasks again, with their references filled in.")
 @jobs_option
 def command(
-    tasks: str, task_ids: tuple[str, ...], mode: Mode, as_json: bool, out: str | None, jobs: int
+    tasks: str, task_ids: tuple[str, ...], mode: Mode, exact: bool, as_json: bool, out: str | None, jobs: int
 ) -> None:
     """Solve TASKS: a task file, or the name of a shipped set."""
     with exit_on_fault():
@@ -71,7 +67,8 @@ def command(
             for task_id in task_ids:
                 if task_id not in file:
                     report.add(Item.refused(task_id, f"--task: {file.unknown(task_id)}"))
-            results = run_jobs(_solve, _jobs(file, selected, mode, bool(out)), jobs)
+            work = (_Job(each, mode, exact, bool(out), file.repeat_of(each)) for each in selected)
+            results = run_jobs(_solve, work, jobs)
             chosen = set(map(id, selected))
             for document in documents:
                 line = None

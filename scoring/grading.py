@@ -4,19 +4,26 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, overload
 
 from oracle.errors import SolverError
 from scoring.flood import grade_live, grade_plans
 from scoring.reward import Grade
+from scoring.supply import Entry, SupplyGrade, grade_supply
 from sim.errors import InputError
 from sim.flood.submission import FloodSubmission
 from sim.flood.task import FloodTask
+from sim.supply.submission import SupplySubmission
+from sim.supply.task import SupplyTask
 from sim.tasks import Task
 
 Fault = InputError | SolverError
 
 
+@overload
+def grade(task: SupplyTask, submission: Mapping[str, Any]) -> SupplyGrade: ...
+@overload
+def grade(task: Task, submission: Mapping[str, Any]) -> Grade: ...
 def grade(task: Task, submission: Mapping[str, Any]) -> Grade:
     """Grade one submission, whose `task_id` may be left out. Raises `InputError` if it is refused."""
     if remark := stale_reference(task):
@@ -29,6 +36,8 @@ def grade(task: Task, submission: Mapping[str, Any]) -> Grade:
 
 def grade_each(task: Task, submissions: Sequence[Mapping[str, Any]]) -> list[Grade | Fault]:
     """Grade many submissions to one task at once. A refused one has its error in place of a grade."""
+    if isinstance(task, SupplyTask):
+        return _grade_supplies(task, submissions)
     return _grade_floods(task, submissions)
 
 
@@ -60,4 +69,21 @@ def _grade_floods(task: FloodTask, submissions: Sequence[Mapping[str, Any]]) -> 
         results |= zip(plans, grade_plans(task, list(plans.values()), labels) if plans else [], strict=True)
     except (InputError, SolverError) as fault:
         results |= dict.fromkeys(plans, fault)
+    return [results[index] for index in range(len(submissions))]
+
+
+def _grade_supplies(task: SupplyTask, submissions: Sequence[Mapping[str, Any]]) -> list[Grade | Fault]:
+    results: dict[int, Grade | Fault] = {}
+    entries = {}
+    for index, fields in enumerate(submissions):
+        try:
+            submission = SupplySubmission.read(fields, task.id, task.digest)
+            plan = submission.plan(task.network.size, task.horizon)
+            entries[index] = Entry(plan, submission.mode, submission.id)
+        except InputError as fault:
+            results[index] = fault
+    try:
+        results |= zip(entries, grade_supply(task, list(entries.values())) if entries else [], strict=True)
+    except SolverError as fault:
+        results |= dict.fromkeys(entries, fault)
     return [results[index] for index in range(len(submissions))]

@@ -14,10 +14,11 @@ from sim.errors import InputError, located, unknown
 from sim.files import STANDARD_INPUT, PathLike, shipped_sets, writing
 from sim.flood.task import FloodTask
 from sim.schema import FORMAT
+from sim.supply.task import SupplyTask
 
-Task: TypeAlias = FloodTask
+Task: TypeAlias = FloodTask | SupplyTask
 
-KINDS: dict[str, type[Task]] = {"flood": FloodTask}
+KINDS: dict[str, type[Task]] = {"flood": FloodTask, "supply": SupplyTask}
 
 
 def validate_task(fields: dict[str, Any]) -> Task:
@@ -121,7 +122,9 @@ def load_task(task_id: str, name_or_path: PathLike | None = None) -> Task:
 
 
 def task_line(task: Task) -> bytes:
-    """A task as a line of a task file."""
+    """A task as a line of a task file. A supply task is written with its draws."""
+    if isinstance(task, SupplyTask):
+        task = task.with_draws()
     return to_json(_plain(task.model_dump(mode="json", exclude_none=True)), inf_nan_mode="null") + b"\n"
 
 

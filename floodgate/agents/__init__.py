@@ -2,5 +2,6 @@
 
 from floodgate.agents.baselines import baseline_rewards
 from floodgate.agents.flood import FLOOD_AGENTS
+from floodgate.agents.supply import SUPPLY_AGENTS
 
-__all__ = ["FLOOD_AGENTS", "baseline_rewards"]
+__all__ = ["FLOOD_AGENTS", "SUPPLY_AGENTS", "baseline_rewards"]

@@ -1,0 +1,1 @@
+"""The hindsight bound of a supply task."""

@@ -1,0 +1,121 @@
+"""Grades for supply tasks: the reward against the hindsight bound, and the graders' scores."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from cachetools import LRUCache, cached
+
+from oracle.supply.answers import hindsight_bound, lazy_cost
+from oracle.threshold import is_negligible
+from scoring.reward import Grade, partial_reward, reward_of
+from sim.schema import Array, Flags, Mode
+from sim.supply.physics import NOTICEABLE, total_cost
+from sim.supply.task import Grader, SupplyTask
+from sim.supply.weather import DEMAND
+
+_BATCH_VALUES = 2**21  # plans are simulated together, in this many transfers at most
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class SupplyGrade(Grade):
+    optimum: float
+    lazy: float
+    score: float | None
+    """None if the task has no grader, or the episode is unfinished."""
+
+
+class Entry(NamedTuple):
+    """A submission that has been read."""
+
+    transfers: Array
+    """`(day, from, to)`, for the days that were played."""
+    mode: Mode
+    id: Any = None
+
+
+def grade_supply(task: SupplyTask, entries: Sequence[Entry]) -> list[SupplyGrade]:
+    optimum, lazy = supply_answers(task)
+    whole = _costs_and_scores(task, [e.transfers for e in entries if len(e.transfers) == task.horizon])
+    grades = []
+    for transfers, mode, label in entries:
+        days = len(transfers)
+        cost, points = whole.pop() if days == task.horizon else (None, None)
+        rho = None if cost is None else rho_of(cost, optimum, lazy)
+        grade = SupplyGrade(
+            task_id=task.id,
+            task_digest=task.digest,
+            mode=mode,
+            id=label,
+            reward=partial_reward(days / task.horizon) if rho is None else reward_of(rho),
+            rho=rho,
+            cost=cost,
+            violations=[{"day": days + 1, "limit": "missing", "amount": None}] if cost is None else [],
+            optimum=optimum,
+            lazy=lazy,
+            score=points,
+        )
+        grades.append(grade)
+    return grades
+
+
+def _costs_and_scores(task: SupplyTask, plans: list[Array]) -> list[tuple[float, float | None]]:
+    """Of whole plans, the last first."""
+    size, results = max(1, _BATCH_VALUES // (task.horizon * task.network.size**2)), []
+    for first in range(0, len(plans), size):
+        days = task.simulate(np.array(plans[first : first + size]))
+        costs = total_cost(task.network, days).tolist()
+        counts = tally(days.overflow, days.shortage, task.weather[:, DEMAND], task.climate.drought).sum(-1)
+        scores = score(task.grader, counts).tolist() if task.grader else [None] * len(costs)
+        results += list(zip(costs, scores, strict=True))
+    return results[::-1]
+
+
+def rho_of(cost: float, optimum: float, lazy: float) -> float:
+    """Regret as a share of no transfers' or, where that is nothing, of the bound itself."""
+    scale = max(1.0, optimum) if is_negligible(lazy - optimum, lazy) else lazy - optimum
+    return max(0.0, (cost - optimum) / scale)
+
+
+def tally(overflow: Array, shortage: Array, demand: Array, drought: Flags) -> Array:
+    """What the graders count in days shaped `(..., reservoir)`, on a new first axis. Days add up."""
+    overflowed, short = (overflow > NOTICEABLE).mean(-1), (shortage > NOTICEABLE).mean(-1)
+    counts = (
+        *(1, overflowed, short, overflowed > 0, short > 0),
+        *(~drought, short * ~drought, shortage.sum(-1) * drought, demand.sum(-1) * drought),
+    )
+    return np.array(np.broadcast_arrays(*counts), float)
+
+
+def score(grader: Grader, counts: Array) -> Array:
+    """A grader's score, from the sum of an episode's tallies."""
+    days, overflowed, short, overflow_days, short_days, usual_days, usually_short, unmet, wanted = counts
+    if grader == "easy":
+        return 0.7 * _spared(overflowed, days) + 0.3 * _spared(short, days)
+    if grader == "medium":
+        return 0.5 * _spared(overflow_days, days) + 0.5 * _spared(short_days, days)
+    return (
+        0.3 * _spared(overflowed, days)
+        + 0.3 * _spared(usually_short, usual_days)
+        + 0.4 * _spared(unmet, wanted)
+    )
+
+
+def _spared(part: Array, whole: Array) -> Array:
+    """1 less a share. A share of nothing is 0."""
+    return np.where(whole > 0, np.maximum(whole - part, 0) / np.where(whole > 0, whole, 1), 1.0)
+
+
+def supply_answers(task: SupplyTask) -> tuple[float, float]:
+    """The optimum and lazy: stored ones if they are this task's, and otherwise solved once."""
+    stored = task.reference
+    return (stored.optimum, stored.lazy) if stored and stored.digest == task.digest else _solved(task)
+
+
+@cached(LRUCache(10_000), key=lambda task: task.digest, lock=threading.Lock())
+def _solved(task: SupplyTask) -> tuple[float, float]:
+    return hindsight_bound(task), lazy_cost(task)

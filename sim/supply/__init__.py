@@ -1,0 +1,1 @@
+"""Supply tasks: reservoirs that share water through seasons and a drought."""

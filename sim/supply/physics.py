@@ -1,0 +1,92 @@
+"""What a day does to the reservoirs. Leading axes, if any, are a batch."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from sim.schema import Array, digest_of
+
+NOTICEABLE = 1e-9
+"""A smaller shortage or overflow is rounding, and does not count as one."""
+
+_TINY = 1e-200  # added to a sum that may be 0 before dividing by it
+_ZERO = np.zeros(())  # NumPy takes this faster than a Python number
+_sum = np.add.reduce
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """The reservoirs, their pumps and their prices. Matrices are `(from, to)`, with 0 on the diagonal."""
+
+    capacity: Array
+    transfer_limit: Array
+    transfer_price: Array
+    shortage_price: Array
+    overflow_price: Array
+
+    @property
+    def size(self) -> int:
+        return len(self.capacity)
+
+    @cached_property
+    def digest(self) -> str:
+        prices = self.transfer_price, self.shortage_price, self.overflow_price
+        return digest_of([self.capacity, self.transfer_limit, *prices])
+
+
+class Outcome(NamedTuple):
+    """What happened in a day or, with an axis of days before the reservoirs', in several."""
+
+    transfers: Array
+    """What was really moved, `(..., from, to)`."""
+    storage: Array
+    """At the end of the day, `(..., reservoir)`."""
+    shortage: Array
+    overflow: Array
+
+
+def step(network: Network, storage: Array, transfers: Array, rain: Array, demand: Array) -> Outcome:
+    """One day: clip the transfers, move the water, add the rain, serve the demand, and spill.
+
+    A large batch runs several times faster in Fortran order, in which NumPy's inner loop is the batch.
+    """
+    moved = np.maximum(transfers, _ZERO)
+    np.minimum(moved, network.transfer_limit, out=moved)
+    moved *= (storage / np.maximum(_sum(moved, -1, initial=_TINY), storage))[..., None]
+    room, offered = network.capacity - storage, _sum(moved, -2, initial=_TINY)
+    received = np.minimum(offered, room)
+    moved *= (received / offered)[..., None, :]
+    water = storage - _sum(moved, -1) + received + rain - demand
+    left = np.maximum(water, _ZERO)
+    kept = np.minimum(left, network.capacity)
+    return Outcome(moved, kept, left - water, left - kept)
+
+
+def costs(network: Network, outcome: Outcome) -> tuple[Array, Array, Array]:
+    """What each day's transfers, shortage and overflow cost."""
+    return (
+        np.einsum("...ij,ij->...", outcome.transfers, network.transfer_price),
+        outcome.shortage @ network.shortage_price,
+        outcome.overflow @ network.overflow_price,
+    )
+
+
+def total_cost(network: Network, days: Outcome) -> Array:
+    """The cost of all the days together."""
+    return np.sum(costs(network, days), axis=(0, -1))
+
+
+def simulate(network: Network, storage: Array, transfers: Array, weather: Array) -> Outcome:
+    """Run plans, `(..., day, from, to)`, from one `storage` through the first days of one `weather`."""
+    levels = transfers.shape[:-1]
+    days = Outcome(np.empty(transfers.shape), np.empty(levels), np.empty(levels), np.empty(levels))
+    for day, (rain, demand) in enumerate(weather[: transfers.shape[-3]]):
+        today = step(network, storage, transfers[..., day, :, :], rain, demand)
+        days.transfers[..., day, :, :], storage = today.transfers, today.storage
+        for series, values in zip(days[1:], today[1:], strict=True):
+            series[..., day, :] = values
+    return days
