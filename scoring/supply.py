@@ -14,10 +14,11 @@ from oracle.supply.answers import hindsight_bound, lazy_cost
 from oracle.threshold import is_negligible
 from scoring.reward import Grade, partial_reward, reward_of
 from sim.schema import Array, Flags, Mode
-from sim.supply.physics import NOTICEABLE, total_cost
+from sim.supply.physics import NOTICEABLE, Outcome, total_cost
 from sim.supply.task import Grader, SupplyTask
 from sim.supply.weather import DEMAND
 
+TALLIES = 10
 _BATCH_VALUES = 2**21  # plans are simulated together, in this many transfers at most
 
 
@@ -69,8 +70,7 @@ def _costs_and_scores(task: SupplyTask, plans: list[Array]) -> list[tuple[float,
     for first in range(0, len(plans), size):
         days = task.simulate(np.array(plans[first : first + size]))
         costs = total_cost(task.network, days).tolist()
-        counts = tally(days.overflow, days.shortage, task.weather[:, DEMAND], task.climate.drought).sum(-1)
-        scores = score(task.grader, counts).tolist() if task.grader else [None] * len(costs)
+        scores = episode_score(task, days).tolist() if task.grader else [None] * len(costs)
         results += list(zip(costs, scores, strict=True))
     return results[::-1]
 
@@ -81,28 +81,38 @@ def rho_of(cost: float, optimum: float, lazy: float) -> float:
     return max(0.0, (cost - optimum) / scale)
 
 
+def episode_score(task: SupplyTask, days: Outcome) -> Any:
+    """The score of a whole episode, or of a batch of them. None if the task has no grader."""
+    counts = tally(days.overflow, days.shortage, task.weather[:, DEMAND], task.climate.drought)
+    return task.grader and score(task.grader, counts.sum(-1))
+
+
 def tally(overflow: Array, shortage: Array, demand: Array, drought: Flags) -> Array:
     """What the graders count in days shaped `(..., reservoir)`, on a new first axis. Days add up."""
-    overflowed, short = (overflow > NOTICEABLE).mean(-1), (shortage > NOTICEABLE).mean(-1)
-    counts = (
-        *(1, overflowed, short, overflowed > 0, short > 0),
-        *(~drought, short * ~drought, shortage.sum(-1) * drought, demand.sum(-1) * drought),
+    size, usual = overflow.shape[-1], ~drought
+    # Bytes add fastest, and hold any count of reservoirs.
+    overflowed, short = (
+        (lost > NOTICEABLE).view(np.uint8).sum(-1, np.uint8) for lost in (overflow, shortage)
     )
-    return np.array(np.broadcast_arrays(*counts), float)
+    counts = np.empty((TALLIES, *short.shape))
+    counts[0], counts[1], counts[2] = size, overflowed, short
+    counts[3], counts[4], counts[5] = 1, overflowed > 0, short > 0
+    counts[6], counts[7] = usual * size, usual * short
+    counts[8], counts[9] = drought * demand.sum(-1), drought * shortage.sum(-1)
+    return counts
 
 
 def score(grader: Grader, counts: Array) -> Array:
-    """A grader's score, from the sum of an episode's tallies."""
-    days, overflowed, short, overflow_days, short_days, usual_days, usually_short, unmet, wanted = counts
+    """A grader's score, from the sum of an episode's tallies. A pair is one reservoir on one day."""
+    pairs, overflowed, short, days, overflow_days, short_days, usual_pairs, usually_short, wanted, unmet = (
+        counts
+    )
     if grader == "easy":
-        return 0.7 * _spared(overflowed, days) + 0.3 * _spared(short, days)
+        return 0.7 * _spared(overflowed, pairs) + 0.3 * _spared(short, pairs)
     if grader == "medium":
         return 0.5 * _spared(overflow_days, days) + 0.5 * _spared(short_days, days)
-    return (
-        0.3 * _spared(overflowed, days)
-        + 0.3 * _spared(usually_short, usual_days)
-        + 0.4 * _spared(unmet, wanted)
-    )
+    outside_drought = _spared(usually_short, usual_pairs)
+    return 0.3 * _spared(overflowed, pairs) + 0.3 * outside_drought + 0.4 * _spared(unmet, wanted)
 
 
 def _spared(part: Array, whole: Array) -> Array:

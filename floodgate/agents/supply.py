@@ -12,7 +12,7 @@ from sim.supply.config import ReservoirConfig
 from sim.supply.observation import Action, Agent, Observation
 from sim.supply.weather import DEMAND, RAIN, Climate
 
-LOOKAHEAD_DAYS = 30
+LOOKAHEAD_DAYS = 45
 
 _NORMAL = NormalDist()
 _cdf = np.vectorize(_NORMAL.cdf, otypes=[float])

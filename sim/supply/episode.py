@@ -2,22 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import Any, Self
 
 import numpy as np
 
 from sim.errors import InputError
 from sim.supply.observation import Agent, Observation
-from sim.supply.physics import Outcome, costs, step
+from sim.supply.physics import Costs, Outcome, costs, step
 from sim.supply.submission import refuse_nan, square
 from sim.supply.task import SupplyTask
 from sim.supply.weather import DEMAND, RAIN
-
-
-class DayCost(NamedTuple):
-    transfer: float
-    shortage: float
-    overflow: float
 
 
 class Episode:
@@ -62,34 +56,44 @@ class Episode:
             drought_active=self._climate.drought.item(days),
         )
 
-    def step(self, transfers: Any) -> DayCost:
+    def step(self, transfers: Any) -> Costs:
         """Play a day with `transfers[from][to]`. If they are refused, nothing changes."""
         network, day = self._network, len(self.history)
         if day == len(self._weather):
             raise InputError(f"the episode ended after day {day}; reset it to play again")
-        asked, rain, demand = (
-            square(transfers, network.size),
-            self._weather[day, RAIN],
-            self._weather[day, DEMAND],
-        )
+        asked, weather = square(transfers, network.size), self._weather[day]
+        rain, demand = weather[RAIN], weather[DEMAND]
         today = step(network, self.last.storage, asked, rain, demand)
-        cost = DayCost(*map(float, costs(network, today)))
+        cost = Costs(*map(float, costs(network, today)))
         if cost.transfer != cost.transfer:  # any NaN ends up here, which saves a search for one
             refuse_nan(asked)
         self.history.append(today)
         self.last, self.rain, self.demand = today, rain, demand
-        self.cost += sum(cost)
+        self.cost += cost.total
         return cost
+
+    def play(self, agent: Agent) -> Self:
+        """Let an agent play the days that remain."""
+        while not self.done:
+            action = agent(self.observe(), self.config)
+            self.step(getattr(action, "transfers", action))
+        return self
+
+    def outcome(self) -> Outcome:
+        """All the days so far, of which there must be one, on the first axis."""
+        return Outcome(*map(np.array, zip(*self.history, strict=True)))
 
     def submission(self) -> dict[str, Any]:
         """The days so far, with the transfers as they were really made."""
         transfers = [day.transfers.tolist() for day in self.history]
-        return {"task_id": self.task.id, "mode": "live", "transfers": transfers}
+        return {
+            "task_id": self.task.id,
+            "task_digest": self.task.digest,
+            "mode": "live",
+            "transfers": transfers,
+        }
 
 
 def play(task: SupplyTask, agent: Agent) -> Episode:
     """An agent's whole episode."""
-    episode = Episode(task)
-    while not episode.done:
-        episode.step(agent(episode.observe(), episode.config).transfers)
-    return episode
+    return Episode(task).play(agent)

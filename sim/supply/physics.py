@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,12 +30,25 @@ class Network:
 
     @property
     def size(self) -> int:
-        return len(self.capacity)
+        return int(self.capacity.shape[-1])
+
+    @cached_property
+    def transfer_floor(self) -> Array:
+        return np.zeros_like(self.transfer_limit)
+
+    def repeated(self, count: int) -> Network:
+        """For a batch in Fortran order: NumPy is several times faster when it need not broadcast."""
+        return Network(*(repeat(getattr(self, field.name), count) for field in fields(self)))
 
     @cached_property
     def digest(self) -> str:
         prices = self.transfer_price, self.shortage_price, self.overflow_price
         return digest_of([self.capacity, self.transfer_limit, *prices])
+
+
+def repeat(values: Array, count: int) -> Array:
+    """A batch of `count` copies, in Fortran order."""
+    return np.asfortranarray(np.broadcast_to(values, (count, *values.shape)))
 
 
 class Outcome(NamedTuple):
@@ -49,12 +62,24 @@ class Outcome(NamedTuple):
     overflow: Array
 
 
+class Costs(NamedTuple):
+    """Numbers for one day, and arrays for a batch."""
+
+    transfer: Any
+    shortage: Any
+    overflow: Any
+
+    @property
+    def total(self) -> Any:
+        return self.transfer + self.shortage + self.overflow
+
+
 def step(network: Network, storage: Array, transfers: Array, rain: Array, demand: Array) -> Outcome:
     """One day: clip the transfers, move the water, add the rain, serve the demand, and spill.
 
     A large batch runs several times faster in Fortran order, in which NumPy's inner loop is the batch.
     """
-    moved = np.maximum(transfers, _ZERO)
+    moved = np.maximum(transfers, network.transfer_floor)
     np.minimum(moved, network.transfer_limit, out=moved)
     moved *= (storage / np.maximum(_sum(moved, -1, initial=_TINY), storage))[..., None]
     room, offered = network.capacity - storage, _sum(moved, -2, initial=_TINY)
@@ -66,18 +91,18 @@ def step(network: Network, storage: Array, transfers: Array, rain: Array, demand
     return Outcome(moved, kept, left - water, left - kept)
 
 
-def costs(network: Network, outcome: Outcome) -> tuple[Array, Array, Array]:
-    """What each day's transfers, shortage and overflow cost."""
-    return (
-        np.einsum("...ij,ij->...", outcome.transfers, network.transfer_price),
-        outcome.shortage @ network.shortage_price,
-        outcome.overflow @ network.overflow_price,
+def costs(network: Network, outcome: Outcome) -> Costs:
+    """What each day costs. Plain sums, unlike BLAS, add in the same order alone as in a batch."""
+    return Costs(
+        _sum(_sum(outcome.transfers * network.transfer_price, -1), -1),
+        _sum(outcome.shortage * network.shortage_price, -1),
+        _sum(outcome.overflow * network.overflow_price, -1),
     )
 
 
 def total_cost(network: Network, days: Outcome) -> Array:
     """The cost of all the days together."""
-    return np.sum(costs(network, days), axis=(0, -1))
+    return costs(network, days).total.sum(axis=-1)
 
 
 def simulate(network: Network, storage: Array, transfers: Array, weather: Array) -> Outcome:

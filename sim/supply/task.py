@@ -95,8 +95,14 @@ class SupplyTask(Schema):
         """The task with its weather written out, so that it no longer depends on NumPy's generator."""
         if self.rain is not None and self.demand is not None:
             return self
-        rain, demand = self.weather.swapaxes(0, 1).tolist()
-        return self.model_copy(update={"rain": rain, "demand": demand})
+        return self.model_copy(update=_series(self.weather))
+
+    def with_weather(self, weather: Array) -> Self:
+        """The same system under another weather, to which the stored answers do not apply."""
+        fields = {
+            name: getattr(self, name) for name in ("format", "kind", "id", "horizon", "config", "grader")
+        }
+        return self.model_validate(fields | _series(weather))
 
     def simulate(self, transfers: Array) -> Outcome:
         """Run plans, `(..., day, from, to)`, from the first day on."""
@@ -107,6 +113,10 @@ class SupplyTask(Schema):
         """A fingerprint of all that decides a grade."""
         scoring = self.grader or "", self.climate.drought
         return digest_of(["supply", self.network.digest, self.initial_storage, self.weather, *scoring])
+
+
+def _series(weather: Array) -> dict[str, object]:
+    return {"rain": weather[:, RAIN].tolist(), "demand": weather[:, DEMAND].tolist()}
 
 
 class _Boxed:

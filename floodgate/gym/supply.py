@@ -1,0 +1,100 @@
+"""`FloodGate/Supply-v0`"""
+
+from __future__ import annotations
+
+from typing import Any, Literal, get_args
+
+import gymnasium
+import numpy as np
+from gymnasium.error import ResetNeeded
+
+from floodgate.gym.supply_spaces import SupplySpaces
+from floodgate.supply.env import supply_task
+from scoring.reward import reward_of
+from scoring.supply import episode_score, rho_of, supply_answers
+from sim.errors import InputError
+from sim.supply.episode import Episode
+from sim.tasks import Task
+
+DEFAULT_TASK = "task1_easy-0"
+
+Weather = Literal["task", "fresh"]
+
+
+class Setting:
+    """The arguments that the single and the vector environment share."""
+
+    def __init__(
+        self, task: str | Task, weather: Weather, grade: bool | None, count: int | None = None
+    ) -> None:
+        if weather not in get_args(Weather):
+            raise InputError(f"weather: should be 'task' or 'fresh', not {weather!r}")
+        self.task, self.fresh = supply_task(task), weather == "fresh"
+        self.spaces = SupplySpaces(self.task, count)
+        # Each fresh weather has its own bound, whose LP takes far longer than the episode.
+        self.graded = not self.fresh if grade is None else grade
+
+
+def final_info(cost: Any, score: Any, answers: tuple[Any, Any] | None) -> dict[str, Any]:
+    """What an episode's last step reports, given its optimum and lazy. Each may be a batch."""
+    grade = {"cost": cost} if score is None else {"cost": cost, "score": score}
+    if answers:
+        rho = np.vectorize(rho_of)(cost, *answers)[()]
+        grade |= {
+            "reward": np.vectorize(reward_of)(rho)[()],
+            "rho": rho,
+            "optimum": answers[0],
+            "lazy": answers[1],
+        }
+    return {"grade": grade}
+
+
+class SupplyEnv(gymnasium.Env[Any, Any]):
+    """One step is one day, and its reward is minus that day's cost.
+
+    `weather="task"` replays the task's own rain and demand, and `"fresh"` draws them anew for each episode.
+    `grade` says whether the last `info` measures the episode against its bound; by default, on the task's
+    own weather only.
+    """
+
+    def __init__(
+        self,
+        task: str | Task = DEFAULT_TASK,
+        weather: Weather = "task",
+        grade: bool | None = None,
+        render_mode: None = None,
+    ) -> None:
+        self._setting = setting = Setting(task, weather, grade)
+        self.observation_space, self.action_space = setting.spaces.observation, setting.spaces.action
+        self._episode: Episode | None = None
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=seed)
+        task = self._setting.task
+        if self._setting.fresh:
+            task = task.with_weather(task.climate.draw(self.np_random))
+        self._episode = Episode(task)
+        return self._observe(self._episode), {}
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        episode = self._running()
+        cost = episode.step(self._setting.spaces.transfers(action))
+        info = {}
+        if episode.done:
+            answers = supply_answers(episode.task) if self._setting.graded else None
+            info = final_info(episode.cost, episode_score(episode.task, episode.outcome()), answers)
+        return self._observe(episode), -cost.total, episode.done, False, info
+
+    def submission(self) -> dict[str, Any]:
+        """The episode so far, for `floodgate grade`. On fresh weather its digest is not the task's."""
+        return self._running().submission()
+
+    def _running(self) -> Episode:
+        if self._episode is None:
+            raise ResetNeeded("call reset first")
+        return self._episode
+
+    def _observe(self, episode: Episode) -> Any:
+        return self._setting.spaces.observe(episode.days, episode.last, episode.rain)
