@@ -1,0 +1,34 @@
+"""The one episode engine, under every interface that lets an agent play."""
+
+from __future__ import annotations
+
+from floodgate.episodes.base import MOST_REFUSALS, PROMPT_VERSION, SIMULATIONS, Episode, Turn
+from floodgate.episodes.flood import FloodEpisode
+from floodgate.episodes.flood_view import read_observation
+from floodgate.episodes.supply import SupplyEpisode
+from sim.errors import InputError
+from sim.schema import Mode
+from sim.supply.task import SupplyTask
+from sim.tasks import Task, load_task
+
+__all__ = [
+    "MOST_REFUSALS",
+    "PROMPT_VERSION",
+    "SIMULATIONS",
+    "Episode",
+    "FloodEpisode",
+    "SupplyEpisode",
+    "Turn",
+    "read_observation",
+    "start_episode",
+]
+
+
+def start_episode(task: Task | str, mode: Mode | None = None, *, simulations: int = SIMULATIONS) -> Episode:
+    """Begin a task, or the shipped task of that id. The mode is live unless the task has no forecasts."""
+    task = load_task(task) if isinstance(task, str) else task
+    if not isinstance(task, SupplyTask):
+        return FloodEpisode(task, mode or ("live" if task.live else "plan"), simulations)
+    if mode not in (None, "live"):
+        raise InputError(f"mode: a supply task is played day by day, so its mode is 'live', not {mode!r}")
+    return SupplyEpisode(task, simulations)

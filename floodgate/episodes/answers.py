@@ -1,0 +1,98 @@
+"""An answer's releases or transfers, as an array."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from floodgate.episodes.replies import entries, plain_name, read_answer, read_number
+from sim.errors import InputError, unknown
+from sim.schema import Array
+
+
+class Dams:
+    """Knows each dam by its id and by its name, however it is spelt."""
+
+    def __init__(self, names: Mapping[str, str | None]) -> None:
+        self.ids = list(names)
+        spellings = {
+            (plain_name(name).removesuffix(ending) + again, dam)
+            for dam, full_name in names.items()
+            for name in (dam, full_name or dam)
+            for ending in ("", "dam")
+            for again in ("", "dam")
+        }
+        claims = Counter(spelling for spelling, _ in spellings)
+        self._by_spelling = {
+            spelling: dam for spelling, dam in spellings if spelling and claims[spelling] == 1
+        }
+
+    def find(self, name: Any) -> str | None:
+        return name if name in self.ids else self._by_spelling.get(plain_name(name))
+
+
+def read_releases(answer: Any, dams: Dams, steps: int, *, may_stop_early: bool = False) -> Array:
+    """`(dam, step)`. One number stands for all of a dam's steps, and so may the last of a shorter list."""
+
+    def is_bare(value: Any) -> bool:
+        return any(dams.find(name) for name, _ in entries(value) or ())
+
+    def series(dam: str, given: Any) -> list[float]:
+        if isinstance(given, np.ndarray):
+            given = given.tolist()
+        if entries(given) is not None or not isinstance(given, list | tuple):
+            return [read_number(given, f"the release of {dam}")] * steps
+        if len(given) not in (range(1, steps + 1) if may_stop_early else (1, steps)):
+            wanted = f"1 to {steps}" if may_stop_early else f"{steps}, or one for them all"
+            raise InputError(f"{dam} has {len(given)} releases, and needs {wanted}")
+        numbers = [read_number(value, f"release {index + 1} of {dam}") for index, value in enumerate(given)]
+        return numbers + numbers[-1:] * (steps - len(numbers))
+
+    def convert(value: Any) -> Array:
+        pairs = entries(value)
+        if pairs is None:
+            if isinstance(answer, np.ndarray) and answer.shape[:1] == (len(dams.ids),):
+                return np.array([series(*row) for row in zip(dams.ids, value, strict=True)])
+            raise InputError(
+                f"releases_cfs should be an object, with a list for each of {', '.join(dams.ids)}"
+            )
+        releases: dict[str, list[float]] = {}
+        for name, given in pairs:
+            if (dam := dams.find(name)) is None:
+                raise InputError(unknown("dam", str(name), dams.ids))
+            if releases.setdefault(dam, numbers := series(dam, given)) != numbers:
+                raise InputError(f"{dam} is given twice, with different releases")
+        if absent := [dam for dam in dams.ids if dam not in releases]:
+            raise InputError(f"no releases are given for {', '.join(absent)}")
+        return np.array([releases[dam] for dam in dams.ids])
+
+    return read_answer(answer, ("releasescfs", "releases"), convert, is_bare)
+
+
+def read_transfers(answer: Any, size: int) -> Array:
+    """`(from, to)`"""
+
+    def is_bare(value: Any) -> bool:
+        return isinstance(value, list) and bool(value) and all(isinstance(row, list) for row in value)
+
+    def convert(value: Any) -> Array:
+        rows = value.tolist() if isinstance(value, np.ndarray) else value
+        wanted = f"transfers should be {size} rows (from) of {size} numbers (to)"
+        if entries(rows) is not None or not isinstance(rows, list | tuple):
+            raise InputError(wanted)
+        if len(rows) != size:
+            raise InputError(f"{wanted}, but has {len(rows)} rows")
+        for i, row in enumerate(rows):
+            if entries(row) is not None or not isinstance(row, list | tuple) or len(row) != size:
+                raise InputError(f"{wanted}, but transfers[{i}] is not a list of {size}")
+        return np.array(
+            [
+                [read_number(v, f"transfers[{i}][{j}]") for j, v in enumerate(row)]
+                for i, row in enumerate(rows)
+            ]
+        )
+
+    return read_answer(answer, ("transfers",), convert, is_bare)

@@ -1,0 +1,165 @@
+"""What all episodes share: turns, refusals, the budget of simulations, and the ending."""
+
+from __future__ import annotations
+
+import json
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, NamedTuple
+
+from scoring.grading import grade
+from scoring.reward import Grade
+from sim.errors import InputError
+from sim.schema import Mode
+from sim.tasks import Task
+
+PROMPT_VERSION = 1
+"""Raise it with any change to what a model reads: runs of different versions are not comparable."""
+MOST_REFUSALS = 3
+SIMULATIONS = 8
+
+# The rest of a grade is the task's reference, or a fingerprint of its future.
+_TOLD_AT_THE_END = ("reward", "rho", "cost", "regrets", "breaches", "score")
+
+
+class Turn(NamedTuple):
+    accepted: bool
+    message: str
+    """What to tell the agent: that the commit stands, or exactly why it does not."""
+    done: bool
+
+
+class Episode(ABC):
+    """One agent's play of one task. It knows the future, so give an agent only what its methods return.
+
+    An *answer* is a model's text, the object that the text should hold, or an array.
+    """
+
+    answer_field: ClassVar[str]
+    _simulate_help: ClassVar[str]
+
+    def __init__(self, task: Task, mode: Mode, decisions: int, simulations: int) -> None:
+        self.task, self.mode, self.decisions, self.simulations = task, mode, decisions, simulations
+        self.decision = 0
+        """How many commits have been accepted."""
+        self.refusals = 0
+        """How many have been refused since."""
+        self.simulations_left = simulations
+        self._graded: tuple[int, Grade] | None = None
+
+    @property
+    def done(self) -> bool:
+        return self.decision == self.decisions or self.refusals == MOST_REFUSALS
+
+    def observation(self) -> dict[str, Any]:
+        """All that the agent may know, ready for JSON."""
+        return {
+            "task_id": self.task.id,
+            "kind": self.task.kind,
+            "mode": self.mode,
+            "decision": self.decision,
+            "decisions": self.decisions,
+            "refusals_left": MOST_REFUSALS - self.refusals,
+            "simulations_left": self.simulations_left,
+            **self._observation(),
+        }
+
+    def briefing(self) -> str:
+        """The same in words: `instructions`, which never change, and then the `situation`."""
+        return f"{self.instructions()}\n\n{self.situation()}"
+
+    def situation(self) -> str:
+        """The decision at hand, for a conversation that already holds the instructions."""
+        return "The episode is over." if self.done else self._situation()
+
+    def commit(self, answer: Any) -> Turn:
+        """Make the decision. A refused answer changes nothing, but three in a row end the episode."""
+        self._check_not_over()
+        try:
+            self._commit(answer)
+        except InputError as fault:
+            self.refusals += 1
+            left = MOST_REFUSALS - self.refusals
+            after = f"Tries left: {left}." if left else "That was the last try, so the episode is over."
+            return Turn(False, f"Refused: {str(fault).rstrip('.')}. {after}".replace("?.", "?"), self.done)
+        self.decision, self.refusals, self.simulations_left = self.decision + 1, 0, self.simulations
+        return Turn(True, "Accepted. The episode is over." if self.done else "Accepted.", self.done)
+
+    def simulate(self, answer: Any) -> dict[str, Any]:
+        """Try an answer on what the agent may know. Each call, even a refused one, uses up the budget."""
+        self._check_not_over()
+        if self.simulations_left <= 0:
+            raise InputError(f"no simulations are left: each decision has {self.simulations}")
+        self.simulations_left -= 1
+        return self._simulate(answer) | {"simulations_left": self.simulations_left}
+
+    def tools(self) -> dict[str, str]:
+        """Each tool's name and description. Both take one argument, named by `answer_field`."""
+        simulate = (
+            f"{self._simulate_help} It commits nothing. You have {self.simulations} calls for each decision."
+        )
+        decide = "Make the decision. It is final if legal; if not, the reply says why, and nothing changes."
+        return {"simulate": simulate, "submit" if self.mode == "plan" else "commit": decide}
+
+    def use_tool(self, name: str, argument: Any) -> str:
+        """A tool's reply, as a model reads it. A fault of the model's is a reply too, never an exception."""
+        answer = argument if isinstance(argument, str) else {self.answer_field: argument}
+        try:
+            if name == "simulate":
+                return json.dumps(self.simulate(answer), separators=(",", ":"), ensure_ascii=False)
+            return self.reply_to(self.commit(answer))
+        except InputError as fault:
+            return f"Refused: {fault}"
+
+    def reply_to(self, turn: Turn) -> str:
+        """What a model reads after a commit: the verdict, and the next decision if there is a new one."""
+        return f"{turn.message}\n\n{self.situation()}" if turn.accepted and not turn.done else turn.message
+
+    def grade(self) -> Grade:
+        """The grader's verdict on the accepted commits. It holds the reference: not for the agent."""
+        if self._graded is None or self._graded[0] != self.decision:
+            self._graded = self.decision, self._grade()
+        return self._graded[1]
+
+    def result(self) -> dict[str, Any] | None:
+        """The part of the grade that the agent may see, once the episode is over."""
+        if not self.done:
+            return None
+        return {name: value for name, value in self.grade().to_dict().items() if name in _TOLD_AT_THE_END}
+
+    def submission(self) -> dict[str, Any]:
+        """The accepted commits, as `floodgate grade` reads them."""
+        task = self.task
+        return {
+            "task_id": task.id,
+            "task_digest": task.digest,
+            "mode": self.mode,
+            self.answer_field: self._made(),
+        }
+
+    def _grade(self) -> Grade:
+        return grade(self.task, self.submission())
+
+    def _check_not_over(self) -> None:
+        if self.done:
+            raise InputError("the episode is over; start another to play again")
+
+    @abstractmethod
+    def instructions(self) -> str:
+        """The system, its rules and costs, and the form of an answer."""
+
+    @abstractmethod
+    def _situation(self) -> str: ...
+
+    @abstractmethod
+    def _observation(self) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def _commit(self, answer: Any) -> None:
+        """Apply the answer, or raise `InputError` and change nothing."""
+
+    @abstractmethod
+    def _simulate(self, answer: Any) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def _made(self) -> Any:
+        """The accepted commits, as the submission's `answer_field` holds them."""

@@ -1,0 +1,101 @@
+"""Forecasts cut down to the numbers that a decision turns on.
+
+A gauge matters most while the commit's water passes it, so it keeps its shape until then and little more
+than its crests afterwards. A lake only sums its inflow, so a few means will do unless it is near a limit.
+A plan's flows are the truth and its storage limits are rules, so nothing is cut from those.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from sim.flood.observation import Observation
+from sim.flood.physics import simulate
+from sim.flood.rules import tolerance_cfs
+from sim.schema import Array
+
+# Set by `benchmarks/briefing.py`: the loosest with which a solver that reads the text keeps its reward.
+GAUGE_ERROR = 0.025  # of the lowest flow that costs anything
+LATE_GAUGE_ERROR = 0.4
+LAKE_ERROR = 0.3  # of the room to the nearer storage limit
+
+
+class Summary(NamedTuple):
+    steps: list[int]
+    """The values' steps, with straight lines between them; or, for `means`, the edges of their spans."""
+    means: bool
+    unit: float
+    values: list[list[int]]
+    """`[scenario][point]`, in `unit` cfs."""
+
+
+def summarise(observation: Observation) -> dict[str, Summary]:
+    """What comes to each dam, and each gauge that has a cost, if nothing more is released."""
+    network, state, commit = observation.network, observation.state, observation.commit_steps
+    shut = np.zeros((len(network.dams), network.steps - state.step))
+    outcome = simulate(network, replace(state, storage_af=0 * state.storage_af), observation.scenarios, shut)
+    inflows = np.diff(outcome.storage_af, prepend=0) / network.af_per_cfs
+    exact = observation.mode == "plan"
+    finest = _power_of_ten(min((slack for slack in tolerance_cfs(network).ravel() if slack), default=1.0))
+
+    summaries = {}
+    for index, dam in enumerate(network.dams):
+        storage, inflow = state.storage_af[index], inflows[:, index]
+        room = max(0.0, min(storage - dam.storage_min_af, dam.storage_max_af - storage)) / network.af_per_cfs
+        near = room < dam.release_max_cfs * commit
+        allowed = np.full(inflow.shape[1], LAKE_ERROR * (room + dam.release_max_cfs * commit))
+        allowed[:commit] = 0 if near else LAKE_ERROR * room
+        unit = _power_of_ten((dam.release_max_cfs or np.abs(inflow).max()) / (120 if near else 12))
+        summaries[dam.id] = _whole(inflow, finest) if exact else _means(inflow, allowed, unit)
+    for index, gauge in enumerate(network.gauges):
+        if levels := [abs(hinge.level) for hinge in (*gauge.flow_cost, *gauge.peak_cost)]:
+            flow = outcome.flow_cfs[:, index, : network.gauge_steps[index] - state.step]
+            scale = min(filter(None, levels), default=np.abs(flow).max()) or 1.0
+            passed = commit + max((route.lag for route in network.routes_to[gauge.id]), default=0)
+            allowed = scale * np.where(np.arange(flow.shape[1]) < passed, GAUGE_ERROR, LATE_GAUGE_ERROR)
+            unit = _power_of_ten(scale * GAUGE_ERROR)
+            summaries[gauge.id] = _whole(flow, finest) if exact else _corners(flow, allowed, unit)
+    return {name: s._replace(steps=[state.step + step for step in s.steps]) for name, s in summaries.items()}
+
+
+def _whole(series: Array, unit: float) -> Summary:
+    return Summary(list(range(series.shape[1])), False, unit, _in_units(series, unit))
+
+
+def _corners(series: Array, allowed: Array, unit: float) -> Summary:
+    """Keep adding the step at which straight lines are furthest off, until all are near enough."""
+    steps = np.arange(series.shape[1])
+    kept = sorted({0, len(steps) - 1})
+    while True:
+        error = _rms(np.array([np.interp(steps, kept, row[kept]) for row in series]) - series) / allowed
+        if error.max() <= 1:
+            return Summary(kept, False, unit, _in_units(series[:, kept], unit))
+        kept = sorted([*kept, int(error.argmax())])
+
+
+def _means(series: Array, allowed: Array, unit: float) -> Summary:
+    """Lengthen each span for as long as its mean keeps the lake's volume near enough."""
+    edges = [0]
+    for end in range(2, series.shape[1] + 1):
+        span = series[:, edges[-1] : end]
+        if _rms(np.cumsum(span - span.mean(axis=1, keepdims=True), axis=1)).max() > allowed[edges[-1]]:
+            edges.append(end - 1)
+    edges.append(series.shape[1])
+    return Summary(
+        edges, True, unit, _in_units(np.add.reduceat(series, edges[:-1], 1) / np.diff(edges), unit)
+    )
+
+
+def _rms(errors: Array) -> Array:
+    return np.sqrt(np.mean(errors**2, axis=0))
+
+
+def _power_of_ten(most: float) -> float:
+    return float(10 ** np.floor(np.log10(most * (1 + 1e-9)))) if most > 0 else 1.0
+
+
+def _in_units(values: Array, unit: float) -> list[list[int]]:
+    return [[round(value) for value in row] for row in (values / unit).tolist()]
