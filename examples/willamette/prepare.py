@@ -47,8 +47,10 @@ def describe(tables: Path) -> dict[str, Any]:
         if pd.notna(point["flood_cfs"]):
             gauge["stages_cfs"] = {"minor": point["flood_cfs"]}
         gauges.append(gauge)
-    note = "Inflows are the agencies' published ones; local flows and starting storages are derived from their records."
-    return {"id": "willamette", "name": "Willamette River above Salem", "notes": {"derived": note}} | {
+    return {
+        "id": "willamette",
+        "name": "Willamette River above Salem",
+        "notes": {"derived": "The inflows are published; local flows and starting storages are derived."},
         "dams": dams,
         "gauges": gauges,
     }

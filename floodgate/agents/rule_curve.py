@@ -1,7 +1,7 @@
 """An operator's rules, with no optimisation.
 
 In rising order of priority: bring each lake back to its guide storage; keep the gauges under their control
-flows; release early what the flood pool could not hold; never strand a lake outside its storage limits.
+flows; spread over time what neither lake nor channel can hold; keep each lake within its storage limits.
 """
 
 from __future__ import annotations
@@ -10,13 +10,14 @@ import numpy as np
 
 from sim.flood.network import DamTerms, GaugeTerms, Network
 from sim.flood.observation import Observation
-from sim.flood.physics import hold
-from sim.flood.rules import make_legal, ramp_origin
+from sim.flood.physics import hold, simulate
+from sim.flood.rules import make_legal, ramp_origin, tolerance_af
 from sim.schema import Array
 
-DRAWDOWN_HOURS = 72  # over which a lake is brought back to its guide, and a full flood pool is foreseen
+DRAWDOWN_HOURS = 72  # over which a lake is brought back to its guide
 STEADY_HOURS = 24  # gates are set for the worst of this long, not moved for every ripple
 DAMAGE_BEGINS = 0.1  # the share of a gauge's steepest price that marks its control flow
+MOST_MENDED = 1_000  # releases in a plan; mending takes memory by their square
 
 
 def rule_curve(observation: Observation) -> Array:
@@ -35,6 +36,8 @@ def rule_curve(observation: Observation) -> Array:
             river.room(dam),
         )
         river.release(dam, plan[dam])
+    if observation.mode == "plan":
+        plan = _mend(observation, plan)
     return make_legal(network, state.last_release_cfs, plan[:, : observation.commit_steps])
 
 
@@ -139,20 +142,60 @@ def _operate(
         af / network.af_per_cfs
         for af in (guide_storage(dam), flood_pool_top(dam), dam.storage_min_af, dam.storage_max_af, storage)
     )
+    brim = (top + ceiling) / 2  # half the surcharge may be used; the rest is for what nobody foresaw
+    room = np.maximum(room[: len(inflow)], 0.0)
     ahead = max(1, round(DRAWDOWN_HOURS / network.step_hours))
     to_keep_under = _Safeguard(inflow, dam.release_min_cfs, dam.release_max_cfs, dam.ramp_up_cfs)
     to_keep_over = _Safeguard(-inflow, -dam.release_max_cfs, -dam.release_min_cfs, dam.ramp_down_cfs)
     plan = np.zeros(len(inflow))
     for step in range(len(inflow)):
-        coming = np.cumsum(inflow[step : step + ahead])
-        wanted = min(room[step], (storage - guide) / ahead + coming[-1] / len(coming))
-        overflow = np.max((coming + min(0.0, storage - top)) / np.arange(1, len(coming) + 1))
-        wanted = min(max(wanted, overflow), -to_keep_over.least(step, floor - storage))
+        wanted = min(room[step], (storage - guide) / ahead + inflow[step : step + ahead].mean())
+        overflow = min(0.0, storage - brim) + np.cumsum(inflow[step:] - room[step:])
+        if (extra := np.max(overflow / np.arange(1, len(overflow) + 1))) > 0:
+            wanted = room[step] + extra
+        wanted = min(wanted, -to_keep_over.least(step, floor - storage))
         wanted = max(wanted, to_keep_under.least(step, storage - ceiling))
         lowest = max(dam.release_min_cfs, last - dam.ramp_down_cfs)
         plan[step] = last = min(max(wanted, lowest), dam.release_max_cfs, last + dam.ramp_up_cfs)
         storage += inflow[step] - last
     return plan
+
+
+def _mend(observation: Observation, plan: Array) -> Array:
+    """Nudge a plan that breaks a storage limit until it keeps every limit, with no regard for cost.
+
+    The rules see one dam and one limit at a time, which can fail a small lake with slow gates or a dam above
+    it. Each round takes half of the least-squares step that would clear whatever is broken.
+    """
+    network, state, limits = observation.network, observation.state, observation.network.limits
+
+    def excess(plans: Array) -> Array:
+        """Over every limit, in cfs or cfs-steps, `(plan, limit × dam × step)`. It is linear in the plan."""
+        storage = simulate(network, state, observation.scenarios, plans).storage_af
+        last = np.broadcast_to(ramp_origin(network, state.last_release_cfs), plans[..., :1].shape)
+        change = np.diff(plans, prepend=last)
+        over = [
+            (storage - limits["storage_max_af"]) / network.af_per_cfs,
+            (limits["storage_min_af"] - storage) / network.af_per_cfs,
+            plans - limits["release_max_cfs"],
+            limits["release_min_cfs"] - plans,
+            change - limits["ramp_up_cfs"],
+            -change - limits["ramp_down_cfs"],
+        ]
+        return np.stack(over, axis=1).reshape(len(plans), -1)
+
+    close_enough = tolerance_af(network) / network.af_per_cfs / plan.size / 100
+    over = excess(plan[None])[0]
+    if over.max() <= close_enough or plan.size > MOST_MENDED:
+        return plan
+    slopes = (excess(plan + np.eye(plan.size).reshape(-1, *plan.shape)) - over).T
+    nudge = np.zeros(plan.size)
+    for _ in range(200):
+        left = over + slopes @ nudge
+        if left.max() <= close_enough:
+            return plan + nudge.reshape(plan.shape)
+        nudge -= np.linalg.lstsq(slopes[left > 0], left[left > 0], rcond=1e-6)[0] / 2
+    return plan  # no plan is legal
 
 
 class _Safeguard:

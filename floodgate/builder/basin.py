@@ -137,8 +137,8 @@ class BasinDam(Place):
 class BasinGauge(Place):
     control_cfs: Amount | None = None
     """The flow that the dams are run to stay under; by default the lowest flood stage."""
-    stages_ft: dict[Stage, Number] = {}
-    stages_cfs: dict[Stage, Amount] = {}
+    stages_ft: dict[Stage, Number] = Field(default_factory=dict)
+    stages_cfs: dict[Stage, Amount] = Field(default_factory=dict)
     rating_ft_cfs: Table | None = None
     damage_weight: Amount = 1
     """Multiplies the prices of the flood stages, for a place with more to lose."""
@@ -176,7 +176,7 @@ class Basin(Schema):
     gauges: tuple[BasinGauge, ...] = Field(min_length=1, max_length=MOST_GAUGES)
     prices: Prices = Prices()
     forecast_errors: ForecastErrors = ForecastErrors()
-    notes: dict[Label, str] = {}
+    notes: dict[Label, str] = Field(default_factory=dict)
     """What boards say of a record with each label, in place of the standard sentence."""
 
     @model_validator(mode="after")

@@ -99,7 +99,7 @@ def imitate(real: Ensembles, errors: ForecastErrors, repeats: int = 1) -> Ensemb
 
 
 def fit(real: Ensembles) -> ForecastErrors:
-    """Match the model's spread, which is also its error, to the real error, and its revisions to the real ones."""
+    """Match the real errors with the model's spread, which is also its error, and match the revisions."""
 
     def misfit(values: Array) -> Array:
         model = imitate(real, ForecastErrors(**dict(zip(FITTED, values.tolist(), strict=True))), repeats=3)

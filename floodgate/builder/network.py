@@ -40,7 +40,7 @@ def _routes(basin: Basin, dam: BasinDam, step_hours: float) -> Iterator[Route]:
 
 
 def arrival_weights(lag: float, spread: float = 0.0) -> tuple[float, ...]:
-    """The share of one step's release that arrives in each step, for delays spread evenly over lag ± spread."""
+    """The share of a step's release that arrives in each step, if delays are even over lag ± spread."""
     delays = lag + spread * (np.arange(200) - 99.5) / 100
     steps = np.arange(math.ceil(lag + spread) + 1)
     arrived = np.clip(steps[:, None] + 1 - delays, 0, 1).mean(axis=1)

@@ -67,8 +67,8 @@ class Record:
             due = self.times[row] + ahead * self.step
             if row + ahead == len(self.times) or self.times[row + ahead] != due:
                 raise InputError(
-                    f"{self.file}:{self.lines[row + ahead - 1]}: no row follows for {due.isoformat()}, and the "
-                    f"task needs {steps} steps from {self.times[row].isoformat()}, travel times included"
+                    f"{self.file}:{self.lines[row + ahead - 1]}: no row follows for {due.isoformat()}, and "
+                    f"the task needs {steps} steps from {self.times[row].isoformat()}, travel times included"
                 )
         return range(row, row + steps)
 

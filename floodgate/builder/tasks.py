@@ -48,13 +48,13 @@ class Builder:
         step_hours: float,
         steps: int | None = None,
         commit_steps: int | None = None,
-        scenarios: int = SCENARIOS,
+        scenarios: int | None = None,
     ) -> None:
-        """With no scenarios, the tasks have plan mode only."""
+        """With 0 scenarios, the tasks have plan mode only."""
         self.basin = basin
         self.network = build_network(basin, step_hours, steps or max(1, round(HORIZON_HOURS / step_hours)))
         self.commit_steps = commit_steps or max(1, round(COMMIT_HOURS / step_hours))
-        self.scenarios = scenarios
+        self.scenarios = SCENARIOS if scenarios is None else scenarios
         self.span = max(self.network.gauge_steps)
         """The horizon, and the steps that its last release takes to reach the farthest gauge."""
         self._check_size()
@@ -77,8 +77,8 @@ class Builder:
         )
         if self.scenarios and too_large:
             raise InputError(
-                f"{len(left)} forecasts of {self.scenarios} scenarios over {self.span} steps are more than the "
-                "builder makes: use fewer steps or scenarios, or longer commits"
+                f"{len(left)} forecasts of {self.scenarios} scenarios over {self.span} steps are more than "
+                "the builder makes: use fewer steps or scenarios, or longer commits"
             )
 
     def task(self, task_id: str, window: Window, *, seed: int = 0, meta: Meta | None = None) -> FloodTask:

@@ -52,6 +52,7 @@ class Flood(NamedTuple):
     end: datetime
     rains: tuple[Rain, ...]
     gates_shut: dict[str, tuple[datetime, datetime]]
+    """From the flood's start until then, a dam keeps the release that it had."""
 
 
 FEBRUARY = Flood(
@@ -65,7 +66,7 @@ FEBRUARY = Flood(
         Rain(at(2, 15, 18), 18, (3.2, 2.8, 1.7, 2.0, 0.3, 0.3, 0.3, 2.0)),
     ),
     {
-        "wolf_creek": (at(2, 13), at(2, 17)),
+        "wolf_creek": (at(2, 12, 12), at(2, 17)),
         "dale_hollow": (at(2, 13), at(2, 19)),
         "center_hill": (at(2, 14, 6), at(2, 17, 18)),
         "percy_priest": (at(2, 14, 6), at(2, 18, 12)),
@@ -82,7 +83,7 @@ APRIL = Flood(
         Rain(at(4, 6, 6), 12, (0.5, 1.5, 3.1, 0.3, 0.2, 0.2, 0.5, 0.2)),
     ),
     {
-        "wolf_creek": (at(4, 3), at(4, 7)),
+        "wolf_creek": (at(4, 2, 12), at(4, 7)),
         "dale_hollow": (at(4, 3), at(4, 8)),
         "center_hill": (at(4, 4, 6), at(4, 8)),
         "percy_priest": (at(4, 3), at(4, 8)),
@@ -94,7 +95,7 @@ FLOODS = (FEBRUARY, APRIL)
 SHOWER_EVERY_DAYS = 5
 SHOWER_INCHES = 0.8
 SHOWER_RUNOFF = ((FIRST, 0.4), (at(4, 1), 0.4), (END, 0.15))
-DRY_DAYS_BEFORE_FLOOD = 4
+DRY_DAYS_BEFORE_FLOOD = 12
 RAIN_SCATTER = 0.25  # the standard deviation of ln(rain), from step to step and place to place
 
 
@@ -136,6 +137,10 @@ class Anchor(NamedTuple):
     label: Literal["real", "derived", "assumed"]
     fits: tuple[str, ...] = ()
     """The catchments whose runoff is calibrated to it. The other anchors are checks."""
+
+    @property
+    def flood(self) -> Flood:
+        return next(flood for flood in FLOODS if flood.start <= self.start <= flood.end)
 
 
 _FEB, _APR = (FEBRUARY.start, FEBRUARY.end), (APRIL.start, APRIL.end)

@@ -37,11 +37,10 @@ def reconstruct(basin: Basin, seed: int = SEED) -> tuple[Columns, RunoffShares]:
     shares = {(flood.name, catchment): 0.5 for flood in FLOODS for catchment in CATCHMENTS}
     for anchor in ANCHORS:
         if anchor.fits:
-            flood = next(flood for flood in FLOODS if flood.start <= anchor.start <= flood.end)
             low, high = 0.0, figures.MOST_RUNOFF
             for _ in range(10):
                 share = (low + high) / 2
-                shares |= {(flood.name, catchment): share for catchment in anchor.fits}
+                shares |= {(anchor.flood.name, catchment): share for catchment in anchor.fits}
                 if measure(_run(basin, weather.runoff(shares)), anchor) < anchor.value:
                     low = share
                 else:
@@ -57,6 +56,28 @@ def measure(columns: Columns, anchor: Anchor) -> float:
     if anchor.measure == "volume":
         return float(series[start:end].sum() * _AF_PER_CFS)
     return float(np.nan_to_num(series[start:end]).max())
+
+
+def comparison(columns: Columns, shares: RunoffShares) -> str:
+    """Published against reconstructed, as the Markdown table in data/SOURCE.md."""
+    rows = [
+        "| Series | Figure | Published or assumed | Standing | Reconstructed | Runoff share fitted to it |"
+    ]
+    rows.append("|---" * 6 + "|")
+    for anchor in ANCHORS:
+        first, last = anchor.start, anchor.end - STEP
+        figure = {
+            "at": f"{first.day} {first:%b %H:%M}",
+            "highest": f"highest, {first.day}–{last.day} {last:%b}",
+            "volume": f"af, {first.day}–{last.day} {last:%b}",
+        }[anchor.measure]
+        found = measure(columns, anchor)
+        found = round(found, 1 if anchor.column.endswith("_ft") else -2)
+        share = f"{shares[anchor.flood.name, anchor.fits[0]]:.2f}" if anchor.fits else "none"
+        rows.append(
+            f"| `{anchor.column}` | {figure} | {anchor.value:,g} | {anchor.label} | {found:,g} | {share} |"
+        )
+    return "\n".join(rows)
 
 
 class _Weather:
@@ -134,18 +155,20 @@ def _run(basin: Basin, runoff: Columns) -> Columns:
 
 
 def _operate(dam: BasinDam, inflow: Array) -> tuple[Array, Array]:
-    """Releases, and storage at the start of each step: follow the target level, but shut the gates for a flood."""
+    """Releases, and storage as each step starts: follow the target level, but shut the gates in a flood."""
     assert dam.elevation_ft_af and dam.ramp_up_cfs_per_hour and dam.ramp_down_cfs_per_hour
     table, operation = dam.elevation_ft_af, figures.OPERATIONS[dam.id]
     target = _seasonal([(time, look_up(table, feet)) for time, feet in operation.target_ft])
     levels, most = np.array([(look_up(table, feet), cfs) for feet, cfs in operation.most_cfs]).T
     shut = {step for flood in FLOODS for step in range(*map(_step, flood.gates_shut[dam.id]))}
+    kept = {step for f in FLOODS for step in range(_step(f.start), _step(f.gates_shut[dam.id][0]))}
     past_day = _routed([0] + [1 / _DAY] * _DAY, inflow)
 
     releases, storage = [inflow[0]], [target[0]]
     for step in range(STEPS):
         excess = (storage[-1] - target[step]) / _AF_PER_CFS / (figures.DRAWDOWN_DAYS * _DAY)
-        wanted = 0 if step in shut else min(past_day[step] + excess, np.interp(storage[-1], levels, most))
+        usual = min(past_day[step] + excess, np.interp(storage[-1], levels, most))
+        wanted = 0 if step in shut else releases[-1] if step in kept else usual
         lowest = max(dam.release_min_cfs, releases[-1] - dam.ramp_down_cfs_per_hour * STEP_HOURS)
         releases.append(round(min(max(wanted, lowest), releases[-1] + dam.ramp_up_cfs_per_hour * STEP_HOURS)))
         storage.append(storage[-1] + (inflow[step] - releases[-1]) * _AF_PER_CFS)

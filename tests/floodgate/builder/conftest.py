@@ -51,7 +51,6 @@ def record_lines():
             f"{base + crest * size:.1f}"
             for base, crest in [(400, 7000), (300, 3000), (100, 2500), (500, 7000)]
         )
-        lines.append(
-            f"2020-01-{1 + step // 4:02}T{6 * (step % 4):02}:00-08:00,{flows},{400 + step},700,115,{21_000 + step}"
-        )
+        time = f"2020-01-{1 + step // 4:02}T{6 * (step % 4):02}:00-08:00"
+        lines.append(f"{time},{flows},{400 + step},700,115,{21_000 + step}")
     return lines

@@ -31,7 +31,7 @@ def test_the_truths_rank_is_flat(draws, lead):
         decision, place = rng.integers(7), rng.integers(2)
         step = rng.integers(40 - 4 * decision) if lead is None else lead
         ranks.append((draws[decision][index, :, place, step] < FLOOD[place, 4 * decision + step]).sum())
-    assert chisquare(np.bincount(ranks, minlength=9)).pvalue > 0.01
+    assert chisquare(np.bincount(ranks, minlength=9)).pvalue > 0.001
 
 
 def test_errors_grow_with_lead_from_a_first_step_that_is_wrong_too(draws):

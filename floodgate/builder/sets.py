@@ -1,0 +1,103 @@
+"""Solving built tasks, and writing them as a set."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from contextlib import nullcontext
+
+import numpy as np
+
+from floodgate.agents import baseline_rewards
+from oracle.batch import FAULTS, Item, Progress, Report, run_jobs
+from oracle.flood.answers import held_releases
+from oracle.solution import solve, with_reference
+from sim.errors import InputError
+from sim.files import PathLike, writing
+from sim.flood.physics import simulate
+from sim.flood.rules import storage_excess
+from sim.flood.task import FloodTask
+from sim.schema import Mode
+from sim.tasks import task_line
+
+_COLUMNS = ("task_id", "optimum", "lazy", "lazy_regret")
+
+
+def finish(task: FloodTask) -> FloodTask:
+    """The task with its reference and its baselines' rewards. Refuses one that has no mode to play in."""
+    task = with_reference(task)
+    baselines = {
+        mode: {agent: round(reward, 6) for agent, reward in rewards.items()}
+        for mode, rewards in baseline_rewards(task).items()
+    }
+    return task.model_copy(update={"meta": (task.meta or {}) | {"baselines": baselines}})
+
+
+def holding_is_legal(task: FloodTask) -> bool:
+    storage = simulate(task.network, task.initial_state, task.truth, held_releases(task)).storage_af
+    return not np.any(list(storage_excess(task.network, storage).values()))
+
+
+def write_set(
+    tasks: Sequence[FloodTask],
+    out: PathLike,
+    *,
+    operator: PathLike | None = None,
+    jobs: int = 1,
+    as_json: bool = False,
+) -> None:
+    """Finish the tasks and write them, as a command does: with progress, a table and an exit status.
+
+    `operator` is a file for the record's own releases, as submissions.
+    """
+    with (
+        Progress("tasks", lambda: len(tasks)) as progress,
+        writing(out) as file,
+        writing(operator) if operator else nullcontext() as submissions,
+    ):
+        report = Report(progress, _COLUMNS, as_json=as_json)
+        for task, (item, line) in zip(tasks, run_jobs(_finish, tasks, jobs), strict=True):
+            report.add(item)
+            progress.advance()
+            file.write(line)
+            if submissions and line:
+                submissions.write(_operator_line(task, "plan" if "optimum" in item.fields else "live"))
+        if not file.tell():
+            raise InputError(f"{out}: not written, as every task was refused")
+    report.finish()
+
+
+def _finish(task: FloodTask) -> tuple[Item, bytes]:
+    try:
+        task = finish(task)
+    except FAULTS as fault:
+        return Item.refused(task.id, f"{task.id}: {fault}"), b""
+    assert task.reference
+    answers = task.reference.model_dump(include=set(_COLUMNS), exclude_none=True)
+    return Item({"task_id": task.id, **answers}, _remark(task)), task_line(task)
+
+
+def _remark(task: FloodTask) -> str | None:
+    """What somebody who scores agents on this task should know."""
+    assert task.reference
+    refused: Mode | None = None
+    if task.reference.optimum is None:
+        refused = "plan"
+    elif task.live and task.reference.lazy_regret is None:
+        refused = "live"
+    if refused:
+        try:
+            solve(task, refused)
+        except InputError as reason:
+            return f"{task.id}: has no {refused} mode: {reason}"
+    if not holding_is_legal(task):
+        return f"{task.id}: holding breaks a storage limit, so rewards will be high: compare costs instead"
+    return None
+
+
+def _operator_line(task: FloodTask, mode: Mode) -> bytes:
+    operator = dict((task.meta or {})["operator"])
+    if operator["source"] != "record":
+        return b""
+    submission = {"task_id": task.id, "mode": mode, "releases_cfs": operator.pop("releases_cfs")}
+    return json.dumps(submission | {"meta": operator}).encode() + b"\n"

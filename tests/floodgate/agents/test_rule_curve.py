@@ -1,0 +1,85 @@
+from datetime import UTC, datetime
+
+import numpy as np
+import pytest
+
+from floodgate import InputError, grade, load_task, load_tasks, play, with_reference
+from floodgate.agents.rule_curve import control_flow, flood_pool_top, guide_storage, rule_curve
+from floodgate.builder.basin import Basin
+from floodgate.builder.tasks import Builder, Window
+from sim.flood.physics import simulate
+from sim.flood.rules import commit_violations
+
+START = datetime(2020, 1, 1, tzinfo=UTC)
+
+
+def random_task(seed):
+    """Small lakes with slow gates, in series and in parallel, under a flood that may fill them."""
+    rng = np.random.default_rng(seed)
+    count = int(rng.integers(1, 6))
+    most = rng.uniform(2000, 10_000, count)
+    size = most * rng.uniform(0.5, 12, count)
+    dams = [
+        {
+            "id": f"dam{dam}",
+            "flows_into": str(rng.choice([f"dam{below}" for below in range(dam)] + ["town", "ford"])),
+            "travel_hours": rng.uniform(0, 20),
+            "pools_af": {"min": 0, "guide": size[dam] * rng.uniform(0, 0.3), "flood_top": size[dam]},
+            "release_min_cfs": most[dam] * rng.uniform(0, 0.05),
+            "release_max_cfs": most[dam],
+            "ramp_up_cfs_per_hour": most[dam] * rng.uniform(0.01, 0.1),
+            "ramp_down_cfs_per_hour": most[dam] * rng.uniform(0.01, 0.1),
+        }
+        for dam in range(count)
+    ]
+    gauges = [
+        {"id": "ford", "flows_into": "town", "travel_hours": 6, "control_cfs": 6000},
+        {"id": "town", "control_cfs": 12_000},
+    ]
+    builder = Builder(Basin(id="random", dams=dams, gauges=gauges), 6, steps=30, scenarios=3)
+    wave = 0.04 + np.exp(-(((np.arange(builder.span) - rng.uniform(5, 25)) / 4) ** 2))
+    inflow, local = np.outer(most * rng.uniform(0.3, 1.6, count), wave), np.outer([6000, 13_000], wave)
+    storage, past = size * rng.uniform(0.1, 0.8, count), most * rng.uniform(0, 0.4, count)
+    return builder.task("random", Window(START, inflow, local, storage, past[:, None]))
+
+
+def test_it_reads_the_pools_and_control_flows_from_the_prices():
+    task = load_tasks("flood-v1-sample")[0]
+    for dam in task.dams:
+        pools = dam.meta["pools_af"]
+        assert (guide_storage(dam), flood_pool_top(dam)) == (pools["guide"], pools["flood_top"])
+    assert [control_flow(gauge) for gauge in task.gauges] == [g.meta["control_cfs"] for g in task.gauges]
+
+
+def test_it_shuts_for_the_crest_and_then_empties_the_pool_within_the_channel():
+    lake = {"id": "lake", "flows_into": "town", "travel_hours": 12, "release_max_cfs": 8000}
+    lake["pools_af"] = {"min": 0, "guide": 20_000, "flood_top": 90_000}
+    builder = Builder(Basin(id="b", dams=[lake], gauges=[{"id": "town", "control_cfs": 6000}]), 6)
+    flood = np.where(abs(np.arange(42) - 12) <= 2, 7000.0, 500.0)[None]
+    task = builder.task("t", Window(START, flood, flood, np.array([30_000.0]), np.array([[500.0]])))
+    plan = play(task, "plan", rule_curve)
+    outcome = simulate(task.network, task.initial_state, task.truth, plan)
+    assert (plan[0, 8:13] == 0).all()
+    assert (outcome.flow_cfs <= np.maximum(flood, 6000) + 1e-6).all()
+    assert outcome.storage_af.max() > 33_000 and outcome.storage_af[0, -1] < 23_000
+
+
+@pytest.mark.parametrize("seed", [*range(30), 72, 166, 214, 224, 313, 554])  # the last six need mending
+def test_it_is_legal_on_random_basins(seed):
+    task = random_task(seed)
+    live = play(task, "live", rule_curve)
+    assert commit_violations(task.network, 0, task.initial_state.last_release_cfs, live) == []
+    try:
+        task = with_reference(task.model_copy(update={"live": None}))
+    except InputError as refusal:
+        assert "no plan is legal" in str(refusal)
+    else:
+        plan = task.network.by_dam(play(task, "plan", rule_curve))
+        assert grade(task, {"releases_cfs": plan}).violations == []
+
+
+def test_it_is_legal_on_tasks_written_without_the_builder(shared):
+    task = load_task("small-flood", shared / "examples" / "tasks.jsonl")
+    for mode in "plan", "live":
+        releases = task.network.by_dam(play(task, mode, rule_curve))
+        assert grade(task, {"mode": mode, "releases_cfs": releases}).violations == []

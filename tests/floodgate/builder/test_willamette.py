@@ -1,0 +1,47 @@
+"""Real input: the commands of docs/willamette.md, on three of its floods."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+from floodgate import load_tasks
+from floodgate.cli import main
+from sim.flood.physics import simulate
+
+ROOT = Path(__file__).parents[3]
+
+
+def test_the_corps_releases_are_graded_on_the_largest_floods(shared, tmp_path, monkeypatch):
+    tables = shared / "data" / "willamette"
+    monkeypatch.chdir(tmp_path)
+    subprocess.run([sys.executable, ROOT / "examples/willamette/prepare.py", tables, "."], check=True)
+    starts = "--start 1964-12-19 --start 1972-01-17 --start 1974-01-12"
+    built = CliRunner().invoke(
+        main, f"build --basin basin.json --record record.csv {starts} --out t.jsonl --operator corps.jsonl"
+    )
+    assert built.exit_code == 0 and "'DOR' cannot keep its storage_max_af" in built.stderr
+    graded = CliRunner().invoke(main, "grade corps.jsonl --tasks t.jsonl --json")
+    assert graded.exit_code == 0
+
+    manual = (ROOT / "docs" / "willamette.md").read_text(encoding="utf-8")
+    observed = pd.read_csv(tables / "observed_flows.csv", index_col="date")
+    for task, line in zip(load_tasks("t.jsonl"), graded.stdout.splitlines(), strict=True):
+        result, network, operator = json.loads(line), task.network, task.meta["operator"]
+        assert (len(task.dams), operator["label"]) == (11, "real")
+        releases = np.array([operator["releases_cfs"][dam] for dam in network.dam_ids])
+        outcome = simulate(network, task.initial_state, task.truth, releases)
+        # From the fourth day: before it, the start's release may have been moved to a limit.
+        gauged = observed.loc[f"{task.start:%Y-%m-%d}" :, [f"{g}_cfs" for g in network.gauge_ids]]
+        np.testing.assert_allclose(outcome.flow_cfs[:, 3:10], gauged[3:10].T, atol=1)
+        assert result["cost"] == pytest.approx(outcome.cost)
+        assert result["violations"] and result["reward"] < 0.2
+        assert f"{result['cost']:,.0f}" in manual
+        if result["mode"] == "plan":
+            assert result["optimum"] < result["cost"] < result["lazy"]
+            assert f"{result['optimum']:,.0f}" in manual
