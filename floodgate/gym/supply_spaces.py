@@ -29,7 +29,7 @@ class SupplySpaces:
         self._pair = np.zeros((size, size), np.intp)
         self._pair[first, second] = self._pair[second, first] = range(len(first))
         self._reach = np.triu(network.transfer_limit) - np.tril(network.transfer_limit)
-        self._capacities = np.tile(network.capacity, 4).astype(np.float32)
+        self._capacities: Any = np.tile(network.capacity, 4).astype(np.float32)
         if count:
             self._reach, self._capacities = repeat(self._reach, count), repeat(self._capacities, count)
         self.action = Box(-1, 1, (len(first),), np.float32)

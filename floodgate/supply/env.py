@@ -105,7 +105,7 @@ class ReservoirEnv:
         }
 
     def run_episode(self, agent: Agent) -> dict[str, Any]:
-        """Play from the first day to the last, and return what happened, with series as `[day][reservoir]`."""
+        """Play a whole episode, and return what happened, with series as `[day][reservoir]`."""
         episode = self._episode
         episode.reset()
         episode.play(agent)

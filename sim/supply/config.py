@@ -104,11 +104,13 @@ class ReservoirConfig(Schema):
 
 def build_monthly_params(
     base_params: Sequence[Sequence[float]], seasonal_multipliers: Mapping[int, float] | None = None
-) -> dict[int, list[tuple[float, float]]]:
+) -> MonthlyParams:
     """A table of months from each reservoir's `(mu, sigma)`, both times the month's multiplier, or 1."""
     multipliers = dict.fromkeys(MONTHS, 1.0) | dict(seasonal_multipliers or {})
     _check_months("seasonal_multipliers", multipliers)
-    return {month: [(mu * by, sigma * by) for mu, sigma in base_params] for month, by in multipliers.items()}
+    return {
+        month: tuple((mu * by, sigma * by) for mu, sigma in base_params) for month, by in multipliers.items()
+    }
 
 
 def _check_months(field: str, table: Mapping[int, object]) -> None:

@@ -1,0 +1,67 @@
+"""The agents' table, and the writing of the shipped set. Workers cannot import these from `__main__`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import Any, TypeVar
+
+import click
+import numpy as np
+
+from floodgate.agents.baselines import supply_grade
+from floodgate.agents.supply import SUPPLY_AGENTS
+from floodgate.supply.shipped import FAMILIES, PROVENANCE, SEEDS, family_task, finished
+from oracle.batch import Item, Progress, Report, exit_on_fault, jobs_option, json_option, run_jobs
+from scoring.supply import SupplyGrade
+from sim.supply.task import SupplyTask
+from sim.tasks import write_tasks
+
+_COLUMNS = "task", "agent", "reward", "reward_sd", "score", "cost", "optimum"
+
+Done = TypeVar("Done")
+
+
+def _grades(task: SupplyTask) -> dict[str, SupplyGrade]:
+    return {name: supply_grade(task, name) for name in SUPPLY_AGENTS}
+
+
+def _rows(family: str, grades: list[dict[str, SupplyGrade]]) -> Iterator[dict[str, Any]]:
+    for name in SUPPLY_AGENTS:
+        values = {
+            field: [each[name][field] for each in grades] for field in ("reward", "score", "cost", "optimum")
+        }
+        means = {field: float(np.mean(series)) for field, series in values.items()}
+        spread = float(np.std(values["reward"], ddof=1)) if len(grades) > 1 else None
+        yield {"task": family, "agent": name, **means, "reward_sd": spread}
+
+
+@click.command()
+@click.option("--task", "families", multiple=True, type=click.Choice(list(FAMILIES)), help="Only this task.")
+@click.option("--seeds", type=click.IntRange(1), default=len(SEEDS), show_default=True, help="How many.")
+@click.option("--first-seed", type=click.IntRange(0), default=SEEDS[0], show_default=True)
+@click.option("--out", metavar="FILE", help="Write the tasks, solved, and print no table.")
+@json_option
+@jobs_option
+def command(
+    families: tuple[str, ...], seeds: int, first_seed: int, out: str | None, as_json: bool, jobs: int
+) -> None:
+    """Play the supply agents on the three tasks, and print their means over the seeds."""
+    chosen = [family for family in FAMILIES if family in families or not families]
+    tasks = (family_task(family, first_seed + index) for family in chosen for index in range(seeds))
+    with exit_on_fault():
+        with Progress("tasks", lambda: len(chosen) * seeds) as progress:
+
+            def run(work: Callable[[SupplyTask], Done]) -> Iterator[Done]:
+                for result in run_jobs(work, tasks, jobs):
+                    progress.advance()
+                    yield result
+
+            if out:
+                write_tasks(out, run(finished))
+                return
+            report, grades = Report(progress, _COLUMNS, as_json=as_json), run(_grades)
+            for family in chosen:
+                for row in _rows(family, list(islice(grades, seeds))):
+                    report.add(Item(row, PROVENANCE["note"]))
+        report.finish()

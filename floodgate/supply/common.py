@@ -1,0 +1,40 @@
+"""What the three shipped tasks share. All their parameters are assumed, and describe no real basin."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from scoring.supply import score, tally
+from sim.supply.task import Grader
+
+SHORTAGE_PENALTY = 1.0
+OVERFLOW_PENALTY = 10 * SHORTAGE_PENALTY
+
+
+def in_a_row(capacities: Sequence[float]) -> dict[str, Any]:
+    """Reservoirs in a row: pumping costs 0.2 to a neighbour, and 0.1 more for each one passed."""
+    n = len(capacities)
+    return {
+        "n_reservoirs": n,
+        "capacities": capacities,
+        "transfer_cost_matrix": [[(abs(i - j) + 1) / 10 * (i != j) for j in range(n)] for i in range(n)],
+        "penalty_shortage": [SHORTAGE_PENALTY] * n,
+        "penalty_overflow": [OVERFLOW_PENALTY] * n,
+    }
+
+
+def rain(*means: float) -> list[tuple[float, float]]:
+    return [(mu, round(0.4 * mu, 6)) for mu in means]
+
+
+def demand(*means: float) -> list[tuple[float, float]]:
+    return [(mu, round(0.2 * mu, 6)) for mu in means]
+
+
+def score_result(grader: Grader, result: Mapping[str, Any]) -> float:
+    """A grader's score for what `ReservoirEnv.run_episode` returns."""
+    series = (np.array(result[name]) for name in ("overflow", "shortage", "demand", "drought_active"))
+    return float(score(grader, tally(*series).sum(-1)))

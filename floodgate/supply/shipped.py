@@ -1,0 +1,47 @@
+"""The recipe of the set `supply-v1`."""
+
+from __future__ import annotations
+
+from floodgate.agents.baselines import baseline_rewards
+from floodgate.supply import task1_easy, task2_medium, task3_hard
+from oracle.solution import with_reference
+from sim.supply.task import SupplyTask
+
+SEEDS = range(5)
+FAMILIES = {
+    module.TASK_ID: (module, config)
+    for module, config in (
+        (task1_easy, task1_easy.get_task1_config),
+        (task2_medium, task2_medium.get_task2_config),
+        (task3_hard, task3_hard.get_task3_config),
+    )
+}
+
+PROVENANCE = {
+    "label": "assumed",
+    "note": "The parameters are FloodGate's own, of no real basin, and the weather is drawn at random.",
+}
+
+
+def family_task(family: str, seed: int) -> SupplyTask:
+    """One of the three tasks on any seed, not yet solved."""
+    module, config = FAMILIES[family]
+    return SupplyTask(
+        format=1,
+        kind="supply",
+        id=f"{family}-{seed}",
+        horizon=module.TASK_HORIZON,
+        config=config(seed),
+        grader=module.GRADER,
+        meta={"tier": family, "provenance": PROVENANCE},
+    )
+
+
+def finished(task: SupplyTask) -> SupplyTask:
+    """The task as it is shipped: with its draws, its reference and the agents' rewards."""
+    task = with_reference(task.with_draws())
+    baselines = {
+        mode: {name: round(reward, 6) for name, reward in rewards.items()}
+        for mode, rewards in baseline_rewards(task).items()
+    }
+    return task.model_copy(update={"meta": {**(task.meta or {}), "baselines": baselines}})
