@@ -7,6 +7,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from numbers import Real
 from typing import Any
 
@@ -16,17 +17,20 @@ from sim.errors import InputError
 from sim.schema import Array
 
 MOST_CHARACTERS = 1_000_000
+MOST_BRACKETS = 10_000  # outermost ones
 MOST_DEPTH = 32
 
 _THINKING = "think|thinking|thought|reasoning|scratchpad"
 _THINKING_TAG = re.compile(rf"<(/?)(?:{_THINKING})>|\[(/?)THINK]", re.IGNORECASE)
-_STRING = r'"(?:[^"\\\n]++|\\.)*+"'
+_STRING = (
+    r'"(?:[^"\\\n]++|\\.)*+"?'  # one left open ends with its line, or each of its quotes would start a search
+)
 _BRACKET = re.compile(r"[][{}]")
 _COMMENT_OR_BARE_KEY = re.compile(
-    rf"({_STRING}|'[^'\n]*+')|((?://|#)[^\n]*+|/\*[^*]{{0,500}}+\*/)|(?<![\w.])([A-Za-z_][\w-]*+)(?=\s*+:)"
+    rf"({_STRING}|'[^'\n]*+')|((?://|#)[^\n]*+|/\*[^*]{{0,500}}+\*/)|(?<![\w.-])([A-Za-z_][\w-]*+)(?=\s*+:)"
 )
 _QUOTED_NUMBER = re.compile(
-    r"([-+]?(?:[1-9]\d{0,2}(?:,\d{3})+|\d+)(?:\.\d*)?(?:e[-+]?\d+)?|[-+]?\.\d+) ?(k)? ?(?:cfs)?",
+    r"([-+]?(?:[1-9]\d{0,2}(?:,\d{3})++|\d++)(?:\.\d*+)?(?:e[-+]?\d+)?|[-+]?\.\d+) ?(k)? ?(?:cfs)?",
     re.IGNORECASE,
 )
 
@@ -51,14 +55,15 @@ def read_number(value: Any, field: str) -> float:
     """A finite number, which may be in quotes: "12,500", "12.5k" or "12500 cfs"."""
     if type(value) is float and math.isfinite(value):
         return value
-    if isinstance(value, str) and (match := _QUOTED_NUMBER.fullmatch(value.strip()[:100])):
+    if isinstance(value, str) and (match := _QUOTED_NUMBER.fullmatch(value.strip())):
         value = float(match[1].replace(",", "")) * (1000 if match[2] else 1)
     if isinstance(value, bool) or not isinstance(value, Real | float):
         shown = "a list or object" if isinstance(value, list | tuple | Mapping) else repr(value)[:40]
         raise InputError(f"{field} should be a number, not {shown}")
-    if not abs(value) < 1e308:  # type: ignore[operator]  # also NaN, and an integer too large for a float
-        raise InputError(f"{field} should be a finite number")
-    return float(value)
+    with suppress(OverflowError):
+        if math.isfinite(value):
+            return float(value)
+    raise InputError(f"{field} should be a finite number")
 
 
 def read_answer(
@@ -111,7 +116,9 @@ def _without_thinking(reply: str) -> str:
 def _values(text: str) -> tuple[list[Any], list[tuple[str, str]]]:
     """The outermost objects and lists in `text`, and the objects that could not be read, each with why."""
     values, broken = [], []
-    for start, end in _spans(text):
+    for count, (start, end) in enumerate(_spans(text)):
+        if count == MOST_BRACKETS:
+            raise InputError(f"the reply has more than the limit of {MOST_BRACKETS:,} lists and objects")
         span = text[start:end]
         try:
             values.append(_parse(span))

@@ -12,7 +12,7 @@ from oracle.threshold import is_negligible
 from sim.errors import InputError
 from sim.flood.curves import Hinge
 from sim.flood.network import DAM_CURVES
-from sim.flood.observation import happen, observe, play
+from sim.flood.observation import decisions, observe, play
 from sim.flood.physics import hold, simulate
 from sim.flood.rules import ramp_origin
 from sim.flood.task import FloodReference, FloodTask
@@ -107,13 +107,7 @@ def regrets(task: FloodTask, releases: Array, *, warm: bool = True) -> list[floa
     """The regret of each live decision that `releases`, shaped `(dam, step)`, covers."""
     from oracle.flood.decision import value_commit
 
-    state, each = task.initial_state, []
-    while state.step < releases.shape[1]:
-        observation = observe(task, "live", state)
-        commit = releases[:, state.step : state.step + observation.commit_steps]
-        each.append(value_commit(observation, commit, warm=warm).regret)
-        state = happen(task, state, commit)
-    return each
+    return [value_commit(*made, warm=warm).regret for made in decisions(task, releases)]
 
 
 def _conflict(task: FloodTask) -> str:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -45,6 +45,16 @@ def observe(task: FloodTask, mode: Mode, state: State) -> Observation:
 def happen(task: FloodTask, state: State, commit: Array) -> State:
     """The state after `commit`, under the true flows."""
     return advance(task.network, state, task.truth.after(state.step), commit)
+
+
+def decisions(task: FloodTask, releases: Array, mode: Mode = "live") -> Iterator[tuple[Observation, Array]]:
+    """Each decision that `releases`, shaped `(dam, step)`, covers: what was known, and what was committed."""
+    state = task.initial_state
+    while state.step < releases.shape[1]:
+        observation = observe(task, mode, state)
+        commit = releases[:, state.step : state.step + observation.commit_steps]
+        yield observation, commit
+        state = happen(task, state, commit)
 
 
 def play(task: FloodTask, mode: Mode, agent: Agent) -> Array:

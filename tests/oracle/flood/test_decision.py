@@ -10,7 +10,7 @@ from oracle.flood.answers import regrets
 from oracle.flood.decision import best_decision, value_commit
 from oracle.flood.model import two_stage_model
 from oracle.flood.warm import WARM_STARTS
-from sim.flood.observation import happen, observe
+from sim.flood.observation import decisions, observe
 from sim.flood.physics import simulate
 from sim.flood.rules import release_excess, storage_excess, tolerance_cfs
 from sim.tasks import validate_task
@@ -18,15 +18,6 @@ from tests.basins import one_dam, random_fields, random_plans, random_task
 from tests.oracle.flood.plain_lp import plain_value
 
 seeds = st.integers(0, 10**6)
-
-
-def decisions(task, releases):
-    state = task.initial_state
-    while state.step < task.steps:
-        observation = observe(task, "live", state)
-        commit = releases[:, state.step : state.step + observation.commit_steps]
-        yield observation, commit
-        state = happen(task, state, commit)
 
 
 def best_plan(task):
