@@ -1,0 +1,64 @@
+"""`floodgate serve`"""
+
+from __future__ import annotations
+
+import sys
+from contextlib import suppress
+from typing import Any
+
+import click
+
+from oracle.batch import exit_on_fault
+
+
+@click.command()
+@click.option(
+    "--tasks",
+    multiple=True,
+    metavar="TASKS",
+    help="A task file or shipped set. May be repeated.  [default: every shipped set]",
+)
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@click.option(
+    "--port",
+    "ports",
+    type=click.IntRange(0, 65535),
+    multiple=True,
+    default=[7860],
+    metavar="PORT",
+    help="0 takes any free one. May be repeated.  [default: 7860]",
+)
+@click.option(
+    "--allow-host",
+    "allowed_hosts",
+    multiple=True,
+    metavar="NAME",
+    help="A name by which a proxy or a browser reaches the server. May be repeated.",
+)
+@click.option("--max-sessions", type=click.IntRange(1), metavar="N", help="At one time.  [default: 256]")
+@click.option(
+    "--idle-seconds",
+    type=click.IntRange(1, 10**9),
+    metavar="N",
+    help="Close a session that is silent for this long.  [default: 1800]",
+)
+def command(
+    tasks: tuple[str, ...], host: str, ports: tuple[int, ...], allowed_hosts: tuple[str, ...], **limits: Any
+) -> None:
+    """Serve episodes to OpenEnv and MCP clients."""
+    # OpenEnv does without Gradio if it cannot import it, which halves the time to start.
+    sys.modules.setdefault("gradio", None)  # type: ignore[arg-type]
+    with exit_on_fault():
+        from floodgate.server import create_app
+        from floodgate.server.listening import is_loopback, listen, run, url_of
+
+        listeners = [listen(host, port) for port in dict.fromkeys(ports)]
+        public = not is_loopback(listeners[0])
+        given = {name: limit for name, limit in limits.items() if limit is not None}
+        app = create_app(tasks, allowed_hosts=[*allowed_hosts], public=public, **given)
+    urls = " and ".join(map(url_of, listeners))
+    click.echo(f"Serving {len(app.state.catalog):,} tasks at {urls}", err=True)
+    if public:
+        click.echo("note: anybody who can reach this machine can play; there is no password", err=True)
+    with suppress(KeyboardInterrupt):
+        run(app, listeners)

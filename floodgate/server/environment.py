@@ -1,0 +1,171 @@
+"""One session: an episode behind OpenEnv's `reset`, `step` and `state`."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import random
+from collections.abc import Callable
+from concurrent.futures import Executor
+from functools import partial
+from importlib.metadata import metadata
+from typing import Any
+from uuid import uuid4
+
+from openenv.core.env_server import Environment, ListToolsObservation, Observation
+from openenv.core.env_server.types import EnvironmentMetadata
+
+from floodgate.episodes import MOST_REFUSALS, Episode, SupplyEpisode, start_episode
+from floodgate.server import tools
+from floodgate.server.catalog import Catalog
+from floodgate.server.messages import FloodGateAction, FloodGateObservation, FloodGateState, Start
+from sim.errors import InputError, located
+
+NAME = "floodgate"
+
+_MOST_QUICK_RESERVOIRS = 16
+_log = logging.getLogger(__name__)
+
+
+class FloodGateEnvironment(Environment[FloodGateAction, Observation, FloodGateState]):
+    SUPPORTS_CONCURRENT_SESSIONS = True
+
+    def __init__(self, catalog: Catalog, threads: Executor | None = None) -> None:
+        super().__init__()
+        self._catalog, self._threads = catalog, threads
+        self._turn = asyncio.Lock()  # tool calls over HTTP may come at the same time
+        self._closed = False
+        self._begin(None, None)
+
+    def _begin(self, episode: Episode | None, episode_id: str | None) -> None:
+        self._episode, self._episode_id, self._steps = episode, episode_id, 0
+        self._grade: dict[str, Any] | None = None
+
+    def reset(self, /, seed: int | None = None, episode_id: str | None = None, **options: Any) -> Observation:
+        """Begin an episode. If it cannot begin, the one under way goes on."""
+        self._check_open()
+        with located("reset"):
+            start = Start.model_validate({"seed": seed, "episode_id": episode_id, **options})
+            if start.task_id is not None:
+                task = self._catalog.load(start.task_id)
+            else:
+                seed = random.getrandbits(63) if start.seed is None else start.seed
+                task = self._catalog.pick(seed, start.split, start.mode)
+            episode = start_episode(task, start.mode)
+        first = FloodGateObservation(text=episode.briefing(), **episode.observation())
+        self._begin(episode, start.episode_id or str(uuid4()))
+        return first
+
+    def step(self, action: FloodGateAction, timeout_s: float | None = None, **_: Any) -> Observation:
+        episode = self._episode
+        if action.type == "list_tools":
+            return ListToolsObservation(tools=tools.list_tools(episode))
+        if episode is None:
+            self._check_open()
+            raise InputError(
+                "no episode is under way: call reset first. An episode lasts as long as its WebSocket, "
+                "which the server closes when it is left idle"
+            )
+        fields: dict[str, Any]
+        if action.tool_name is None:
+            turn = episode.commit(action.answer)
+            fields = {"text": episode.reply_to(turn), "accepted": turn.accepted}
+        else:
+            decision, refusals = episode.decision, episode.refusals
+            reply = tools.call_tool(episode, action.tool_name, action.arguments or {})
+            accepted = True if episode.decision > decision else False if episode.refusals > refusals else None
+            fields = {"text": reply, "accepted": accepted, "tool_name": action.tool_name, "result": reply}
+        self._steps += 1
+        reward = 0.0
+        if self._grade is None and (grade := episode.result()):  # paid once, so rewards sum to the grade
+            self._grade, reward = grade, grade["reward"]
+        return FloodGateObservation(
+            reward=reward, done=episode.done, grade=self._grade, **fields, **episode.observation()
+        )
+
+    async def reset_async(
+        self, /, seed: int | None = None, episode_id: str | None = None, **options: Any
+    ) -> Observation:
+        async with self._turn:
+            return await self._in_thread(partial(self.reset, seed, episode_id, **options))
+
+    async def step_async(
+        self, action: FloodGateAction, timeout_s: float | None = None, **_: Any
+    ) -> Observation:
+        async with self._turn:
+            step = partial(self.step, action)
+            return _discreetly(step) if self._is_quick(action) else await self._in_thread(step)
+
+    def _is_quick(self, action: FloodGateAction) -> bool:
+        """A small supply step that cannot end the episode is less work than a change of thread."""
+        episode = self._episode
+        return (
+            isinstance(episode, SupplyEpisode)
+            and isinstance(action.transfers, list)
+            and episode.config.n_reservoirs <= _MOST_QUICK_RESERVOIRS
+            and episode.decision + 1 < episode.decisions
+            and episode.refusals + 1 < MOST_REFUSALS
+        )
+
+    async def _in_thread(self, work: Callable[[], Observation]) -> Observation:
+        return await asyncio.get_running_loop().run_in_executor(self._threads, _discreetly, work)
+
+    @property
+    def state(self) -> FloodGateState:
+        if (episode := self._episode) is None:
+            return FloodGateState()
+        return FloodGateState(
+            episode_id=self._episode_id,
+            step_count=self._steps,
+            task_id=episode.task.id,
+            mode=episode.mode,
+            decision=episode.decision,
+            decisions=episode.decisions,
+            done=self._grade is not None,
+            grade=self._grade,
+        )
+
+    def close(self) -> None:
+        self._closed = True
+        self._begin(None, None)
+
+    def _check_open(self) -> None:
+        # OpenEnv gives away the place of a session that only polls its state, yet leaves its socket open.
+        if self._closed:
+            raise InputError("this session was left idle and has lost its place: connect again")
+
+    @property
+    def mcp_client(self) -> tools.McpClient:
+        return tools.McpClient(self.step_async)
+
+    def get_metadata(self) -> EnvironmentMetadata:
+        project = metadata("floodgate-bench")
+        return EnvironmentMetadata(name=NAME, description=project["Summary"], version=project["Version"])
+
+    # OpenEnv's task API.
+
+    def list_splits(self) -> list[str]:
+        return list(self._catalog.splits)
+
+    def list_tasks(self, split: str) -> list[Any]:
+        return self._catalog.listing(split)
+
+    def num_tasks(self, split: str) -> int:
+        return len(self.list_tasks(split))
+
+    def get_task(self, split: str, index: int) -> Any:
+        return self.list_tasks(split)[index]
+
+    def get_task_range(self, split: str, start: int | None = None, stop: int | None = None) -> list[Any]:
+        return self.list_tasks(split)[start:stop]
+
+
+def _discreetly(work: Callable[[], Observation]) -> Observation:
+    """OpenEnv sends a client the text of any exception, and an unforeseen one might tell of the future."""
+    try:
+        return work()
+    except InputError:
+        raise
+    except Exception:
+        _log.exception("a session's request failed")
+        raise RuntimeError("the server failed; its log says why") from None

@@ -1,0 +1,99 @@
+"""What crosses the wire."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, Literal, Self
+
+from openenv.core.env_server import Action, Observation, State
+from pydantic import ConfigDict, Field, model_validator
+from pydantic_core import PydanticCustomError
+
+from sim.errors import located
+from sim.schema import Mode, Name, Schema
+
+_NUMBERS = {"type": "array", "items": {"type": "number"}}
+ANSWER_SCHEMAS: dict[str, dict[str, Any]] = {
+    "releases_cfs": {
+        "description": "Flood tasks: each dam's releases in cfs, one for each step.",
+        "type": "object",
+        "additionalProperties": _NUMBERS,
+    },
+    "transfers": {
+        "description": "Supply tasks: today's transfers, a row for each sender.",
+        "type": "array",
+        "items": _NUMBERS,
+    },
+}
+
+
+class Start(Schema):
+    """The arguments of `reset`."""
+
+    task_id: Name | None = None
+    mode: Mode | None = None
+    split: Name | None = None
+    seed: Annotated[int, Field(strict=True, ge=0)] | None = None
+    episode_id: Annotated[str, Field(max_length=255)] | None = None
+
+
+class FloodGateAction(Action):
+    """A commit, as `releases_cfs`, `transfers` or `text`; or one of OpenEnv's two tool actions."""
+
+    # Any value passes here, so that it is the episode that refuses a bad one, and says why.
+    releases_cfs: Any = Field(None, description=ANSWER_SCHEMAS["releases_cfs"]["description"])
+    transfers: Any = Field(None, description=ANSWER_SCHEMAS["transfers"]["description"])
+    text: str | None = Field(None, description="A model's reply, as it wrote it.")
+    type: Literal["list_tools", "call_tool"] | None = None
+    tool_name: str | None = None
+    arguments: dict[str, Any] | None = None
+
+    @model_validator(mode="after")
+    def _is_one_thing(self) -> Self:
+        if sum(each is not None for each in (self.releases_cfs, self.transfers, self.text, self.type)) != 1:
+            raise PydanticCustomError("action", "should have exactly one of releases_cfs, transfers and text")
+        if (self.type == "call_tool") != (self.tool_name is not None):
+            raise PydanticCustomError("action", "tool_name and the type 'call_tool' go together")
+        return self
+
+    @classmethod
+    def model_validate(cls, obj: Any, **options: Any) -> Self:
+        """Name the field and the cause: of a `ValidationError`, OpenEnv's clients show "Invalid message"."""
+        with located("action"):
+            return super().model_validate(obj, **options)
+
+    @property
+    def answer(self) -> Any:
+        """The commit, as an episode takes it."""
+        if self.text is not None:
+            return self.text
+        return (
+            {"releases_cfs": self.releases_cfs} if self.transfers is None else {"transfers": self.transfers}
+        )
+
+
+class FloodGateObservation(Observation):
+    """An episode's observation. The fields of a flood or a supply task come beside those named here."""
+
+    model_config = ConfigDict(extra="allow")
+
+    text: str = Field(description="What a model reads: the briefing, and later the reply to its action.")
+    accepted: bool | None = Field(None, description="Whether this step's commit stands, if it made one.")
+    grade: dict[str, Any] | None = Field(None, description="Once the episode is over.")
+    task_id: str
+    kind: Literal["flood", "supply"]
+    mode: Mode
+    decision: int = Field(description="How many commits have been accepted.")
+    decisions: int
+    refusals_left: int
+    simulations_left: int
+
+
+class FloodGateState(State):
+    """Where a session stands. Before the first `reset` it has no task."""
+
+    task_id: str | None = None
+    mode: Mode | None = None
+    decision: int = 0
+    decisions: int = 0
+    done: bool = False
+    grade: dict[str, Any] | None = None

@@ -1,0 +1,69 @@
+"""An episode's tools, in MCP's terms."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
+from typing import Any
+
+from openenv.core.env_server import Tool
+
+from floodgate.episodes import Episode
+from floodgate.server.messages import ANSWER_SCHEMAS, FloodGateAction
+from sim.errors import unknown
+
+# Harnesses list the tools once, often before any task is chosen.
+_OF_ANY_EPISODE = {
+    "simulate": "Try releases or transfers on the flows you were given. It commits nothing, and is rationed.",
+    "commit": "Make the next decision. It is final if legal; if not, the reply says why.",
+    "submit": "Hand in a whole plan. It is final if legal; if not, the reply says why.",
+}
+
+
+def list_tools(episode: Episode | None) -> list[Tool]:
+    fields = [episode.answer_field] if episode else list(ANSWER_SCHEMAS)
+    schema = {
+        "type": "object",
+        "properties": {field: ANSWER_SCHEMAS[field] for field in fields},
+        "required": fields if episode else [],
+    }
+    tools = episode.tools() if episode else _OF_ANY_EPISODE
+    return [Tool(name=name, description=text, input_schema=schema) for name, text in tools.items()]
+
+
+def call_tool(episode: Episode, name: str, arguments: dict[str, Any]) -> str:
+    """The reply. As in the episode itself, a fault of the model's is a reply too."""
+    given = {field: value for field, value in arguments.items() if value is not None}
+    if name not in _OF_ANY_EPISODE:
+        return f"Refused: {unknown('tool', name, list(episode.tools()))}"
+    if list(given) != [episode.answer_field]:
+        return f"Refused: {name} takes one argument, {episode.answer_field}"
+    return episode.use_tool(name, given[episode.answer_field])
+
+
+class McpClient(nullcontext[None]):
+    """The part of FastMCP's client through which OpenEnv answers `tools/list` and `tools/call`.
+
+    It turns both into steps. FastMCP itself would start a server and a client for each session, and
+    would not follow the tools as they change with the task.
+    """
+
+    def __init__(self, step: Callable[[FloodGateAction], Awaitable[Any]]) -> None:
+        super().__init__()
+        self._step = step
+
+    def is_connected(self) -> bool:
+        return True
+
+    async def list_tools(self) -> list[dict[str, Any]]:
+        tools = (await self._step(FloodGateAction(type="list_tools"))).tools
+        return [{"name": t.name, "description": t.description, "inputSchema": t.input_schema} for t in tools]
+
+    async def call_tool(self, name: Any, arguments: Any) -> dict[str, Any]:
+        call = {"type": "call_tool", "tool_name": name, "arguments": arguments}
+        seen = await self._step(FloodGateAction.model_validate(call))
+        return {
+            "content": [{"type": "text", "text": seen.text}],
+            "data": seen.text,  # what OpenEnv's MCPToolClient returns
+            "_meta": {"reward": seen.reward, "done": seen.done},
+        }
