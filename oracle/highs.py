@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
@@ -88,7 +89,13 @@ def minimise(program: Program, bounds: Bounds, start: Basis | None = None) -> Op
 def minimise_integer(program: Program, bounds: Bounds, seconds: float) -> tuple[float, Array]:
     """A MILP's proven optimum and its values. Running out of time is an error."""
     highs = highspy.Highs()  # a new one, as the time limit counts all that a solver has ever run
-    _require_optimum(highs, _run(highs, program, bounds, None, _PROVEN | {"time_limit": seconds}))
+    stop, options = threading.Event(), _PROVEN | {"time_limit": seconds}
+    highs.cbMipInterrupt.subscribe(lambda event: event.interrupt(stop.is_set()))
+    with ThreadPoolExecutor(1) as pool:  # it may take minutes, and only a waiting thread sees Ctrl-C
+        try:
+            _require_optimum(highs, pool.submit(_run, highs, program, bounds, None, options).result())
+        finally:
+            stop.set()
     return highs.getObjectiveValue() * program.cost_unit, np.array(highs.getSolution().col_value)
 
 

@@ -84,7 +84,8 @@ def rho_of(cost: float, optimum: float, lazy: float) -> float:
 def episode_score(task: SupplyTask, days: Outcome) -> Any:
     """The score of a whole episode, or of a batch of them. None if the task has no grader."""
     counts = tally(days.overflow, days.shortage, task.weather[:, DEMAND], task.climate.drought)
-    return task.grader and score(task.grader, counts.sum(-1))
+    total = counts.cumsum(-1)[..., -1]  # day by day, to match a running tally to the last digit
+    return task.grader and score(task.grader, total)
 
 
 def tally(overflow: Array, shortage: Array, demand: Array, drought: Flags) -> Array:

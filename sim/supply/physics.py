@@ -85,7 +85,9 @@ def step(network: Network, storage: Array, transfers: Array, rain: Array, demand
     room, offered = network.capacity - storage, _sum(moved, -2, initial=_TINY)
     received = np.minimum(offered, room)
     moved *= (received / offered)[..., None, :]
-    water = storage - _sum(moved, -1) + received + rain - demand
+    # Rounding may leave a hair below empty or above full, which in large units would count as a loss.
+    level = np.minimum(np.maximum(storage - _sum(moved, -1), _ZERO) + received, network.capacity)
+    water = level + (rain - demand)
     left = np.maximum(water, _ZERO)
     kept = np.minimum(left, network.capacity)
     return Outcome(moved, kept, left - water, left - kept)
