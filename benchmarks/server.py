@@ -1,6 +1,6 @@
 """Steps a second through OpenEnv's client, beside an empty environment: `python benchmarks/server.py`.
 
-Every server is a process of its own on loopback, with the same uvicorn settings, and gets the same action.
+Every server is a process of its own on loopback, and gets the same actions.
 """
 
 from __future__ import annotations
@@ -9,9 +9,12 @@ import asyncio
 import multiprocessing
 import socket
 import time
-from contextlib import AsyncExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
+import uvicorn
 from openenv.core import GenericEnvClient
 from openenv.core.env_server import Action, Environment, Observation, State, create_fastapi_app
 
@@ -20,9 +23,13 @@ from floodgate.server import create_app
 from floodgate.server.listening import listen, run, url_of
 from oracle.table import format_table
 
-TASK = "task3_hard-0"
-CLIENTS = {1: 4, 16: 1}  # how many at once, and the episodes that each plays in a round
-ROUNDS = 15
+TASK = load_task("task3_hard-0")
+SIZE = TASK.network.size
+ACTION = {"transfers": [[0.01 * (1 + i + j) for j in range(SIZE)] for i in range(SIZE)]}
+ROUNDS = 25
+
+Round = Callable[[], int]
+"""Plays whole episodes, the reset and the grade included, and says how many steps that was."""
 
 
 class Transfers(Action):
@@ -30,7 +37,7 @@ class Transfers(Action):
 
 
 class Empty(Environment):
-    """As `openenv init` lays one out, with nothing in it. OpenEnv runs its steps in a thread."""
+    """As `openenv init` lays one out, with nothing in it."""
 
     SUPPORTS_CONCURRENT_SESSIONS = True
     state = State()
@@ -43,66 +50,92 @@ class Empty(Environment):
 
 
 class EmptyAsync(Empty):
-    """Without the thread: the protocol's own ceiling."""
+    """OpenEnv runs `step` in a thread, and this without one."""
 
     async def step_async(self, action: Action, timeout_s: Any = None, **_: Any) -> Observation:
         return self.step(action)
 
 
-SERVERS = {"empty environment": Empty, "FloodGate supply": None, "empty, with no thread": EmptyAsync}
+def empty(listener: socket.socket) -> None:
+    app = create_fastapi_app(Empty, Transfers, Observation, 64)
+    uvicorn.Server(uvicorn.Config(app, log_level="critical")).run([listener])
 
 
-def serve(name: str, listener: socket.socket) -> None:
-    empty = SERVERS[name]
-    run(
-        create_fastapi_app(empty, Transfers, Observation, 64) if empty else create_app("supply-v1"),
-        [listener],
-    )
+def ceiling(listener: socket.socket) -> None:
+    run(create_fastapi_app(EmptyAsync, Transfers, Observation, 64), [listener])
 
 
-async def rates(urls: dict[str, str], clients: int, episodes: int) -> dict[str, float]:
-    """Each server's best round, resets and grading included. They take turns, as the machine may be busy."""
-    task = load_task(TASK)
-    size = task.network.size
-    action = {"transfers": [[0.01 * (1 + i + j) for j in range(size)] for i in range(size)]}
+def floodgate(listener: socket.socket) -> None:
+    run(create_app("supply-v1"), [listener])
 
-    async def play(env: GenericEnvClient) -> None:
-        for _ in range(episodes):
-            await env.reset(task_id=TASK)
-            for _ in range(task.horizon):
-                result = await env.step(action)
-            assert not result.observation.get("task_id") or result.observation["grade"]["rho"] is not None
 
-    best = dict.fromkeys(urls, 0.0)
-    async with AsyncExitStack() as stack:
-        envs = {
-            name: [await stack.enter_async_context(GenericEnvClient(url, 120)) for _ in range(clients)]
-            for name, url in urls.items()
-        }
-        for _ in range(ROUNDS):
-            for name in urls:
-                start = time.perf_counter()
-                await asyncio.gather(*map(play, envs[name]))
-                best[name] = max(
-                    best[name], clients * episodes * task.horizon / (time.perf_counter() - start)
-                )
+PEER = "empty environment"
+CASES: dict[str, tuple[Callable[[socket.socket], None], dict[str, Any]]] = {
+    PEER: (empty, {}),
+    "FloodGate": (floodgate, {"task_id": TASK.id}),
+    "FloodGate, briefings=False": (floodgate, {"task_id": TASK.id, "briefings": False}),
+    "empty, no thread or compression": (ceiling, {}),
+}
+
+
+@contextmanager
+def blocking(url: str, options: dict[str, Any]) -> Iterator[Round]:
+    def play() -> int:
+        env.reset(**options)
+        results = [env.step(ACTION).reward for _ in range(TASK.horizon)]
+        assert not options or results[-1] >= 0.2  # only a whole, legal episode earns this
+        return TASK.horizon
+
+    with GenericEnvClient(url, 120).sync() as env:
+        yield play
+
+
+@contextmanager
+def awaiting(clients: int, url: str, options: dict[str, Any]) -> Iterator[Round]:
+    envs = [GenericEnvClient(url, 120) for _ in range(clients)]
+
+    async def play(env: GenericEnvClient) -> int:
+        await env.reset(**options)
+        results = [(await env.step(ACTION)).reward for _ in range(TASK.horizon)]
+        assert not options or results[-1] >= 0.2
+        return TASK.horizon
+
+    async def on_all(work: Callable[[GenericEnvClient], Any]) -> list[Any]:
+        return await asyncio.gather(*map(work, envs))
+
+    with asyncio.Runner() as runner:
+        yield lambda: sum(runner.run(on_all(play)))
+        runner.run(on_all(GenericEnvClient.close))
+
+
+CLIENTS = {"1 sync": blocking, "1 async": partial(awaiting, 1), "8 async": partial(awaiting, 8)}
+
+
+def best_rates(rounds: dict[str, Round]) -> dict[str, float]:
+    """They take turns, and each keeps its best round, as the machine may be busy."""
+    best = dict.fromkeys(rounds, 0.0)
+    for _ in range(ROUNDS):
+        for name, play in rounds.items():
+            start = time.perf_counter()
+            best[name] = max(best[name], play() / (time.perf_counter() - start))
     return best
 
 
 def main() -> None:
-    listeners = {name: listen("127.0.0.1", 0) for name in SERVERS}
-    for name, listener in listeners.items():
-        multiprocessing.Process(target=serve, args=(name, listener), daemon=True).start()
-    urls = {name: url_of(listener) for name, listener in listeners.items()}
-    rows = []
-    for clients, episodes in CLIENTS.items():
-        best = asyncio.run(rates(urls, clients, episodes))
-        for name, rate in best.items():
-            share = f"{rate / best['empty environment']:.0%}"
-            rows.append(
-                {"server": name, "clients": clients, "steps a second": round(rate), "of empty": share}
+    urls = {}
+    for serve in (empty, floodgate, ceiling):
+        listener = listen("127.0.0.1", 0)
+        multiprocessing.Process(target=serve, args=(listener,), daemon=True).start()
+        urls[serve] = url_of(listener)
+    rows: dict[str, dict[str, str]] = {name: {"steps a second": name} for name in CASES}
+    for column, connect in CLIENTS.items():
+        with ExitStack() as stack:
+            best = best_rates(
+                {name: stack.enter_context(connect(urls[s], options)) for name, (s, options) in CASES.items()}
             )
-    print(format_table(rows, ["server", "clients", "steps a second", "of empty"]))
+        for name, rate in best.items():
+            rows[name][column] = f"{rate:,.0f} ({rate / best[PEER]:.0%})"
+    print(format_table(list(rows.values()), ["steps a second", *CLIENTS]))
 
 
 if __name__ == "__main__":

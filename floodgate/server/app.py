@@ -60,11 +60,18 @@ def create_app(
         env_name=NAME,
         state_cls=FloodGateState,
     )
+    app.post("/step", include_in_schema=False)(_step_over_http)  # ahead of OpenEnv's own
     server.register_routes(app)
     app.add_middleware(SocketGuard, idle_seconds=idle_seconds, end_session=server._destroy_session)
     space_hosts = os.environ.get("SPACE_HOST", "").split(",")  # a Hugging Face Space's own names
     app.add_middleware(OriginGuard, hosts=[*allowed_hosts, *space_hosts], public=public)
     return app
+
+
+async def _step_over_http() -> None:
+    raise InputError(
+        "HTTP keeps no episode between requests: play on the WebSocket /ws, as OpenEnv's clients do"
+    )
 
 
 async def _refuse(_: Request, fault: Exception) -> Response:

@@ -35,10 +35,11 @@ class FloodGateEnvironment(Environment[FloodGateAction, Observation, FloodGateSt
         self._catalog, self._threads = catalog, threads
         self._turn = asyncio.Lock()  # tool calls over HTTP may come at the same time
         self._closed = False
-        self._begin(None, None)
+        self._begin(None, Start())
 
-    def _begin(self, episode: Episode | None, episode_id: str | None) -> None:
-        self._episode, self._episode_id, self._steps = episode, episode_id, 0
+    def _begin(self, episode: Episode | None, start: Start) -> None:
+        self._episode, self._briefings, self._steps = episode, start.briefings, 0
+        self._episode_id = start.episode_id or str(uuid4())
         self._grade: dict[str, Any] | None = None
 
     def reset(self, /, seed: int | None = None, episode_id: str | None = None, **options: Any) -> Observation:
@@ -52,8 +53,10 @@ class FloodGateEnvironment(Environment[FloodGateAction, Observation, FloodGateSt
                 seed = random.getrandbits(63) if start.seed is None else start.seed
                 task = self._catalog.pick(seed, start.split, start.mode)
             episode = start_episode(task, start.mode)
-        first = FloodGateObservation(text=episode.briefing(), **episode.observation())
-        self._begin(episode, start.episode_id or str(uuid4()))
+        first = FloodGateObservation(
+            text=episode.briefing() if start.briefings else "", **episode.observation()
+        )
+        self._begin(episode, start)
         return first
 
     def step(self, action: FloodGateAction, timeout_s: float | None = None, **_: Any) -> Observation:
@@ -69,7 +72,10 @@ class FloodGateEnvironment(Environment[FloodGateAction, Observation, FloodGateSt
         fields: dict[str, Any]
         if action.tool_name is None:
             turn = episode.commit(action.answer)
-            fields = {"text": episode.reply_to(turn), "accepted": turn.accepted}
+            fields = {
+                "text": episode.reply_to(turn) if self._briefings else turn.message,
+                "accepted": turn.accepted,
+            }
         else:
             decision, refusals = episode.decision, episode.refusals
             reply = tools.call_tool(episode, action.tool_name, action.arguments or {})
@@ -127,7 +133,7 @@ class FloodGateEnvironment(Environment[FloodGateAction, Observation, FloodGateSt
 
     def close(self) -> None:
         self._closed = True
-        self._begin(None, None)
+        self._begin(None, Start())
 
     def _check_open(self) -> None:
         # OpenEnv gives away the place of a session that only polls its state, yet leaves its socket open.

@@ -34,6 +34,7 @@ class Start(Schema):
     split: Name | None = None
     seed: Annotated[int, Field(strict=True, ge=0)] | None = None
     episode_id: Annotated[str, Field(max_length=255)] | None = None
+    briefings: bool = True
 
 
 class FloodGateAction(Action):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from time import monotonic
 
 from openenv.core.env_server import JsonRpcErrorCode, JsonRpcResponse, WSErrorCode, WSErrorResponse
 from pydantic_core import from_json
@@ -30,34 +31,46 @@ class SocketGuard:
         route = scope.get("path", "").removeprefix(scope.get("root_path", ""))
         if scope["type"] != "websocket" or route not in ("/ws", "/mcp"):
             return await self._app(scope, receive, send)
-        vanished = False
-
-        async def send_if_there(message: Message) -> None:
-            with suppress(OSError):  # the next receive reports that the client has left
-                await send(message)
-
-        async def receive_sound() -> Message:
-            nonlocal vanished
-            while True:
-                try:
-                    async with asyncio.timeout(self._idle_seconds):
-                        message = await receive()
-                except TimeoutError:
-                    await send_if_there(
-                        {"type": "websocket.close", "code": WS_1001_GOING_AWAY, "reason": "idle"}
-                    )
-                    return {"type": "websocket.disconnect", "code": WS_1001_GOING_AWAY}
-                if message["type"] == "websocket.disconnect":
-                    vanished = message.get("code") != WS_1000_NORMAL_CLOSURE
-                if message["type"] != "websocket.receive" or not (fault := _fault(message.get("text"))):
-                    return message
-                await send_if_there({"type": "websocket.send", "text": _error(route, fault)})
-
-        await self._app(scope, receive_sound, send_if_there)
+        socket = _Socket(route, receive, send)
+        watch = asyncio.create_task(socket.close_when_idle(self._idle_seconds))
+        try:
+            await self._app(scope, socket.receive, socket.send)
+        finally:
+            watch.cancel()
         # An MCP client makes its session over HTTP, and so it would outlive the socket.
-        if vanished and route == "/ws" and (session := QueryParams(scope["query_string"]).get("session_id")):
+        session = QueryParams(scope["query_string"]).get("session_id")
+        if socket.vanished and session and route == "/ws":
             await self._end_session(session)
         return None
+
+
+class _Socket:
+    def __init__(self, route: str, receive: Receive, send: Send) -> None:
+        self._route, self._receive, self._send = route, receive, send
+        self._waiting_since: float | None = None
+        self.vanished = False
+
+    async def receive(self) -> Message:
+        """The next sound message. Each other one is answered with an error."""
+        while True:
+            self._waiting_since = monotonic()
+            message = await self._receive()
+            self._waiting_since = None
+            if message["type"] == "websocket.disconnect":
+                self.vanished = message.get("code") not in (WS_1000_NORMAL_CLOSURE, WS_1001_GOING_AWAY)
+            if message["type"] != "websocket.receive" or not (fault := _fault(message.get("text"))):
+                return message
+            await self.send({"type": "websocket.send", "text": _error(self._route, fault)})
+
+    async def send(self, message: Message) -> None:
+        with suppress(OSError):  # the next receive reports that the client has left
+            await self._send(message)
+
+    async def close_when_idle(self, seconds: float) -> None:
+        """One sleeper for the session costs less than a timeout on each message."""
+        while (idle := 0 if self._waiting_since is None else monotonic() - self._waiting_since) < seconds:
+            await asyncio.sleep(seconds - idle)
+        await self.send({"type": "websocket.close", "code": WS_1001_GOING_AWAY, "reason": "idle"})
 
 
 def _fault(text: str | None) -> str | None:
