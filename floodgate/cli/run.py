@@ -1,0 +1,180 @@
+"""`floodgate run`"""
+
+from __future__ import annotations
+
+import json
+import re
+import sys
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import click
+from click.core import ParameterSource
+
+from oracle.batch import REFUSED, exit_on_fault, jobs_option
+from oracle.table import printable
+from sim.errors import InputError, located
+from sim.runs import INDEX, MOST_REPEATS, Settings
+from sim.schema import MODES, Mode
+
+if TYPE_CHECKING:
+    from floodgate.runs.running import Player
+    from floodgate.runs.selection import Selection
+
+_EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+
+
+class _Entrant(NamedTuple):
+    name: str
+    selection: Selection
+    settings: dict[str, Any]
+    player: Player
+
+
+def _model_args(context: click.Context, _: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:
+    arguments = {}
+    for pair in pairs:
+        name, equals, value = pair.partition("=")
+        if not (name and equals):
+            raise click.BadParameter("should be NAME=VALUE")
+        arguments[name] = {"True": True, "False": False}.get(value, value)
+        with suppress(ValueError):
+            arguments[name] = json.loads(value)
+    return arguments
+
+
+@click.command()
+@click.option("--tasks", "source", required=True, metavar="SET", help="A task file or shipped set.")
+@click.option(
+    "--mode",
+    type=click.Choice(MODES, case_sensitive=False),
+    help="[default: live, if the tasks have forecasts]",
+)
+@click.option(
+    "--agent",
+    "agents",
+    multiple=True,
+    metavar="NAME",
+    help="A baseline, 'baselines' for all of them, or your own module:function. May be repeated.",
+)
+@click.option("--model", metavar="PROVIDER/NAME", help="A model, as Inspect AI names it.")
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="FOLDER",
+    help="For the run; with several agents, for a run of each.  [default: runs/SET-MODE/PLAYER]",
+)
+@click.option("--task", "ids", multiple=True, metavar="ID", help="Play only this task. May be repeated.")
+@click.option("--limit", type=click.IntRange(1), metavar="N", help="Play only the first N tasks.")
+@click.option("--repeats", type=click.IntRange(1, MOST_REPEATS), default=1, metavar="N", help="Of each task.")
+@jobs_option
+@click.option("--tools/--no-tools", help="Give the model the simulate and commit tools.  [default: no]")
+@click.option("--reasoning-effort", type=click.Choice(_EFFORTS, case_sensitive=False))
+@click.option("--temperature", type=click.FloatRange(0), metavar="T", help="[default: the provider's]")
+@click.option("--max-tokens", type=click.IntRange(1), metavar="N", help="Of each reply.")
+@click.option("--base-url", metavar="URL", help="The provider's endpoint. It is not stored.")
+@click.option(
+    "-M",
+    "--model-arg",
+    "model_args",
+    multiple=True,
+    callback=_model_args,
+    metavar="NAME=VALUE",
+    help="For Inspect's provider. May be repeated.",
+)
+@click.option(
+    "--max-connections",
+    type=click.IntRange(1, 1024),
+    default=8,
+    metavar="N",
+    help="Episodes that the model plays at once.  [default: 8]",
+)
+@click.option(
+    "--max-retries",
+    type=click.IntRange(0),
+    default=6,
+    metavar="N",
+    help="Of a request that the provider fails.  [default: 6]",
+)
+def command(
+    source: str,
+    mode: Mode | None,
+    agents: tuple[str, ...],
+    model: str | None,
+    out: Path | None,
+    ids: tuple[str, ...],
+    limit: int | None,
+    repeats: int,
+    jobs: int,
+    **model_options: Any,
+) -> None:
+    """Let an agent or a model play a set, and print its board. The same command resumes a run."""
+    from floodgate.episodes import PROMPT_VERSION
+    from floodgate.runs import compare, format_board
+    from floodgate.runs.agents import BASELINES
+    from floodgate.runs.running import make_run
+    from floodgate.runs.selection import select
+
+    if bool(agents) == bool(model):
+        raise click.UsageError("give either --agent or --model")
+    if model:
+        _check_unused({"jobs"}, "--agent; a model has --max-connections")
+    else:
+        _check_unused(set(model_options), "--model")
+
+    with exit_on_fault():
+        selection = select(source, mode, ids, limit)
+        for reason in selection.left_out:
+            click.echo(f"note: left out: {printable(reason)}", err=True)
+        entrants = [_model(model, selection, **model_options)] if model else _agents(agents, selection, jobs)
+        shared = out is None or len(agents) > 1 or BASELINES in agents
+        out = out or Path("runs", _slug(f"{selection.name}-{selection.mode}"))
+        if shared and (out / INDEX).exists():
+            raise InputError(f"{out}: holds a run, so it cannot hold one of each agent; choose another --out")
+        runs = []
+        for name, tasks, fields, player in entrants:
+            with located("settings"):
+                settings = Settings(
+                    mode=selection.mode, prompt_version=PROMPT_VERSION, repeats=repeats, **fields
+                )
+            runs.append(make_run(out / _slug(name) if shared else out, tasks, settings, player))
+        click.echo(format_board(compare(runs)), nl=False)
+
+    for run in runs:
+        if left := len(run.remaining()):
+            message = f"{run.folder}: episodes without a grade: {left}; the same command takes them up again"
+            click.echo(f"error: {printable(message)}", err=True)
+    click.echo(printable(f"Saved in {runs[0].folder if len(runs) == 1 else out}"), err=True)
+    if any(run.remaining() for run in runs):
+        sys.exit(REFUSED)
+
+
+def _check_unused(names: set[str], owner: str) -> None:
+    context = click.get_current_context()
+    for option in context.command.params:
+        if option.name in names and context.get_parameter_source(option.name) != ParameterSource.DEFAULT:
+            raise click.UsageError(f"{option.opts[-1]} is for {owner}")
+
+
+def _agents(names: tuple[str, ...], selection: Selection, jobs: int) -> list[_Entrant]:
+    from floodgate.runs.agents import BASELINES, baselines, play_agent, prepare_agent
+
+    each = (agent for name in names for agent in (baselines(selection) if name == BASELINES else [name]))
+    player = partial(play_agent, workers=jobs)
+    return [_Entrant(name, *prepare_agent(name, selection), player) for name in dict.fromkeys(each)]
+
+
+def _model(name: str, selection: Selection, **options: Any) -> _Entrant:
+    from floodgate.extras import needs_extra
+
+    with needs_extra("eval"):
+        from floodgate.evals.player import ModelPlayer
+
+    player = ModelPlayer(name, **options)
+    return _Entrant(name, selection, player.settings, player)
+
+
+def _slug(name: str) -> str:
+    return re.sub(r"[^\w.-]+", "-", name).strip(".-")[:200]

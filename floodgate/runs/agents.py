@@ -1,0 +1,147 @@
+"""Playing episodes with a baseline, the record's operator, or a user's function."""
+
+from __future__ import annotations
+
+import hashlib
+import inspect
+import pkgutil
+import sys
+import time
+import traceback
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel
+
+from floodgate.agents import FLOOD_AGENTS, SUPPLY_AGENTS
+from floodgate.episodes import Episode, FloodEpisode, SupplyEpisode, start_episode
+from floodgate.runs.folder import Run
+from floodgate.runs.running import Keep
+from floodgate.runs.secrets import Redactor
+from floodgate.runs.selection import Selection, distinct
+from floodgate.runs.transcript import Transcript, TranscriptTurn, recorded_commit, transcript_of
+from oracle.batch import run_jobs
+from sim.documents import Document
+from sim.errors import InputError, unknown
+from sim.schema import Mode, digest_of
+from sim.tasks import parse_task
+
+OPERATOR = "operator"
+BASELINES = "baselines"
+
+_MOST_SHOWN = 2000  # characters of an answer that is not text
+
+
+def baselines(selection: Selection) -> list[str]:
+    """The built-in agents that can play these tasks."""
+    if selection.kind == "supply":
+        return list(SUPPLY_AGENTS)
+    return [*FLOOD_AGENTS, *[OPERATOR] * bool(selection.with_operator().tasks)]
+
+
+def prepare_agent(name: str, selection: Selection) -> tuple[Selection, dict[str, Any]]:
+    """The tasks that the agent plays, and its part of the settings. Refuses a name that finds no agent."""
+    if ":" in name:
+        return selection, {"agent": name, "agent_digest": _source_digest(_import(name))}
+    if name == OPERATOR:
+        selection = selection.with_operator()
+        if not (operators := [task.operator for task in selection.tasks.values() if task.operator]):
+            raise InputError("--agent: none of these tasks holds the releases of a record")
+        return selection, {
+            "agent": name,
+            "agent_digest": digest_of(operator.digest for operator in operators),
+            "agent_provenance": distinct(operator.provenance for operator in operators),
+        }
+    if name not in (known := baselines(selection)):
+        what = unknown(f"{selection.kind} agent", name, [*known, BASELINES])
+        raise InputError(f"--agent: {what}; your own is named module:function")
+    return selection, {"agent": name}
+
+
+def play_agent(run: Run, selection: Selection, keep: Keep, *, workers: int = 1) -> None:
+    settings = run.index.settings
+    assert settings.agent
+    jobs = [
+        _Job(settings.agent, selection.tasks[task_id].document, settings.mode, repeat)
+        for task_id, repeat in run.remaining()
+    ]
+    for transcript in run_jobs(_play, jobs, max(1, min(workers, len(jobs)))):
+        keep(transcript)
+
+
+class _Job(NamedTuple):
+    agent: str
+    task: Document
+    mode: Mode
+    repeat: int
+
+
+def _play(job: _Job) -> Transcript:
+    episode, turns, redact = start_episode(parse_task(job.task), job.mode), [], Redactor()
+    started = time.monotonic()
+    try:
+        with redirect_stdout(sys.stderr):  # standard output is the board's
+            decide = _decider(job.agent, episode)
+            while not episode.done:
+                decision, answer = episode.decision, decide()
+                turn = episode.commit(answer.model_dump() if isinstance(answer, BaseModel) else answer)
+                said = (
+                    answer if isinstance(answer, str) else "" if turn.accepted else repr(answer)[:_MOST_SHOWN]
+                )
+                reply, message = redact((said, turn.message))
+                turns.append(
+                    TranscriptTurn(decision=decision, reply=reply, accepted=turn.accepted, message=message)
+                )
+        return transcript_of(episode, job.repeat, turns, time.monotonic() - started)
+    except (Exception, SystemExit) as error:
+        failure = redact(_describe(error))
+        return transcript_of(episode, job.repeat, turns, time.monotonic() - started, failure=failure)
+
+
+def _decider(name: str, episode: Episode) -> Callable[[], Any]:
+    if name == OPERATOR:
+        return lambda: recorded_commit(episode, (episode.task.meta or {})["operator"])
+    if isinstance(episode, SupplyEpisode):
+        supply_agent = _import(name) if ":" in name else SUPPLY_AGENTS[name]()
+        return lambda: supply_agent(episode.observe(), episode.config)
+    assert isinstance(episode, FloodEpisode)
+    agent = _import(name) if ":" in name else FLOOD_AGENTS[name]
+    return lambda: agent(episode.observe())
+
+
+def _import(name: str) -> Callable[..., Any]:
+    """`module:function`, where the module may lie in the current folder."""
+    if (here := str(Path.cwd())) not in sys.path:
+        sys.path.insert(0, here)
+    module, _, function = name.rpartition(":")
+    dotted = module.removeprefix("./").removesuffix(".py").replace("/", ".")
+    try:
+        with redirect_stdout(sys.stderr):
+            agent = pkgutil.resolve_name(f"{dotted}:{function}")
+    except (Exception, SystemExit) as error:
+        raise InputError(f"--agent: {name} cannot be imported: {Redactor()(_describe(error))}") from None
+    if not callable(agent):
+        raise InputError(f"--agent: {name} is not a function")
+    return agent
+
+
+def _source_digest(agent: Callable[..., Any]) -> str | None:
+    """So that a run does not resume with, or print the old scores of, an agent that has been edited."""
+    file = getattr(inspect.getmodule(getattr(agent, "func", agent)), "__file__", None)
+    return hashlib.sha256(Path(file).read_bytes()).hexdigest()[:32] if file and Path(file).is_file() else None
+
+
+def _describe(error: BaseException) -> str:
+    """The exception, and the last line of the user's own code on its way."""
+    here = Path.cwd()
+    frames = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if Path(frame.filename).is_relative_to(here)
+        and "site-packages" not in frame.filename
+        and frame.filename != __file__
+    ]
+    where = f" ({Path(frames[-1].filename).relative_to(here)}:{frames[-1].lineno})" if frames else ""
+    return f"{type(error).__name__}: {error}".removesuffix(": ") + where

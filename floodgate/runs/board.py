@@ -1,0 +1,135 @@
+"""A board in Markdown, which also reads well on a terminal. Names and errors stay text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from textwrap import shorten
+from typing import Any
+
+from floodgate.runs.comparison import FEWEST_STORMS, Board, Estimate, Section, Standing
+from oracle.table import format_table, plain_text
+from sim.runs import Provenance, Settings
+
+_MOST_FAILURES_SHOWN = 3
+_PASSED_ON = ("reasoning_effort", "temperature", "max_tokens")
+
+
+def format_board(board: Board) -> str:
+    whole, *parts = board.sections
+    labels = {name: _label(name, settings) for name, settings in board.settings.items()}
+    blocks = [
+        f"# FloodGate board: {plain_text(board.task_set)}, {board.mode} mode",
+        f"{_extent(whole, board.kind)}. Digest: {plain_text(board.digest)}.",
+        "\n".join(_data(*each) for each in board.provenance),
+        *_section(whole, labels, "##"),
+    ]
+    for part in parts:
+        blocks += [f"## Only {_extent(part, board.kind)}", "Some runs played just these."]
+        blocks += _section(part, labels, "###")
+    players = [
+        f"- Run {plain_text(name)}: {player}"
+        for name, settings in board.settings.items()
+        if (player := _player(settings)) != f"agent {name}."
+    ]
+    blocks += ["## Players", "\n".join(players)] if players else []
+    if len({settings.prompt_version for settings in board.settings.values()}) > 1:
+        blocks.append("These runs were made under different prompt versions, but agents read no prompt.")
+    return "\n\n".join(blocks) + "\n"
+
+
+def _data(provenance: Provenance, tasks: int) -> str:
+    label, note = plain_text(provenance.label), plain_text(provenance.note)
+    return f"- Data of {_count(tasks, 'task')}: **{label}**. {note}".rstrip()
+
+
+def _label(name: str, settings: Settings) -> str:
+    """The operator's releases never appear without their label."""
+    labels = ", ".join(dict.fromkeys(each.label for each in settings.agent_provenance))
+    return f"{name} ({labels})" if labels else name
+
+
+def _player(settings: Settings) -> str:
+    facts = [f"agent {settings.agent}"]
+    if settings.model:
+        given = {name: getattr(settings, name) for name in _PASSED_ON} | settings.model_args
+        facts = [
+            f"model {settings.model}",
+            "with tools" if settings.tools else "without tools",
+            *(f"{name} {value}" for name, value in given.items() if value is not None),
+            f"prompt version {settings.prompt_version}",
+        ]
+    facts += [f"{settings.repeats} repeats"] * (settings.repeats > 1)
+    return plain_text(" ".join([f"{', '.join(facts)}.", *(each.note for each in settings.agent_provenance)]))
+
+
+def _extent(section: Section, kind: str) -> str:
+    storms = f" of {_count(section.storms, 'storm')}" if kind == "flood" else ""
+    return _count(section.tasks, f"{kind} task") + storms
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def _section(section: Section, labels: Mapping[str, str], heading: str) -> Iterator[str]:
+    standings = section.standings
+    yield _table([_standing(labels[each.run], each) for each in standings])
+    if gaps := [line for each in standings for line in _gaps(each)]:
+        yield "\n".join(gaps)
+    if by_storm := [each for each in standings if each.reward.by_storm]:
+        yield f"{heading} By storm"
+        yield f"Below {FEWEST_STORMS} storms, each storm's mean stands in place of a 95% interval."
+        yield _table([{"run": labels[each.run]} | _by_storm(each.reward) for each in by_storm])
+    if section.differences:
+        yield f"{heading} Paired differences"
+        yield _table(
+            [
+                {"run": labels[each.run], "minus": labels[each.minus], "tasks": each.reward.tasks}
+                | _mean(each.reward)
+                | _by_storm(each.reward)
+                for each in section.differences
+            ]
+        )
+
+
+def _standing(label: str, standing: Standing) -> dict[str, Any]:
+    return (
+        {"run": label}
+        | _mean(standing.reward)
+        | {f"tier {tier}": mean for tier, mean in standing.by_tier.items()}
+        | {
+            "score": standing.score,
+            "completed": f"{standing.completed}/{standing.total}",
+            "ended by refusals": standing.refused or None,
+            "tokens": standing.tokens or None,
+        }
+    )
+
+
+def _mean(estimate: Estimate) -> dict[str, Any]:
+    interval = estimate.interval and "{:z.3f} to {:z.3f}".format(*estimate.interval)
+    return {"mean": estimate.mean, "95% interval": interval}
+
+
+def _by_storm(estimate: Estimate) -> dict[str, Any]:
+    # The space keeps a storm's name from taking the place of another column.
+    return {f"{storm} ": mean for storm, mean in estimate.by_storm.items()}
+
+
+def _gaps(standing: Standing) -> Iterator[str]:
+    if standing.completed == standing.total:
+        return
+    failed = sum(standing.failures.values())
+    yield (
+        f"- Run {plain_text(standing.run)} is **incomplete**: {failed} failed, and "
+        f"{standing.total - standing.completed - failed} not played out. Its means leave them out. "
+        f"It is ranked as if they scored 0, which gives {standing.floor:.3f}."
+    )
+    for reason, count in sorted(standing.failures.items(), key=lambda item: -item[1])[:_MOST_FAILURES_SHOWN]:
+        yield f"  - {count} failed with {plain_text(shorten(reason[:1000], 300, placeholder='…'))}"
+
+
+def _table(rows: Sequence[Mapping[str, Any]]) -> str:
+    """Of the columns that hold anything."""
+    names = dict.fromkeys(name for row in sorted(rows, key=len, reverse=True) for name in row)
+    return format_table(rows, [name for name in names if any(row.get(name) is not None for row in rows)])

@@ -1,0 +1,229 @@
+"""The figures of a board. Tasks of one storm are not independent, so the storm is the unit of evidence."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from pathlib import Path
+from statistics import fmean
+
+from floodgate.runs.folder import Run
+from sim.errors import InputError, unknown
+from sim.runs import EpisodeRecord, Provenance, RunTask, Settings
+
+FEWEST_STORMS = 10
+"""An interval over fewer would look surer than it is."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A mean over tasks, each task's repeats being averaged first."""
+
+    mean: float | None
+    tasks: int
+    interval: tuple[float, float] | None
+    """95%, over storms."""
+    by_storm: dict[str, float]
+    """In place of the interval, below ten storms."""
+
+
+@dataclass(frozen=True)
+class Standing:
+    run: str
+    reward: Estimate
+    by_tier: dict[str, float]
+    score: float | None
+    """The mean of the supply graders' scores, an unfinished episode counting as 0."""
+    completed: int
+    total: int
+    refused: int
+    """Completed episodes that three refusals ended."""
+    failures: dict[str, int]
+    floor: float
+    """The mean if every episode without a grade scored 0."""
+    tokens: int
+
+
+@dataclass(frozen=True)
+class Difference:
+    """On the tasks that both runs completed."""
+
+    run: str
+    minus: str
+    reward: Estimate
+
+
+@dataclass(frozen=True)
+class Section:
+    """Runs on exactly the same tasks."""
+
+    tasks: int
+    storms: int
+    standings: list[Standing]
+    differences: list[Difference]
+
+
+@dataclass(frozen=True)
+class Board:
+    task_set: str
+    digest: str
+    kind: str
+    mode: str
+    provenance: list[tuple[Provenance, int]]
+    """Each with its number of tasks."""
+    settings: dict[str, Settings]
+    sections: list[Section]
+    """One for all the tasks, and one for each part of them that a run is confined to."""
+
+
+def compare(runs: Sequence[Run], against: str | None = None) -> Board:
+    """Differences are between all pairs, or from the run named `against`. Refuses runs that are unlike."""
+    named = _named(runs)
+    if against is not None and against not in named:
+        raise InputError(f"--against: {unknown('run', against, list(named))}")
+    widest = max(named, key=lambda name: len(named[name].index.task_set.tasks))
+    _check_alike(named, widest)
+    index, sections = named[widest].index, []
+    covered = {name: frozenset(task.id for task in run.index.task_set.tasks) for name, run in named.items()}
+    for ids in sorted(dict.fromkeys(covered.values()), key=len, reverse=True):
+        tasks = {task.id: task for task in index.task_set.tasks if task.id in ids}
+        present = {name: run for name, run in named.items() if ids <= covered[name]}
+        sections.append(_section(tasks, present, {name for name in present if covered[name] == ids}, against))
+    counts = Counter(index.task_set.provenance[task.provenance] for task in index.task_set.tasks)
+    return Board(
+        task_set=index.task_set.name,
+        digest=index.task_set.digest,
+        kind=index.task_set.kind,
+        mode=index.settings.mode,
+        provenance=list(counts.items()),
+        settings={name: run.index.settings for name, run in named.items()},
+        sections=sections,
+    )
+
+
+def _named(runs: Sequence[Run]) -> dict[str, Run]:
+    """Each run by as much of the end of its path as tells it from the others."""
+    by_path = {run.folder.resolve(): run for run in runs}
+    if any(run.index != by_path[run.folder.resolve()].index for run in runs):
+        raise InputError("two different runs lie in one folder; give each a folder of its own")
+    depth = 1
+    while len({path.parts[-depth:] for path in by_path}) < len(by_path):
+        depth += 1
+    return {Path(*path.parts[-depth:]).as_posix(): run for path, run in by_path.items()}
+
+
+def _check_alike(runs: Mapping[str, Run], widest: str) -> None:
+    index = runs[widest].index
+    digests = {task.id: task.digest for task in index.task_set.tasks}
+    prompts = {
+        run.index.settings.prompt_version: name for name, run in runs.items() if run.index.settings.model
+    }
+    if len(prompts) > 1:
+        read = " and ".join(f"{name} read version {version}" for version, name in prompts.items())
+        raise InputError(f"models that read different prompts cannot share a board: {read}")
+    for name, run in runs.items():
+        refusal = f"{name} and {widest} cannot share a board"
+        if (mode := run.index.settings.mode) != index.settings.mode:
+            raise InputError(f"{refusal}: their modes are {mode} and {index.settings.mode}")
+        for task in run.index.task_set.tasks:
+            if task.id not in digests:
+                raise InputError(f"{refusal}: only {name} has the task {task.id!r}")
+            if task.digest != digests[task.id]:
+                raise InputError(f"{refusal}: they played versions of {task.id!r} with different digests")
+
+
+def _section(
+    tasks: Mapping[str, RunTask], runs: Mapping[str, Run], confined: set[str], against: str | None
+) -> Section:
+    records = {name: [e for e in run.episodes if e.task_id in tasks] for name, run in runs.items()}
+    rewards = {name: _by_task(each, lambda e: e.grade and e.grade.reward) for name, each in records.items()}
+    standings = [
+        _standing(name, records[name], rewards[name], tasks, run.index.settings.repeats)
+        for name, run in runs.items()
+    ]
+    # Leaving out episodes must not be a way to the top.
+    standings.sort(key=lambda standing: (-standing.floor, standing.run))
+    ranked = [standing.run for standing in standings]
+    pairs = [(name, against) for name in ranked if name != against] if against else combinations(ranked, 2)
+    differences = [
+        Difference(
+            a, b, estimate({t: v - rewards[b][t] for t, v in rewards[a].items() if t in rewards[b]}, tasks)
+        )
+        for a, b in pairs
+        if b in runs and {a, b} & confined
+    ]
+    return Section(len(tasks), len({_storm(task) for task in tasks.values()}), standings, differences)
+
+
+def _standing(
+    name: str,
+    records: list[EpisodeRecord],
+    rewards: Mapping[str, float],
+    tasks: Mapping[str, RunTask],
+    repeats: int,
+) -> Standing:
+    grades = [record.grade for record in records if record.grade]
+    scores = _by_task(records, _score)
+    tiers = _grouped(rewards, lambda task_id: tasks[task_id].tier)
+    return Standing(
+        run=name,
+        reward=estimate(rewards, tasks),
+        by_tier={tier: fmean(values) for tier, values in tiers.items()},
+        score=fmean(scores.values()) if scores else None,
+        completed=len(grades),
+        total=len(tasks) * repeats,
+        refused=sum(record.ending == "refused" for record in records),
+        failures=dict(Counter(record.reason or "" for record in records if record.ending == "failed")),
+        floor=sum(grade.reward for grade in grades) / (len(tasks) * repeats),
+        tokens=sum(record.tokens.input + record.tokens.output for record in records),
+    )
+
+
+def _score(record: EpisodeRecord) -> float | None:
+    if record.ending == "refused" and "transfers" in record.submission:
+        return 0.0
+    return record.grade.score if record.grade else None
+
+
+def _by_task(records: list[EpisodeRecord], value: Callable[[EpisodeRecord], object]) -> dict[str, float]:
+    values = defaultdict(list)
+    for record in records:
+        if isinstance(each := value(record), float):
+            values[record.task_id].append(each)
+    return {task_id: fmean(each) for task_id, each in values.items()}
+
+
+def _grouped(values: Mapping[str, float], group: Callable[[str], str | None]) -> dict[str, list[float]]:
+    groups = defaultdict(list)
+    for task_id, value in values.items():
+        if (name := group(task_id)) is not None:
+            groups[name].append(value)
+    return groups
+
+
+def _storm(task: RunTask) -> str:
+    return task.id if task.storm is None else task.storm
+
+
+def estimate(values: Mapping[str, float], tasks: Mapping[str, RunTask]) -> Estimate:
+    """The interval is Student's, on a jackknife that leaves out a storm at a time.
+
+    With storms of one size, that is the usual t interval on their means. With unequal ones, it allows for
+    the weight of the large.
+    """
+    if not values:
+        return Estimate(None, 0, None, {})
+    mean, storms = fmean(values.values()), _grouped(values, lambda task_id: _storm(tasks[task_id]))
+    if len(storms) < FEWEST_STORMS:
+        return Estimate(mean, len(values), None, {storm: fmean(each) for storm, each in storms.items()})
+
+    from scipy.special import stdtrit
+
+    total, freedom = sum(values.values()), len(storms) - 1
+    without = [(total - sum(each)) / (len(values) - len(each)) for each in storms.values()]
+    variance = freedom * fmean((each - mean) ** 2 for each in without)
+    margin = float(stdtrit(freedom, 0.975)) * math.sqrt(variance)
+    return Estimate(mean, len(values), (mean - margin, mean + margin), {})

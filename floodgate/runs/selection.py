@@ -1,0 +1,134 @@
+"""Which tasks a run plays, and what it keeps about them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from floodgate.episodes import start_episode
+from oracle.batch import Progress
+from sim.documents import Document
+from sim.errors import InputError
+from sim.files import STANDARD_INPUT, shipped_sets
+from sim.runs import Provenance, RunTask, TaskSet
+from sim.schema import Mode, digest_of
+from sim.tasks import Task, TaskFile, parse_task
+
+_UNSTATED = Provenance(label="unstated", note="The tasks do not say where their data comes from.")
+
+
+class Operator(NamedTuple):
+    """The releases of a task's record."""
+
+    provenance: Provenance
+    digest: str
+
+
+class Chosen(NamedTuple):
+    """A task is kept as its text, which is a tenth of the size and quick to send to a worker."""
+
+    document: Document
+    digest: str
+    tier: str | None
+    storm: str | None
+    provenance: Provenance
+    operator: Operator | None
+
+
+@dataclass(frozen=True)
+class Selection:
+    path: Path
+    kind: Any
+    mode: Mode
+    tasks: dict[str, Chosen]
+    left_out: list[str]
+    """Why each task that has no such mode cannot be played."""
+
+    def with_operator(self) -> Selection:
+        return replace(self, tasks={name: task for name, task in self.tasks.items() if task.operator})
+
+    @property
+    def shipped_name(self) -> str | None:
+        return next((name for name, file in shipped_sets().items() if file.resolve() == self.path), None)
+
+    @property
+    def name(self) -> str:
+        stem = self.path.name.split(".")[0]
+        return self.path.parent.name if stem == "tasks" else stem
+
+    def describe(self, folder: Path) -> TaskSet:
+        """For the index of a run in `folder`."""
+        provenance = distinct(task.provenance for task in self.tasks.values())
+        return TaskSet(
+            name=self.name,
+            file=None if self.shipped_name else Path(os.path.relpath(self.path, folder.resolve())).as_posix(),
+            kind=self.kind,
+            digest=digest_of(part for name, task in self.tasks.items() for part in (name, task.digest)),
+            provenance=provenance,
+            tasks=tuple(
+                RunTask(
+                    id=name,
+                    digest=task.digest,
+                    tier=task.tier,
+                    storm=task.storm,
+                    provenance=provenance.index(task.provenance),
+                )
+                for name, task in self.tasks.items()
+            ),
+        )
+
+
+def distinct(provenances: Iterable[Provenance]) -> tuple[Provenance, ...]:
+    return tuple(dict.fromkeys(provenances))
+
+
+def select(source: str, mode: Mode | None, ids: Sequence[str] = (), limit: int | None = None) -> Selection:
+    """The tasks of a file or shipped set that can be played in `mode`; by default, in the first one's."""
+    if source == STANDARD_INPUT:
+        raise InputError("a run needs its tasks in a file, to resume and regrade it")
+    file = TaskFile(source)
+    documents = [file.find(task_id) for task_id in dict.fromkeys(ids)] or file.documents
+    kinds, tasks, left_out = set(), {}, []
+    with Progress("tasks", lambda: len(documents)) as progress:
+        for document in documents:
+            if repeat := file.repeat_of(document):
+                raise InputError(repeat)
+            task = parse_task(document)
+            try:
+                mode = start_episode(task, mode).mode
+            except InputError as fault:
+                left_out.append(f"{document}: {fault}")
+                continue
+            kinds.add(task.kind)
+            tasks[task.id] = _chosen(document, task)
+            progress.advance()
+            if len(tasks) == limit:
+                break
+    if not tasks or mode is None:
+        raise InputError(left_out[0] if left_out else f"{source}: holds no task")
+    if len(kinds) > 1:
+        raise InputError(f"{source}: holds flood and supply tasks, which cannot share a run")
+    return Selection(Path(file.path).resolve(), kinds.pop(), mode, tasks, left_out)
+
+
+def _chosen(document: Document, task: Task) -> Chosen:
+    meta = task.meta or {}
+    tier, storm = (None if meta.get(name) is None else str(meta[name]) for name in ("tier", "storm"))
+    return Chosen(document, task.digest, tier, storm, _provenance(meta.get("provenance")), _operator(task))
+
+
+def _provenance(told: Any) -> Provenance:
+    """From a `meta`, which may hold anything."""
+    if isinstance(told, dict) and told.get("label"):
+        return Provenance(label=str(told["label"]), note=str(told.get("note") or ""))
+    return Provenance(label=told, note="") if told and isinstance(told, str) else _UNSTATED
+
+
+def _operator(task: Task) -> Operator | None:
+    told = (task.meta or {}).get("operator")
+    if task.kind != "flood" or not isinstance(told, dict) or told.get("source") != "record":
+        return None
+    return Operator(_provenance(told), digest_of([repr(told.get("releases_cfs"))]))

@@ -1,0 +1,86 @@
+"""What was said in an episode, turn by turn, and how it ended."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal
+
+from sim.runs import EpisodeRecord, Tokens
+from sim.schema import Format, Schema
+
+if TYPE_CHECKING:
+    from floodgate.episodes import Episode
+
+
+class ToolUse(Schema):
+    name: str
+    arguments: str
+    """As text, since a model's may hold NaN."""
+    result: str
+
+
+class TranscriptTurn(Schema):
+    """One reply of a model, or one answer of an agent."""
+
+    decision: int
+    """From 0."""
+    situation: str | None = None
+    """What a model was shown, on its first turn of the decision."""
+    reply: str = ""
+    """Empty for an agent's accepted array or object, which the submission holds."""
+    reasoning: str | None = None
+    stop_reason: str | None = None
+    tool_calls: tuple[ToolUse, ...] = ()
+    accepted: bool | None = None
+    """None if the turn only simulated."""
+    message: str = ""
+    tokens: Tokens | None = None
+
+
+class Transcript(Schema):
+    format: Format = 1
+    episode: EpisodeRecord
+    instructions: str | None = None
+    """What a model was shown before each situation."""
+    turns: tuple[TranscriptTurn, ...] = ()
+
+
+def transcript_of(
+    episode: Episode,
+    repeat: int,
+    turns: Sequence[TranscriptTurn],
+    seconds: float,
+    *,
+    failure: str | None = None,
+    instructions: str | None = None,
+) -> Transcript:
+    """The episode as it stands, graded if it is over."""
+    ending: Literal["finished", "refused", "failed", "interrupted"]
+    if failure or not episode.done:
+        ending, reason, grade = "failed" if failure else "interrupted", failure, None
+    else:
+        ending, reason = ("refused", turns[-1].message) if episode.refusals else ("finished", None)
+        grade = episode.grade().to_dict()
+    record = EpisodeRecord.model_validate(
+        {
+            "task_id": episode.task.id,
+            "repeat": repeat,
+            "ending": ending,
+            "reason": reason,
+            "decisions": episode.decision,
+            "tokens": sum((turn.tokens for turn in turns if turn.tokens), Tokens()),
+            "seconds": round(seconds, 3),
+            "grade": grade,
+            "submission": episode.submission(),
+        }
+    )
+    return Transcript(episode=record, instructions=instructions, turns=tuple(turns))
+
+
+def recorded_commit(episode: Episode, submission: Mapping[str, Any]) -> Any:
+    """The part of a whole submission that answers the decision at hand."""
+    made, task = submission[episode.answer_field], episode.task
+    if task.kind == "supply":
+        return made[episode.decision]
+    steps = task.commit_steps(episode.mode)
+    return {dam: series[episode.decision * steps :][:steps] for dam, series in made.items()}

@@ -1,0 +1,204 @@
+"""A run's `index.json`. Users keep these, so a later release must still read every earlier format."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Annotated, Literal, Self, TypeAlias
+
+from pydantic import ConfigDict, Field, model_validator
+from pydantic_core import to_json
+
+from sim.documents import Document, read_documents
+from sim.errors import InputError, located
+from sim.files import STANDARD_INPUT, PathLike, reading, shipped_sets, writing
+from sim.schema import Cost, Count, Format, Meta, Mode, Name, Schema
+
+INDEX = "index.json"
+RUN_FORMAT = 1
+MOST_REPEATS = 1000
+
+Key: TypeAlias = tuple[str, int]
+"""An episode's task id and repeat."""
+
+
+class Provenance(Schema):
+    label: str
+    note: str
+
+
+class RunTask(Schema):
+    id: Name
+    digest: str
+    tier: str | None = None
+    storm: str | None = None
+    provenance: int
+    """Its place in the set's `provenance`."""
+
+
+class TaskSet(Schema):
+    name: str
+    file: str | None = None
+    """From the run's folder. None for a shipped set."""
+    kind: Literal["flood", "supply"]
+    digest: str
+    """Of the ids and digests of `tasks`, in order."""
+    provenance: tuple[Provenance, ...]
+    tasks: Annotated[tuple[RunTask, ...], Field(min_length=1)]
+
+    @model_validator(mode="after")
+    def _provenance_is_listed(self) -> Self:
+        if any(task.provenance not in range(len(self.provenance)) for task in self.tasks):
+            raise ValueError("a task's provenance is not in the list")
+        return self
+
+
+class Settings(Schema):
+    """All that decides a run's results besides its tasks. A run resumes only with the same."""
+
+    mode: Mode
+    prompt_version: Count
+    repeats: Annotated[Count, Field(le=MOST_REPEATS)] = 1
+    agent: str | None = None
+    agent_digest: str | None = None
+    """Of the file that defines a user's agent, or of the operator's releases."""
+    agent_provenance: tuple[Provenance, ...] = ()
+    """How the tasks label the operator's releases."""
+    model: str | None = None
+    model_args: Meta = Field(default_factory=dict)
+    tools: bool = False
+    reasoning_effort: str | None = None
+    temperature: Cost | None = None
+    max_tokens: Count | None = None
+
+
+class Tokens(Schema):
+    input: int = 0
+    """Cached ones included."""
+    output: int = 0
+    reasoning: int = 0
+
+    def __add__(self, other: Tokens) -> Tokens:
+        return Tokens(**{name: count + getattr(other, name) for name, count in self})
+
+
+class StoredGrade(Schema):
+    """What `floodgate grade --json` prints. Its other fields depend on the kind of task."""
+
+    model_config = ConfigDict(extra="allow")
+
+    reward: Annotated[Cost, Field(ge=0, le=1)]
+    rho: Cost | None = None
+    cost: Cost | None = None
+    score: Cost | None = None
+
+
+class EpisodeRecord(Schema):
+    task_id: Name
+    repeat: Count
+    ending: Literal["finished", "refused", "failed", "interrupted"]
+    """The first two are the player's doing, and are graded. A resumed run takes up the others again."""
+    reason: str | None = None
+    """The last refusal, or the failure."""
+    decisions: int
+    """How many commits were accepted."""
+    tokens: Tokens = Tokens()
+    seconds: Cost
+    grade: StoredGrade | None = None
+    submission: Meta
+
+    @model_validator(mode="after")
+    def _graded_if_played_out(self) -> Self:
+        if (self.grade is None) == (self.ending in ("finished", "refused")):
+            raise ValueError("should have a grade if, and only if, its ending is 'finished' or 'refused'")
+        return self
+
+    @property
+    def key(self) -> Key:
+        return self.task_id, self.repeat
+
+
+class RunIndex(Schema):
+    format: Format = 1
+    kind: Literal["run"] = "run"
+    floodgate_version: str
+    settings: Settings
+    task_set: TaskSet
+    episodes: tuple[EpisodeRecord, ...] = ()
+
+    @model_validator(mode="after")
+    def _episodes_are_planned(self) -> Self:
+        due = set(self.planned())
+        for number, episode in enumerate(self.episodes):
+            if episode.key not in due:
+                raise ValueError(f"episodes[{number}]: is there twice, or is not among the run's episodes")
+            due.remove(episode.key)
+        return self
+
+    def planned(self) -> list[Key]:
+        """Every episode of the whole run, each task once before any is repeated."""
+        repeats = range(1, self.settings.repeats + 1)
+        return [(task.id, repeat) for repeat in repeats for task in self.task_set.tasks]
+
+
+def index_path(path: PathLike) -> Path:
+    return Path(path, INDEX) if Path(path).is_dir() else Path(path)
+
+
+def read_document(path: PathLike) -> Document:
+    """The one object that a file of a run holds."""
+    with reading(path) as file:
+        return Document(str(path), 1, file.read().removeprefix(b"\xef\xbb\xbf"))
+
+
+def parse_index(document: Document) -> RunIndex:
+    with located(document.file):
+        fields = document.parse()
+        if fields.get("kind") != "run":
+            raise InputError("is not the index of a run")
+        if isinstance(version := fields.get("format"), int) and version > RUN_FORMAT:
+            raise InputError(f"format: {version} needs a newer FloodGate; this one reads format {RUN_FORMAT}")
+        return RunIndex.model_validate(fields)
+
+
+def write_index(path: PathLike, index: RunIndex) -> None:
+    """The head indented, and then an episode to a line."""
+    head = to_json(index, indent=1, exclude={"episodes"}).removesuffix(b"\n}")
+    with writing(path) as file:
+        file.write(head + b',\n "episodes": [\n' + b",\n".join(map(to_json, index.episodes)) + b"\n ]\n}\n")
+
+
+def task_source(index: RunIndex, folder: Path) -> str:
+    """The shipped set or the file that the run was made on."""
+    name, file = index.task_set.name, index.task_set.file
+    return str(folder.resolve() / file) if file else str(shipped_sets().get(name, name))
+
+
+class _RunDocument(Document):
+    def __str__(self) -> str:
+        return self.file
+
+
+def read_submissions(path: PathLike) -> tuple[Iterator[Document], str | None]:
+    """The submissions in a file or, with the tasks that it was made on, in a run."""
+    file = path if path == STANDARD_INPUT else index_path(path)
+    documents = read_documents(file)
+    first = next(documents, None)
+    if first is None or first.peek("kind") != "run":
+        return chain([first] if first else [], documents), None
+    index = parse_index(first)
+    return _run_submissions(index, first.file), task_source(index, Path(file).parent)
+
+
+def _run_submissions(index: RunIndex, file: str) -> Iterator[Document]:
+    """An episode without a grade is refused, so that it is neither scored nor left out in silence."""
+    records = {episode.key: episode for episode in index.episodes}
+    for task_id, repeat in index.planned():
+        place, record = f"{file}: {task_id}, repeat {repeat}", records.get((task_id, repeat))
+        if record and record.grade:
+            label = {"id": repeat} if index.settings.repeats > 1 else {}
+            yield _RunDocument(place, 1, to_json(record.submission | label))
+        else:
+            fault = f"failed: {record.reason}" if record and record.reason else "has not been played out"
+            yield _RunDocument(place, 1, to_json({"task_id": task_id}), fault)
