@@ -5,13 +5,13 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import Response
-from openenv.core.env_server import ConcurrencyConfig, HTTPEnvServer
+from openenv.core.env_server import ConcurrencyConfig, HTTPEnvServer, JsonRpcErrorCode, JsonRpcResponse
+from pydantic_core import PydanticSerializationError
 
 from floodgate.server.catalog import Catalog
 from floodgate.server.environment import NAME, FloodGateEnvironment
@@ -47,13 +47,16 @@ def create_app(
         redoc_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         max_body_size=MOST_MESSAGE_SIZE,
-        exception_handlers={InputError: _refuse, RequestValidationError: _refuse},
+        exception_handlers={
+            InputError: _refuse,
+            RequestValidationError: _refuse,
+            TypeError: _refuse_rpc,
+            PydanticSerializationError: _refuse_rpc,
+        },
     )
     app.state.catalog = tasks
-    # Threads start only as they are needed, and no session ever waits for another's.
-    threads = ThreadPoolExecutor(max_sessions, thread_name_prefix=NAME)
     server = HTTPEnvServer(
-        partial(FloodGateEnvironment, tasks, threads),
+        partial(FloodGateEnvironment, tasks),
         FloodGateAction,
         FloodGateObservation,
         concurrency_config=ConcurrencyConfig(max_concurrent_envs=max_sessions, session_timeout=idle_seconds),
@@ -80,3 +83,11 @@ async def _refuse(_: Request, fault: Exception) -> Response:
     if isinstance(fault, RequestValidationError):
         detail = "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in fault.errors()[:3])
     return Response(json.dumps({"detail": detail}), 422, media_type="application/json")
+
+
+async def _refuse_rpc(request: Request, fault: Exception) -> Response:
+    """OpenEnv fails on a session id that is a list, and on echoing a lone surrogate."""
+    if not request.url.path.endswith("/mcp"):
+        raise fault
+    error = JsonRpcResponse.error_response(JsonRpcErrorCode.INVALID_REQUEST)
+    return Response(error.model_dump_json(), media_type="application/json")

@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-import logging
 import random
-from collections.abc import Callable
-from concurrent.futures import Executor
 from functools import partial
 from importlib.metadata import metadata
 from typing import Any
@@ -15,48 +12,63 @@ from uuid import uuid4
 from openenv.core.env_server import Environment, ListToolsObservation, Observation
 from openenv.core.env_server.types import EnvironmentMetadata
 
-from floodgate.episodes import MOST_REFUSALS, Episode, SupplyEpisode, start_episode
+from floodgate.episodes import MOST_REFUSALS, Episode, FloodEpisode, SupplyEpisode, start_episode
 from floodgate.server import tools
 from floodgate.server.catalog import Catalog
 from floodgate.server.messages import FloodGateAction, FloodGateObservation, FloodGateState, Start
+from floodgate.server.threads import discreetly, in_thread
 from sim.errors import InputError, located
+from sim.tasks import Task
 
 NAME = "floodgate"
 
 _MOST_QUICK_RESERVOIRS = 16
-_log = logging.getLogger(__name__)
 
 
 class FloodGateEnvironment(Environment[FloodGateAction, Observation, FloodGateState]):
     SUPPORTS_CONCURRENT_SESSIONS = True
 
-    def __init__(self, catalog: Catalog, threads: Executor | None = None) -> None:
+    def __init__(self, catalog: Catalog) -> None:
         super().__init__()
-        self._catalog, self._threads = catalog, threads
+        self._catalog = catalog
         self._turn = asyncio.Lock()  # tool calls over HTTP may come at the same time
         self._closed = False
-        self._begin(None, Start())
+        self._hold(None, Start())
 
-    def _begin(self, episode: Episode | None, start: Start) -> None:
+    def _hold(self, episode: Episode | None, start: Start) -> None:
         self._episode, self._briefings, self._steps = episode, start.briefings, 0
         self._episode_id = start.episode_id or str(uuid4())
         self._grade: dict[str, Any] | None = None
 
     def reset(self, /, seed: int | None = None, episode_id: str | None = None, **options: Any) -> Observation:
         """Begin an episode. If it cannot begin, the one under way goes on."""
+        return self._begin(*self._choose({"seed": seed, "episode_id": episode_id, **options}))
+
+    async def reset_async(
+        self, /, seed: int | None = None, episode_id: str | None = None, **options: Any
+    ) -> Observation:
+        async with self._turn:
+            task, start = await in_thread(
+                partial(self._choose, {"seed": seed, "episode_id": episode_id, **options})
+            )
+            return await in_thread(partial(self._begin, task, start), solves=not _is_solved(task))
+
+    def _choose(self, arguments: dict[str, Any]) -> tuple[Task, Start]:
         self._check_open()
         with located("reset"):
-            start = Start.model_validate({"seed": seed, "episode_id": episode_id, **options})
+            start = Start.model_validate(arguments)
             if start.task_id is not None:
-                task = self._catalog.load(start.task_id)
-            else:
-                seed = random.getrandbits(63) if start.seed is None else start.seed
-                task = self._catalog.pick(seed, start.split, start.mode)
+                return self._catalog.load(start.task_id), start
+            seed = random.getrandbits(63) if start.seed is None else start.seed
+            return self._catalog.pick(seed, start.split, start.mode), start
+
+    def _begin(self, task: Task, start: Start) -> Observation:
+        with located("reset"):
             episode = start_episode(task, start.mode)
         first = FloodGateObservation(
             text=episode.briefing() if start.briefings else "", **episode.observation()
         )
-        self._begin(episode, start)
+        self._hold(episode, start)
         return first
 
     def step(self, action: FloodGateAction, timeout_s: float | None = None, **_: Any) -> Observation:
@@ -89,32 +101,17 @@ class FloodGateEnvironment(Environment[FloodGateAction, Observation, FloodGateSt
             reward=reward, done=episode.done, grade=self._grade, **fields, **episode.observation()
         )
 
-    async def reset_async(
-        self, /, seed: int | None = None, episode_id: str | None = None, **options: Any
-    ) -> Observation:
-        async with self._turn:
-            return await self._in_thread(partial(self.reset, seed, episode_id, **options))
-
     async def step_async(
         self, action: FloodGateAction, timeout_s: float | None = None, **_: Any
     ) -> Observation:
         async with self._turn:
-            step = partial(self.step, action)
-            return _discreetly(step) if self._is_quick(action) else await self._in_thread(step)
-
-    def _is_quick(self, action: FloodGateAction) -> bool:
-        """A small supply step that cannot end the episode is less work than a change of thread."""
-        episode = self._episode
-        return (
-            isinstance(episode, SupplyEpisode)
-            and isinstance(action.transfers, list)
-            and episode.config.n_reservoirs <= _MOST_QUICK_RESERVOIRS
-            and episode.decision + 1 < episode.decisions
-            and episode.refusals + 1 < MOST_REFUSALS
-        )
-
-    async def _in_thread(self, work: Callable[[], Observation]) -> Observation:
-        return await asyncio.get_running_loop().run_in_executor(self._threads, _discreetly, work)
+            episode, step = self._episode, partial(self.step, action)
+            if episode is None or action.type == "list_tools":
+                return discreetly(step)
+            if _may_end(episode) and action.tool_name != "simulate":
+                has_regrets = isinstance(episode, FloodEpisode) and episode.mode == "live"
+                return await in_thread(step, solves=has_regrets or not _is_solved(episode.task))
+            return discreetly(step) if _is_quick(episode, action) else await in_thread(step)
 
     @property
     def state(self) -> FloodGateState:
@@ -133,7 +130,7 @@ class FloodGateEnvironment(Environment[FloodGateAction, Observation, FloodGateSt
 
     def close(self) -> None:
         self._closed = True
-        self._begin(None, Start())
+        self._hold(None, Start())
 
     def _check_open(self) -> None:
         # OpenEnv gives away the place of a session that only polls its state, yet leaves its socket open.
@@ -166,12 +163,18 @@ class FloodGateEnvironment(Environment[FloodGateAction, Observation, FloodGateSt
         return self.list_tasks(split)[start:stop]
 
 
-def _discreetly(work: Callable[[], Observation]) -> Observation:
-    """OpenEnv sends a client the text of any exception, and an unforeseen one might tell of the future."""
-    try:
-        return work()
-    except InputError:
-        raise
-    except Exception:
-        _log.exception("a session's request failed")
-        raise RuntimeError("the server failed; its log says why") from None
+def _is_solved(task: Task) -> bool:
+    return task.reference is not None and task.reference.digest == task.digest
+
+
+def _may_end(episode: Episode) -> bool:
+    return episode.decision + 1 == episode.decisions or episode.refusals + 1 == MOST_REFUSALS
+
+
+def _is_quick(episode: Episode, action: FloodGateAction) -> bool:
+    """A day of a small supply task is less work than a change of thread."""
+    return (
+        isinstance(episode, SupplyEpisode)
+        and isinstance(action.transfers, list)
+        and episode.config.n_reservoirs <= _MOST_QUICK_RESERVOIRS
+    )

@@ -11,9 +11,11 @@ import pytest
 from openenv.core import MCPToolClient
 from websockets.exceptions import ConnectionClosed
 
+from floodgate import with_reference, write_tasks
 from floodgate.episodes import FloodEpisode
 from floodgate.server import FloodGateClient
 from floodgate.server.sockets import MOST_MESSAGE_SIZE
+from floodgate.server.threads import SOLVERS
 from tests.floodgate.server.wire import ask, exchange, open_socket
 
 MOVE = [[0, 1], [0, 0]]
@@ -107,6 +109,8 @@ def test_so_does_one_on_the_mcp_socket(url):
         ("/reset", "{", 422, "JSON"),
         ("/step", '{"action": {"transfers": [[0]]}}', 422, "WebSocket"),
         ("/step", '{"action": {"type": []}}', 422, "WebSocket"),
+        ("/mcp", '{"jsonrpc": "2.0", "method": "\\ud800"}', 200, "Invalid Request"),
+        ("/mcp", json.dumps(rpc("tools/list", session_id=[1])), 200, "Invalid Request"),
         ("/floodgate/num_tasks", '{"split": "small"}', 200, '"num_tasks":8'),
         ("/floodgate/task", '{"split": "small", "index": 4}', 200, '{"task_id":"pair","kind":"supply"}'),
         ("/floodgate/tasks", '{"split": "big"}', 422, "unknown split"),
@@ -157,27 +161,35 @@ def test_an_idle_session_is_closed_and_a_busy_one_is_not(serve):
         assert gets_room(url)
 
 
-def test_solving_stalls_no_other_session(serve, monkeypatch):
-    url, many = serve(), 40  # more than the threads of asyncio's own pool
-    solving, finish, grade = threading.Semaphore(0), threading.Event(), FloodEpisode._grade
+@pytest.mark.parametrize("solves", [SOLVERS - 1, 5 * SOLVERS])
+def test_solving_stalls_no_other_session(serve, tasks, tmp_path, monkeypatch, solves):
+    write_tasks(path := tmp_path / "set.jsonl", [with_reference(tasks[name]) for name in ("one-dam", "pair")])
+    url, waiting, finish, grade = serve(path), [], threading.Event(), FloodEpisode._grade
 
     def slow_grade(episode):
-        if episode.mode == "plan":
-            solving.release()
+        if episode.mode == "live" and episode.state.last_release_cfs == 50:
+            waiting.append(episode)
             finish.wait(30)
         return grade(episode)
 
     monkeypatch.setattr(FloodEpisode, "_grade", slow_grade)
     with ExitStack() as stack:
-        slow = [stack.enter_context(open_socket(url)) for _ in range(many)]
+        slow = [stack.enter_context(open_socket(url)) for _ in range(solves)]
         stack.callback(finish.set)
         for socket in slow:
-            ask(socket, "reset", task_id="one-dam", mode="plan")
+            ask(socket, "reset", task_id="one-dam")
+            ask(socket, "step", releases_cfs={"dam": 50})
             socket.send(json.dumps({"type": "step", "data": {"releases_cfs": {"dam": 50}}}))
-            assert solving.acquire(timeout=10)
         with FloodGateClient(url, message_timeout_s=10) as env:
+            env.reset(task_id="pair")
+            assert [env.step({"transfers": MOVE}).reward for _ in range(4)][-1] == pytest.approx(1)
+            env.reset(task_id="one-dam", mode="plan")
+            assert env.step({"releases_cfs": {"dam": [80, 0, 80, 80]}}).reward == pytest.approx(1)
             env.reset(task_id="one-dam", mode="live")
-            env.step({"releases_cfs": {"dam": [80, 0]}})
-            assert env.step({"releases_cfs": {"dam": 80}}).reward == pytest.approx(1)
+            assert env.step({"releases_cfs": {"dam": [80, 0]}}).observation.accepted
+            assert "mean_cost" in env.call_tool("simulate", releases_cfs={"dam": 80}).observation.text
+            if solves < SOLVERS:  # otherwise its own solve takes its turn
+                assert env.step({"releases_cfs": {"dam": 80}}).reward == pytest.approx(1)
+        assert len(waiting) == min(solves, SOLVERS)
         finish.set()
         assert {round(json.loads(socket.recv(10))["data"]["reward"], 3) for socket in slow} == {0.215}
