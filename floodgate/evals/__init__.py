@@ -1,0 +1,1 @@
+"""Models play here, through Inspect AI (the extra `eval`)."""

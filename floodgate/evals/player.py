@@ -1,0 +1,119 @@
+"""A model as the player of `floodgate run`. The run's folder is the one record, so Inspect keeps no log."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import anyio
+from anyio.to_thread import run_sync
+from dotenv import find_dotenv, load_dotenv
+from inspect_ai.model import GenerateConfig, get_model
+
+from floodgate.episodes import Episode, start_episode
+from floodgate.evals.conversation import Conversation, provider_message
+from floodgate.evals.guard import guard
+from floodgate.runs.folder import Run
+from floodgate.runs.running import Keep
+from floodgate.runs.secrets import Redactor, without_credentials
+from floodgate.runs.selection import Selection
+from floodgate.runs.transcript import Transcript, recorded_commit, transcript_of
+from sim.errors import InputError
+from sim.runs import Key
+from sim.tasks import parse_task
+
+MOST_FAILURES_IN_A_ROW = 10
+"""After so many, the provider is down or the key is wrong, and no further episode is begun."""
+
+_LONGEST_FAILURE = 1000
+_RICH_MARKUP = re.compile(r"\[/?(bold|blue)]")
+
+
+class ModelPlayer:
+    def __init__(
+        self,
+        name: str,
+        *,
+        tools: bool,
+        base_url: str | None,
+        model_args: dict[str, Any],
+        max_connections: int,
+        max_retries: int,
+        **sampling: Any,
+    ) -> None:
+        load_dotenv(find_dotenv(usecwd=True))  # as `inspect eval` does
+        self._tools, self._connections, self._failures = tools, max_connections, 0
+        try:
+            config = GenerateConfig(max_connections=max_connections, max_retries=max_retries, **sampling)
+            self._model = get_model(name, config=config, base_url=base_url, memoize=False, **model_args)
+        except Exception as error:  # each provider has errors of its own for a missing key or package
+            said = Redactor(base_url=base_url, model_args=model_args)(str(error))
+            raise InputError(f"--model: {' '.join(_RICH_MARKUP.sub('', said).split())}") from None
+        self._redact = guard(self._model)
+        arguments = self._redact(without_credentials(model_args))
+        self.settings = {"model": name, "tools": tools, "model_args": arguments, **sampling}
+
+    def __call__(self, run: Run, selection: Selection, keep: Keep) -> None:
+        try:
+            anyio.run(self._play_all, run, selection, keep)
+        except BaseExceptionGroup as group:  # a full disk, say, which every episode meets alike
+            raise group.exceptions[0] from None
+
+    async def _play_all(self, run: Run, selection: Selection, keep: Keep) -> None:
+        one_writer = anyio.CapacityLimiter(1)
+
+        async def play_on(keys: Iterator[Key]) -> None:
+            while self._failures < MOST_FAILURES_IN_A_ROW and (key := next(keys, None)):
+                await self._play(run, selection, key, keep, one_writer)
+
+        keys = iter(run.remaining())
+        async with self._model, anyio.create_task_group() as group:
+            for _ in range(self._connections):
+                group.start_soon(play_on, keys)
+
+    async def _play(
+        self, run: Run, selection: Selection, key: Key, keep: Keep, one_writer: anyio.CapacityLimiter
+    ) -> None:
+        """The transcript is kept after every decision, so that no reply that led to one is paid for twice."""
+        earlier = await run_sync(run.transcript, *key)
+        episode = await run_sync(_resume, selection, key, earlier)
+        talk = Conversation(episode, self._model, tools=self._tools)
+        talk.turns += earlier.turns if earlier else ()
+        started, failure = time.monotonic() - (earlier.episode.seconds if earlier else 0), None
+
+        def so_far() -> Transcript:
+            seconds = time.monotonic() - started
+            return transcript_of(
+                episode, key[1], talk.turns, seconds, failure=failure, instructions=talk.instructions
+            )
+
+        while True:
+            try:
+                await talk.decide()
+                transcript, self._failures = await run_sync(so_far), 0
+            except Exception as error:
+                failure, self._failures = self._describe(error), self._failures + 1
+                transcript = so_far()
+            await run_sync(keep, transcript, limiter=one_writer)
+            if failure or episode.done:
+                return
+
+    def _describe(self, error: BaseException) -> str:
+        if hasattr(error, "last_attempt"):  # Inspect's retries ran out
+            error = error.__cause__ or error
+        said: str = self._redact(f"{type(error).__name__}: {provider_message(error)}")
+        return " ".join(said.split())[:_LONGEST_FAILURE]
+
+
+def _resume(selection: Selection, key: Key, earlier: Transcript | None) -> Episode:
+    """The episode after the commits that it already has, with the tries that the model has spent since."""
+    episode = start_episode(parse_task(selection.tasks[key[0]].document), selection.mode)
+    if earlier:
+        for _ in range(earlier.episode.decisions):
+            episode.commit(recorded_commit(episode, earlier.episode.submission))
+        for turn in earlier.turns:
+            if turn.decision == episode.decision and turn.accepted is False:
+                episode.commit("")
+    return episode
