@@ -26,8 +26,9 @@ def in_a_row(capacities: Sequence[float]) -> dict[str, Any]:
     }
 
 
-def rain(*means: float) -> list[tuple[float, float]]:
-    return [(mu, round(0.4 * mu, 6)) for mu in means]
+def rain(*mus: float, spread: float) -> list[tuple[float, float]]:
+    """A `spread` above 1 gives dry days and downpours, under which no fixed rate of pumping does well."""
+    return [(mu, round(spread * mu, 6)) for mu in mus]
 
 
 def demand(*means: float) -> list[tuple[float, float]]:

@@ -18,7 +18,7 @@ def get_task1_config(seed: int = 0) -> ReservoirConfig:
         **in_a_row([10, 10]),
         initial_storage=(7, 4),
         max_transfer_per_pair=0.8,
-        rain_monthly_params=build_monthly_params(rain(1.6, 0.4)),
+        rain_monthly_params=build_monthly_params(rain(1.6, 0.4, spread=0.4)),
         demand_monthly_params=build_monthly_params(demand(1.0, 1.1)),
         seed=seed,
     )

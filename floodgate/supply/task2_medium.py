@@ -17,8 +17,8 @@ def get_task2_config(seed: int = 0) -> ReservoirConfig:
     return ReservoirConfig(
         **in_a_row([10, 12, 8]),
         initial_storage=(7, 5, 4),
-        max_transfer_per_pair=0.1,
-        rain_monthly_params=build_monthly_params(rain(0.2, 0.03, 0.03), {5: 2.8, 6: 2.8}),
+        max_transfer_per_pair=0.14,
+        rain_monthly_params=build_monthly_params(rain(0.125, 0.02, 0.02, spread=2.5), {5: 2.8, 6: 2.8}),
         demand_monthly_params=build_monthly_params(demand(0.2, 0.06, 0.05)),
         seed=seed,
     )

@@ -20,8 +20,10 @@ def get_task3_config(seed: int = 0) -> ReservoirConfig:
     return ReservoirConfig(
         **in_a_row([10, 12, 8, 15, 10]),
         initial_storage=(5, 6, 4, 7.5, 5),
-        max_transfer_per_pair=0.05,
-        rain_monthly_params=build_monthly_params(rain(0.28, 0.06, 0.22, 0.07, 0.05), _RAIN_SEASONS),
+        max_transfer_per_pair=0.07,
+        rain_monthly_params=build_monthly_params(
+            rain(0.15, 0.035, 0.12, 0.04, 0.03, spread=3), _RAIN_SEASONS
+        ),
         demand_monthly_params=build_monthly_params(demand(0.24, 0.1, 0.19, 0.12, 0.08), _DEMAND_SEASONS),
         drought_start_day=200,
         drought_end_day=230,

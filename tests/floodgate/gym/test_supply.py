@@ -42,7 +42,9 @@ def test_an_episode_is_reservoir_envs_and_its_last_info_the_grade(weather):
     typed = ReservoirEnv.from_task(task)
     for share in np.random.default_rng(0).uniform(-1, 1, task.horizon):
         observation, reward, ended, truncated, info = env.step([share])
-        _, right, done, _ = typed.step(np.array([[0, share], [-share, 0]]) * 0.8)
+        _, right, done, _ = typed.step(
+            np.array([[0, share], [-share, 0]]) * task.config.max_transfer_per_pair
+        )
         assert (reward, ended, truncated) == (right.total, done, False) and (ended or not info)
         assert observation in env.observation_space
     grade = floodgate.grade(task, env.unwrapped.submission() | {"task_id": task.id})

@@ -26,6 +26,7 @@ def test_every_task_is_its_recipes_and_its_reference_is_right(tasks):
         solution = floodgate.solve(task)
         assert (stored.optimum, stored.lazy) == pytest.approx((solution.optimum, solution.lazy), rel=1e-9)
         assert floodgate.grade(task, {"transfers": stored.transfers}).reward == pytest.approx(1)
+        assert stored.lazy - stored.optimum > 10  # there is something to gain
         assert task.meta["provenance"]["label"] == "assumed"
 
 
