@@ -1,9 +1,14 @@
+from datetime import UTC, datetime
+
 import numpy as np
 import pytest
 from scipy.stats import chisquare
 
+from floodgate.builder.basin import Basin
 from floodgate.builder.calibration import compare, imitate, read_ensembles
-from floodgate.builder.forecasts import ForecastErrors, draw_forecasts
+from floodgate.builder.forecasts import ForecastErrors, draw_forecasts, within_design_flood
+from floodgate.builder.tasks import Builder, Window
+from oracle.flood.answers import lazy_regret
 
 STEPS = np.arange(40)
 CREST = 22
@@ -91,3 +96,38 @@ def test_the_errors_are_those_of_real_forecasts_that_were_not_fitted(shared):
 def test_no_kink_marks_the_steps_of_later_decisions(draws):
     roughness = np.diff(centre_error(draws, 0)[:, 1, 16:]).std(axis=0)
     assert roughness.max() < 1.25 * roughness.min()
+
+
+def lake_task(crest_cfs, seed):
+    """A lake with 60,000 af of room and gates of 3,000 cfs, held at 1,000."""
+    pools = {"min": 0, "guide": 40_000, "flood_top": 100_000}
+    dam = {"id": "lake", "flows_into": "town", "pools_af": pools, "release_max_cfs": 3000}
+    basin = Basin(id="creek", dams=[dam], gauges=[{"id": "town", "control_cfs": 4000}])
+    flood = 1000 + crest_cfs * np.exp(-(((STEPS[None] - CREST) / 6) ** 2))
+    window = Window(datetime(2025, 1, 1, tzinfo=UTC), flood, flood / 5, np.array([4e4]), np.array([[1000.0]]))
+    plain = Builder(basin, 6, scenarios=0).task("flood", window)
+    drawn = draw_forecasts(np.vstack([flood, flood / 5]).round(), ForecastErrors(), 6, 4, 40, 8, str(seed))
+    forecasts = [
+        {"inflow_cfs": {"lake": each[:, 0].round().tolist()}, "local_cfs": {"town": each[:, 1].tolist()}}
+        for each in drawn
+    ]
+    return plain.model_copy(update={"live": {"commit_steps": 4, "forecasts": forecasts}})
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_no_scenario_overtops_a_dam_that_passes_the_true_flood(seed):
+    drawn = lake_task(9500, seed)
+    task = within_design_flood(drawn)
+    assert lazy_regret(task) < lazy_regret(drawn) / 3
+    assert within_design_flood(task) is task
+    for before, after in zip(drawn.scenarios, task.scenarios, strict=True):
+        truth = task.truth.inflow_cfs[:, -after.inflow_cfs.shape[-1] :]
+        clear = np.abs(before.inflow_cfs - truth) > 4  # of the rounding
+        np.testing.assert_array_equal((after.inflow_cfs > truth)[clear], (before.inflow_cfs > truth)[clear])
+        np.testing.assert_array_equal(after.local_cfs, before.local_cfs)
+
+
+@pytest.mark.parametrize("crest_cfs", [500, 20_000])
+def test_forecasts_of_a_small_flood_or_an_overwhelming_one_stay_as_drawn(crest_cfs):
+    task = lake_task(crest_cfs, 0)
+    assert within_design_flood(task) is task

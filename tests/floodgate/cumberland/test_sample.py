@@ -8,6 +8,7 @@ import pytest
 
 from floodgate import grade_each, load_tasks, play
 from floodgate.agents.rule_curve import rule_curve
+from floodgate.builder.forecasts import within_design_flood
 from floodgate.builder.sets import finish, holding_is_legal
 from floodgate.cumberland.sample import sample_tasks
 from oracle.flood.decision import best_decision
@@ -38,7 +39,7 @@ def baseline(tasks, mode, agent):
 
 
 def test_the_recipe_makes_the_shipped_set(tasks):
-    built = list(sample_tasks(shipped_data()))
+    built = [within_design_flood(task) for task in sample_tasks(shipped_data())]
     assert [task.digest for task in built] == [task.reference.digest for task in tasks]
     for made, shipped in zip(built, tasks, strict=True):
         assert made.digest == shipped.digest
@@ -65,6 +66,11 @@ def test_every_task_says_that_it_is_a_reconstruction(tasks):
 def test_holding_is_legal_and_clearly_worse_than_the_optimum(tasks):
     assert all(map(holding_is_legal, tasks))
     assert min(task.reference.lazy / task.reference.optimum for task in tasks) >= 1.05
+
+
+def test_no_scenario_swamps_the_scale_of_the_live_reward(tasks):
+    for task in tasks:
+        assert task.reference.lazy_regret < 3 * (task.reference.lazy - task.reference.optimum)
 
 
 @pytest.mark.parametrize(("mode", "shares"), [("plan", np.linspace(0, 1, 101)), ("live", [0, 1])])
