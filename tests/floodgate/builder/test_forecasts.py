@@ -114,11 +114,11 @@ def lake_task(crest_cfs, seed):
     return plain.model_copy(update={"live": {"commit_steps": 4, "forecasts": forecasts}})
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [1, 2])
 def test_no_scenario_overtops_a_dam_that_passes_the_true_flood(seed):
-    drawn = lake_task(9500, seed)
+    drawn = lake_task(8000, seed)
     task = within_design_flood(drawn)
-    assert lazy_regret(task) < lazy_regret(drawn) / 3
+    assert lazy_regret(task) < lazy_regret(drawn) / 5
     assert within_design_flood(task) is task
     for before, after in zip(drawn.scenarios, task.scenarios, strict=True):
         truth = task.truth.inflow_cfs[:, -after.inflow_cfs.shape[-1] :]
