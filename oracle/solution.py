@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TypeAlias, TypeVar, overload
+from collections.abc import Mapping
+from typing import Any, TypeAlias, TypeVar, overload
 
 from oracle.flood.answers import FloodSolution, flood_reference, solve_flood
 from oracle.supply.answers import SupplySolution, solve_supply, supply_reference
@@ -10,7 +11,7 @@ from sim.errors import InputError
 from sim.flood.task import FloodTask
 from sim.schema import MODES, Mode
 from sim.supply.task import SupplyTask
-from sim.tasks import Task
+from sim.tasks import Task, as_task
 
 Solution: TypeAlias = FloodSolution | SupplySolution
 SomeTask = TypeVar("SomeTask", bound=Task)
@@ -20,11 +21,14 @@ SomeTask = TypeVar("SomeTask", bound=Task)
 def solve(task: FloodTask, mode: Mode = "plan", *, exact: bool = False) -> FloodSolution: ...
 @overload
 def solve(task: SupplyTask, mode: Mode = "plan", *, exact: bool = False) -> SupplySolution: ...
-def solve(task: Task, mode: Mode = "plan", *, exact: bool = False) -> Solution:
+@overload
+def solve(task: Mapping[str, Any], mode: Mode = "plan", *, exact: bool = False) -> Solution: ...
+def solve(task: Task | Mapping[str, Any], mode: Mode = "plan", *, exact: bool = False) -> Solution:
     """Solve a task afresh, whatever its reference says. The solution is also a submission.
 
     A supply task has one solution in both modes, to which `exact` adds the MILP. Floods need none.
     """
+    task = as_task(task)
     if isinstance(task, FloodTask):
         return solve_flood(task, mode)
     if mode not in MODES:

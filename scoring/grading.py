@@ -15,7 +15,7 @@ from sim.flood.submission import FloodSubmission
 from sim.flood.task import FloodTask
 from sim.supply.submission import SupplySubmission
 from sim.supply.task import SupplyTask
-from sim.tasks import Task
+from sim.tasks import Task, as_task
 
 Fault = InputError | SolverError
 
@@ -23,9 +23,10 @@ Fault = InputError | SolverError
 @overload
 def grade(task: SupplyTask, submission: Mapping[str, Any]) -> SupplyGrade: ...
 @overload
-def grade(task: Task, submission: Mapping[str, Any]) -> Grade: ...
-def grade(task: Task, submission: Mapping[str, Any]) -> Grade:
+def grade(task: Task | Mapping[str, Any], submission: Mapping[str, Any]) -> Grade: ...
+def grade(task: Task | Mapping[str, Any], submission: Mapping[str, Any]) -> Grade:
     """Grade one submission, whose `task_id` may be left out. Raises `InputError` if it is refused."""
+    task = as_task(task)
     if remark := stale_reference(task):
         warnings.warn(remark, stacklevel=2)
     [result] = grade_each(task, [submission])
@@ -34,8 +35,11 @@ def grade(task: Task, submission: Mapping[str, Any]) -> Grade:
     return result
 
 
-def grade_each(task: Task, submissions: Sequence[Mapping[str, Any]]) -> list[Grade | Fault]:
+def grade_each(
+    task: Task | Mapping[str, Any], submissions: Sequence[Mapping[str, Any]]
+) -> list[Grade | Fault]:
     """Grade many submissions to one task at once. A refused one has its error in place of a grade."""
+    task = as_task(task)
     if isinstance(task, SupplyTask):
         return _grade_supplies(task, submissions)
     return _grade_floods(task, submissions)

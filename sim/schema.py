@@ -28,15 +28,15 @@ Name = Annotated[str, Field(strict=True, min_length=1, max_length=200)]
 Meta = dict[str, Any]
 
 
-def _not_a_flag(value: object) -> object:
+def not_a_flag(value: object) -> object:
     if isinstance(value, bool | str):
         raise ValueError("should be a whole number")
     return value
 
 
 # Lax, so that 8.0 is 8, yet neither `true` nor "8" is a number.
-Count = Annotated[int, Field(ge=1), BeforeValidator(_not_a_flag)]
-Format = Annotated[Literal[1], BeforeValidator(_not_a_flag)]
+Count = Annotated[int, Field(ge=1), BeforeValidator(not_a_flag)]
+Format = Annotated[Literal[1], BeforeValidator(not_a_flag)]
 
 
 class Schema(BaseModel):
@@ -61,7 +61,9 @@ def digest_of(parts: Iterable[str | float | Iterable[Any]]) -> str:
         if isinstance(part, str):
             sha.update(f"{len(part)}:{part}".encode())
         else:
-            numbers = np.asarray(part, dtype="<f8") + 0.0  # −0.0 becomes 0.0
+            # Ten decimals are all that survive `datasets` and pandas. Adding 0.0 makes −0.0 the same as 0.0.
+            numbers = np.asarray(part, dtype=float)
+            numbers = (np.where(np.abs(numbers) < 1e5, numbers.round(10), numbers) + 0.0).astype("<f8")
             sha.update(str(numbers.shape).encode() + numbers.tobytes())
     return sha.hexdigest()[:32]
 

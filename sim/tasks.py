@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -21,14 +21,25 @@ Task: TypeAlias = FloodTask | SupplyTask
 KINDS: dict[str, type[Task]] = {"flood": FloodTask, "supply": SupplyTask}
 
 
-def validate_task(fields: dict[str, Any]) -> Task:
+def validate_task(fields: Mapping[str, Any]) -> Task:
     """A task of whichever kind `fields` says."""
     version, kind = fields.get("format"), fields.get("kind")
     if isinstance(version, int) and FORMAT < version < 1000:
         raise InputError(f"format: {version} needs a newer FloodGate; this one reads format {FORMAT}")
     if not isinstance(kind, str) or kind not in KINDS:
         raise InputError(f"kind: should be {' or '.join(map(repr, KINDS))}")
-    return KINDS[kind].model_validate(fields)
+    # A table that holds both kinds gives each row the other kind's fields too, as nulls.
+    return KINDS[kind].model_validate({name: value for name, value in fields.items() if value is not None})
+
+
+def as_task(task: Task | Mapping[str, Any]) -> Task:
+    """A task, from itself or from the fields of its line, such as a row of a loaded dataset."""
+    if isinstance(task, FloodTask | SupplyTask):
+        return task
+    if not isinstance(task, Mapping):
+        raise InputError(f"task: should be a task, such as load_task gives, not {type(task).__name__}")
+    with located("task"):
+        return validate_task(task)
 
 
 def parse_task(document: Document) -> Task:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import Literal, Self
 
@@ -81,6 +81,8 @@ class FloodTask(Schema):
     @field_validator("start", mode="before")
     @classmethod
     def _has_offset(cls, value: object) -> datetime:
+        if isinstance(value, datetime) and value.tzinfo is None:
+            return value.replace(tzinfo=UTC)  # as Arrow, and so `datasets`, hands back a time with an offset
         start = datetime.fromisoformat(value) if isinstance(value, str) else value
         if not isinstance(start, datetime) or start.utcoffset() is None:
             raise ValueError("should be an ISO time with its offset, such as 2025-02-13T00:00:00-06:00")

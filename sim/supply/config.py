@@ -10,13 +10,13 @@ import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
 from sim.errors import InputError
-from sim.schema import Amount, Array, Count, Schema, _not_a_flag, read_only
+from sim.schema import Amount, Array, Count, Schema, not_a_flag, read_only
 from sim.supply.physics import Network
 from sim.supply.weather import MONTHS, Climate, month_of
 
 MOST_RESERVOIRS = 200
 
-Seed = Annotated[int, Field(ge=0), BeforeValidator(_not_a_flag)]
+Seed = Annotated[int, Field(ge=0), BeforeValidator(not_a_flag)]
 MonthlyParams = dict[int, tuple[tuple[Amount, Amount], ...]]
 """For each month from 1 to 12, each reservoir's daily `(mu, sigma)`."""
 
