@@ -7,7 +7,8 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple, Self, TypeVar
+from functools import wraps
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias, TypeVar
 
 import click
 from pydantic_core import to_json
@@ -16,6 +17,11 @@ from oracle.errors import SolverError
 from oracle.table import format_table, printable
 from sim.errors import InputError
 
+if TYPE_CHECKING:
+    from concurrent.futures import Future
+
+Workers: TypeAlias = int | str
+"""A number of processes, or the address of a Dask scheduler."""
 Job = TypeVar("Job")
 Done = TypeVar("Done")
 
@@ -23,37 +29,41 @@ FAULTS = (InputError, SolverError)
 """What fails one item, and leaves the others to go on."""
 REFUSED = 2
 
+_AHEAD = 8  # jobs for each worker, so that none idles behind a slow one
+
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
-jobs_option = click.option(
-    "--jobs", type=click.IntRange(1, 1024), default=1, metavar="N", help="Work in N processes."
-)
 
 
-def run_jobs(work: Callable[[Job], Done], jobs: Iterable[Job], workers: int = 1) -> Iterator[Done]:
-    """`map`, in `workers` processes. It reads only a few jobs ahead, so memory does not grow with them."""
+def jobs_option(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command `--jobs` and `--scheduler`, which both reach it as `jobs`, for `run_jobs`."""
+
+    @click.option("--jobs", type=click.IntRange(1, 1024), metavar="N", help="Work in N processes.")
+    @click.option("--scheduler", metavar="ADDRESS", help="Work on this Dask cluster instead.")
+    @wraps(command)
+    def with_workers(*arguments: Any, jobs: int | None, scheduler: str | None, **options: Any) -> None:
+        if jobs and scheduler:
+            raise click.UsageError("give --jobs or --scheduler, not both")
+        command(*arguments, jobs=scheduler or jobs or 1, **options)
+
+    return with_workers
+
+
+def run_jobs(work: Callable[[Job], Done], jobs: Iterable[Job], workers: Workers = 1) -> Iterator[Done]:
+    """`map`, on `workers`. It reads only a few jobs ahead, so memory does not grow with their number."""
     if workers == 1:
         yield from map(work, jobs)
         return
 
-    import multiprocessing
-    import signal
-    from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+    from oracle.workers import started
 
-    # A forked copy of a process that has run HiGHS could inherit its locks. Ctrl-C is the parent's business.
-    spawn, ignore_interrupts = multiprocessing.get_context("spawn"), (signal.SIGINT, signal.SIG_IGN)
-    pool = ProcessPoolExecutor(workers, spawn, signal.signal, ignore_interrupts)
-    pending: deque[Future[Done]] = deque()
-    try:
+    with started(workers) as pool:
+        pending: deque[Future[Done]] = deque()
         for job in jobs:
             pending.append(pool.submit(work, job))
-            while pending and (len(pending) >= 4 * workers or pending[0].done()):
+            while pending and (len(pending) >= _AHEAD * pool.size() or pending[0].done()):
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
-    except BrokenExecutor:
-        raise SolverError("a worker process died, perhaps for lack of memory; try fewer --jobs") from None
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 @contextmanager

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from importlib import import_module
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import click
 
-from oracle.batch import Item, Progress, Report, exit_on_fault, jobs_option, json_option, run_jobs
+from oracle.batch import Item, Progress, Report, Workers, exit_on_fault, jobs_option, json_option, run_jobs
 from scoring.grading import grade_each, stale_reference
 from sim.documents import Document, read_documents
 from sim.errors import InputError, located
@@ -21,7 +22,6 @@ _COLUMNS = (
     *("optimum", "lazy", "lazy_regret", "score", "violations", "breaches"),
 )
 _WINDOW = 4096  # submissions that are held at once, and sorted by task
-_LIVE_PER_JOB = 8  # about a second's work, which keeps both the workers and the progress bar moving
 
 
 class _Entry(NamedTuple):
@@ -37,7 +37,7 @@ class _Job(NamedTuple):
     entries: list[_Entry]
 
 
-def _jobs(documents: Iterator[Document], tasks: TaskFile | ShippedTasks) -> Iterator[_Job]:
+def _jobs(documents: Iterator[Document], tasks: TaskFile | ShippedTasks, workers: Workers) -> Iterator[_Job]:
     numbered = enumerate(documents)
     while window := list(islice(numbered, _WINDOW)):
         groups: dict[tuple[Document | None, bool], list[_Entry]] = {}
@@ -47,8 +47,15 @@ def _jobs(documents: Iterator[Document], tasks: TaskFile | ShippedTasks) -> Iter
                 _Entry(order, str(document), fields)
             )
         for (task, live), entries in groups.items():
-            size = _LIVE_PER_JOB if live else _WINDOW
+            size = _live_per_job(len(window), workers) if live else _WINDOW
             yield from (_Job(task, entries[first : first + size]) for first in range(0, len(entries), size))
+
+
+def _live_per_job(waiting: int, workers: Workers) -> int:
+    """A task's episodes stay together for their warm starts, unless that would leave workers idle."""
+    if workers == 1:
+        return 8  # about a second's work, for the progress bar's sake
+    return 64 if isinstance(workers, str) else max(8, min(64, waiting // (2 * workers)))
 
 
 def _read(document: Document, tasks: TaskFile | ShippedTasks) -> tuple[Document | None, dict[str, Any]]:
@@ -101,7 +108,7 @@ def _in_order(batches: Iterable[list[tuple[int, Item]]], progress: Progress) -> 
 @click.option("--tasks", metavar="TASKS", help="A task file or shipped set. By default, all shipped sets.")
 @json_option
 @jobs_option
-def command(submissions: str, tasks: str | None, as_json: bool, jobs: int) -> None:
+def command(submissions: str, tasks: str | None, as_json: bool, jobs: Workers) -> None:
     """Grade SUBMISSIONS: a JSON object, a JSON array or JSON Lines, in a file or on standard input (-)."""
 
     def count() -> int | None:
@@ -112,11 +119,12 @@ def command(submissions: str, tasks: str | None, as_json: bool, jobs: int) -> No
         with Progress("submissions", count) as progress:
             report = Report(progress, _COLUMNS, as_json=as_json)
             for item in _in_order(
-                run_jobs(_grade, _jobs(read_documents(submissions), known), jobs), progress
+                run_jobs(_grade, _jobs(read_documents(submissions), known, jobs), jobs), progress
             ):
                 report.add(item)
         report.finish()
 
 
 if __name__ == "__main__":
-    command(prog_name="python -m scoring.grade")
+    # Under its own name, as a worker cannot import the functions of `__main__`.
+    import_module("scoring.grade").command(prog_name="python -m scoring.grade")

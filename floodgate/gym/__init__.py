@@ -1,9 +1,9 @@
 """Gymnasium environments. Importing this registers `FloodGate/Supply-v0` and `FloodGate/Flood-v0`."""
 
-try:
+from sim.extras import needs_extra
+
+with needs_extra("gym"):
     from gymnasium import register
-except ModuleNotFoundError as error:
-    raise ModuleNotFoundError("floodgate.gym needs Gymnasium: pip install 'floodgate-bench[gym]'") from error
 
 register(
     "FloodGate/Supply-v0",
