@@ -51,12 +51,17 @@ class Optimum:
     basis: Basis
     basic: Indices
     """The basic variables: a column's index, or −1 − a row's."""
-    iterations: int
     _solution: highspy.HighsSolution
+    _cost_unit: float
 
     @property
     def values(self) -> Array:
         return np.array(self._solution.col_value)
+
+    @property
+    def duals(self) -> Array:
+        """How the objective changes with each row's bound."""
+        return np.array(self._solution.row_dual) * self._cost_unit
 
 
 class _Solvers(threading.local):
@@ -81,8 +86,8 @@ def minimise(program: Program, bounds: Bounds, start: Basis | None = None) -> Op
         highs.getObjectiveValue() * program.cost_unit,
         highs.getBasis(),
         highs.getBasicVariables()[1],
-        int(highs.getInfoValue("simplex_iteration_count")[1]),
         highs.getSolution(),
+        program.cost_unit,
     )
 
 

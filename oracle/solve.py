@@ -3,11 +3,23 @@
 from __future__ import annotations
 
 from contextlib import nullcontext
+from importlib import import_module
+from pathlib import Path
 from typing import NamedTuple
 
 import click
 
-from oracle.batch import FAULTS, Item, Progress, Report, exit_on_fault, jobs_option, json_option, run_jobs
+from oracle.batch import (
+    FAULTS,
+    Item,
+    Progress,
+    Report,
+    Workers,
+    exit_on_fault,
+    jobs_option,
+    json_option,
+    run_jobs,
+)
 from oracle.solution import solve, with_reference
 from sim.documents import Document
 from sim.errors import InputError, located
@@ -23,22 +35,33 @@ class _Job(NamedTuple):
     mode: Mode
     exact: bool
     rewrite: bool
+    export: bool
     refusal: str | None
 
 
-def _solve(job: _Job) -> tuple[Item, bytes | None]:
-    """A task's result, and its new line if the file is being written again."""
+class _Solved(NamedTuple):
+    item: Item
+    line: bytes | None = None
+    """The task's new line, if the file is being written again."""
+    lps: dict[str, bytes] | None = None
+
+
+def _solve(job: _Job) -> _Solved:
     try:
         if job.refusal:
             raise InputError(job.refusal)
         task = parse_task(job.document)
         with located(job.document):
             solution = solve(task, job.mode, exact=job.exact)
-            return Item(solution.to_dict()), task_line(
-                with_reference(task, solution)
-            ) if job.rewrite else None
+            line = task_line(with_reference(task, solution)) if job.rewrite else None
     except FAULTS as fault:
-        return Item.refused(job.document.peek("id"), fault), None
+        return _Solved(Item.refused(job.document.peek("id"), fault))
+    if not job.export:
+        return _Solved(Item(solution.to_dict()), line)
+
+    from oracle.mps import mps_files
+
+    return _Solved(Item(solution.to_dict()), line, mps_files(task, solution))
 
 
 @click.command()
@@ -50,9 +73,17 @@ def _solve(job: _Job) -> tuple[Item, bytes | None]:
 @click.option("--exact", is_flag=True, help="For supply tasks, also find the best plan that can be played.")
 @json_option
 @click.option("--out", metavar="FILE", help="Write the tasks again, with their references filled in.")
+@click.option("--mps", metavar="DIR", help="Write the LPs to this folder, as MPS files.")
 @jobs_option
 def command(
-    tasks: str, task_ids: tuple[str, ...], mode: Mode, exact: bool, as_json: bool, out: str | None, jobs: int
+    tasks: str,
+    task_ids: tuple[str, ...],
+    mode: Mode,
+    exact: bool,
+    as_json: bool,
+    out: str | None,
+    mps: str | None,
+    jobs: Workers,
 ) -> None:
     """Solve TASKS: a task file, or the name of a shipped set."""
     with exit_on_fault():
@@ -67,13 +98,16 @@ def command(
             for task_id in task_ids:
                 if task_id not in file:
                     report.add(Item.refused(task_id, f"--task: {file.unknown(task_id)}"))
-            work = (_Job(each, mode, exact, bool(out), file.repeat_of(each)) for each in selected)
+            work = (_Job(each, mode, exact, bool(out), bool(mps), file.repeat_of(each)) for each in selected)
             results = run_jobs(_solve, work, jobs)
             chosen = set(map(id, selected))
             for document in documents:
                 line = None
                 if id(document) in chosen:
-                    item, line = next(results)
+                    item, line, lps = next(results)
+                    for name, text in (lps or {}).items():
+                        with writing(Path(mps or "", name)) as lp:
+                            lp.write(text)
                     report.add(item)
                     progress.advance()
                 if copy:
@@ -82,4 +116,5 @@ def command(
 
 
 if __name__ == "__main__":
-    command(prog_name="python -m oracle.solve")
+    # Under its own name, as a worker cannot import the functions of `__main__`.
+    import_module("oracle.solve").command(prog_name="python -m oracle.solve")

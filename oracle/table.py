@@ -34,9 +34,11 @@ def format_table(rows: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> s
     return "\n".join(f"| {' | '.join(line)} |" for line in (header, rule, *zip(*body, strict=True)))
 
 
+def format_number(value: float) -> str:
+    return f"{value:.3f}" if abs(value) < 1e3 else f"{value:,.0f}" if abs(value) < 1e15 else f"{value:.3g}"
+
+
 def _cell(value: Any) -> str:
-    if isinstance(value, float):
-        return (
-            f"{value:.3f}" if abs(value) < 1e4 else f"{value:,.0f}" if abs(value) < 1e15 else f"{value:.3g}"
-        )
-    return "" if value is None else plain_text(str(value))
+    return (
+        format_number(value) if isinstance(value, float) else "" if value is None else plain_text(str(value))
+    )

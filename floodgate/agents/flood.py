@@ -31,9 +31,7 @@ def one_scenario(observation: Observation) -> Array:
 
 def mean_forecast(observation: Observation) -> Array:
     """Solve perfectly, trusting the scenarios' mean."""
-    scenarios = observation.scenarios
-    mean = physics.Flows(scenarios.inflow_cfs.mean(axis=0), scenarios.local_cfs.mean(axis=0))
-    return scenario_optimal(replace(observation, scenarios=mean[None]))
+    return scenario_optimal(replace(observation, scenarios=observation.scenarios.mean()[None]))
 
 
 FLOOD_AGENTS: dict[str, Agent] = {

@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 from cachetools import LRUCache, cached
-from pyomo.repn.plugins.standard_form import LinearStandardFormCompiler, StandardFormFormat
 from scipy import sparse
 
 from oracle.flood.limits import FIRST_STAGE, WEATHER, Layout, limits, weather
 from oracle.flood.model import template_model
 from oracle.flood.segments import parts
 from oracle.highs import Basis, Bounds, Optimum, Program, basis_of
+from oracle.matrices import matrices_of
 from sim.flood.network import Network
 from sim.flood.observation import Observation
-from sim.schema import Array
+from sim.schema import Array, Indices
 
 CACHE_BYTES = 64 * 2**20
 
@@ -34,21 +34,20 @@ class Template:
     def __init__(self, network: Network) -> None:
         self.layout = layout = Layout(network)
         model = template_model(network, layout)
-        form = LinearStandardFormCompiler().write(model, format=StandardFormFormat.MIXED_STANDARD_FORM)
+        form = matrices_of(model)
 
         def column(slope: float, name: str, place: int, step: int, index: int) -> tuple[Any, ...]:
             curve = layout.segments[name][place]
             tags = layout.position(name, place, step), step, name in WEATHER, name in FIRST_STAGE
             return *tags, curve.anchor, *curve.edges[index : index + 2], slope, 0 if index else curve.floor
 
-        def row(rhs: float, constraint: Any, sense: int) -> tuple[Any, ...]:
-            tags = constraint.index()[1], constraint.parent_component() is model.change
-            return *tags, rhs if sense <= 0 else -np.inf, rhs if sense >= 0 else np.inf
-
-        slopes = form.c.toarray()[0]
-        self.columns = np.array([column(slopes[i], *v.index()) for i, v in enumerate(form.columns)], _COLUMN)
-        self.rows = np.array([row(form.rhs[i], *entry) for i, entry in enumerate(form.rows)], _ROW)
-        self.matrix = sparse.csr_array(form.A)
+        columns = zip(form.cost, form.columns, strict=True)
+        self.columns = np.array([column(slope, *variable.index()) for slope, variable in columns], _COLUMN)
+        rows = zip(form.rows, form.bounds.row_low, form.bounds.row_high, strict=True)
+        self.rows = np.array(
+            [(row.index()[1], row.parent_component() is model.change, *bounds) for row, *bounds in rows], _ROW
+        )
+        self.matrix = form.matrix
         self.nbytes = self.columns.nbytes + self.rows.nbytes + 12 * self.matrix.nnz
 
 
@@ -73,8 +72,7 @@ class Stage:
     """
 
     def __init__(self, template: Template, start: int, commit_steps: int, scenarios: int) -> None:
-        self._layout, self._scenarios = template.layout, scenarios
-        self._committed = template.layout.at("release", start, start + commit_steps)
+        self._layout, self._start, self._scenarios = template.layout, start, scenarios
 
         def first_stage_first(tags: Any, kept: Any) -> tuple[Any, int]:
             first = kept & tags["decided"] & (tags["step"] < start + commit_steps)
@@ -109,17 +107,20 @@ class Stage:
         low, high, row_low, row_high = self._bounds(observation, commit)
         return [Bounds(low, high, *rows) for rows in zip(row_low, row_high, strict=True)]
 
-    def two_stage_bounds(self, observation: Observation) -> Bounds:
-        low, high, row_low, row_high = self._bounds(observation, None)
+    def two_stage_bounds(
+        self, observation: Observation, commit: Array | None = None, dams: Indices | None = None
+    ) -> Bounds:
+        """Over every commit, or over those in which `dams` release as in `commit`."""
+        low, high, row_low, row_high = self._bounds(observation, commit, dams)
         n, m = self._first_columns, self._first_rows
         return Bounds(
             *(np.concatenate([bound[:n], *[bound[n:]] * self._scenarios]) for bound in (low, high)),
             *(np.concatenate([bound[0, :m], *bound[:, m:]]) for bound in (row_low, row_high)),
         )
 
-    def _bounds(self, observation: Observation, commit: Array | None) -> Bounds:
+    def _bounds(self, observation: Observation, commit: Array | None, dams: Indices | None = None) -> Bounds:
         """The columns' bounds, which all scenarios share, and the rows' for each scenario."""
-        low, high = limits(self._layout, observation, commit)
+        low, high = limits(self._layout, observation, commit, dams)
         known = weather(self._layout, observation) + np.where(low == high, low, 0.0)
         shift = (self._given_matrix @ self._given.parts(known).T).T
         rows = (np.ascontiguousarray(bound - shift) for bound in (self._row_low, self._row_high))
@@ -136,13 +137,22 @@ class Stage:
             basic.append(moved[column | row] if index else moved)
         return basis_of(np.concatenate(basic), *self.two_stage.matrix.shape)
 
-    def commit(self, optimum: Optimum) -> Array:
-        """The first stage's releases, `(dam, step)`."""
-        first = slice(self._first_columns)
-        quantities = np.zeros(self._layout.size)
-        quantities[self._free.position[first]] = self._free.anchor[first]
-        np.add.at(quantities, self._free.position[first], optimum.values[first])
-        return quantities[self._committed]
+    def plans(self, optimum: Optimum) -> Array:
+        """The releases in an optimum of `two_stage`, `(scenario, dam, step)`. All begin with the commit."""
+        values, n = optimum.values, self._first_columns
+        by_scenario = np.hstack(
+            [np.tile(values[:n], (self._scenarios, 1)), values[n:].reshape(self._scenarios, -1)]
+        )
+        quantities = np.zeros((self._scenarios, self._layout.size))
+        quantities[:, self._free.position] = self._free.anchor
+        np.add.at(quantities, (slice(None), self._free.position), by_scenario)
+        return quantities[:, self._layout.at("release", self._start)]
+
+    def marginal_costs(self, optimum: Optimum, name: str) -> Array:
+        """What one cfs more of `inflow` or `local` would add to a one-scenario optimum, `(place, step)`."""
+        slopes = np.zeros(self._layout.size)
+        slopes[self._given.position] = -(self._given_matrix.T @ optimum.duals)
+        return slopes[self._layout.at(name, self._start)] + 0.0
 
 
 def _cache() -> LRUCache[Any, Any]:

@@ -33,15 +33,22 @@ class Valuation(NamedTuple):
 
 
 def best_decision(observation: Observation) -> Decision:
-    """The two-stage optimum. It starts from no earlier solve, so ties always fall the same way."""
-    stage, last = stage_of(observation), observation.state.last_release_cfs
+    stage = stage_of(observation)
+    optimum = two_stage_optimum(stage, observation)
+    commit = stage.plans(optimum)[0, :, : observation.commit_steps]
+    commit = make_legal(
+        observation.network, observation.state.last_release_cfs, commit
+    )  # the solver's rounding
+    return Decision(mean_cost(stage, observation, optimum.objective), commit + 0.0)
+
+
+def two_stage_optimum(stage: Stage, observation: Observation) -> Optimum:
+    """It starts from no earlier solve, so ties always fall the same way."""
     start = None
     if len(observation.scenarios) > 1:
-        held = hold(ramp_origin(observation.network, last), observation.commit_steps)
-        start = stage.stack(_solve_in_turn(stage, observation, held))
-    optimum = minimise(stage.two_stage, stage.two_stage_bounds(observation), start)
-    commit = make_legal(observation.network, last, stage.commit(optimum))  # removes the solver's rounding
-    return Decision(_mean_cost(stage, observation, optimum.objective), commit + 0.0)
+        last = ramp_origin(observation.network, observation.state.last_release_cfs)
+        start = stage.stack(_solve_in_turn(stage, observation, hold(last, observation.commit_steps)))
+    return minimise(stage.two_stage, stage.two_stage_bounds(observation), start)
 
 
 def value_commit(observation: Observation, commit: Array, *, warm: bool = True) -> Valuation:
@@ -58,8 +65,8 @@ def value_commit(observation: Observation, commit: Array, *, warm: bool = True) 
     best = minimise(stage.two_stage, stage.two_stage_bounds(observation), start)
     if warm:
         WARM_STARTS.keep(stage, observation, commit, best.basis, [each.basis for each in solved])
-    value = _mean_cost(stage, observation, sum(each.objective for each in solved))
-    return Valuation(value, _mean_cost(stage, observation, best.objective))
+    value = mean_cost(stage, observation, sum(each.objective for each in solved))
+    return Valuation(value, mean_cost(stage, observation, best.objective))
 
 
 def _solve_in_turn(stage: Stage, observation: Observation, commit: Array) -> list[Optimum]:
@@ -74,5 +81,6 @@ def _solve_in_turn(stage: Stage, observation: Observation, commit: Array) -> lis
     return [solved[index] for index in range(len(bounds))]
 
 
-def _mean_cost(stage: Stage, observation: Observation, total: float) -> float:
+def mean_cost(stage: Stage, observation: Observation, total: float) -> float:
+    """The mean cost of the whole horizon, from the `total` of the scenarios' objectives."""
     return observation.state.cost + stage.floor + total / len(observation.scenarios)

@@ -69,38 +69,41 @@ class Layout:
         return self._positions[name][:, start - steps.start : stop - steps.start]
 
 
-def limits(layout: Layout, observation: Observation, commit: Array | None = None) -> tuple[Array, Array]:
+def limits(
+    layout: Layout, observation: Observation, commit: Array | None = None, dams: Indices | None = None
+) -> tuple[Array, Array]:
     """The least and the most of every quantity, by position. The past has both equal.
 
-    A given `commit` is data too: the limits bind only the steps after it.
+    A given `commit` is data too, for `dams` or by default for all: the limits bind only the steps after it.
     """
     network, state = observation.network, observation.state
     rule, now = network.limits, state.step
     low, high = np.full(layout.size, -np.inf), np.full(layout.size, np.inf)
 
-    def limit(where: Indices, least: Array, most: Array) -> None:
-        low[where], high[where] = least, most
+    def limit(where: Indices, least: Array, most: Array, rows: Indices | slice = slice(None)) -> None:
+        low[where[rows]], high[where[rows]] = least[rows], most[rows]
+
+    def ramp_from(last: Array, step: int, rows: Indices | slice = slice(None)) -> None:
+        overshoot = last - ramp_origin(network, last)
+        ramp = -rule["ramp_down_cfs"] - overshoot, rule["ramp_up_cfs"] - overshoot
+        limit(layout.at("change", step, step + 1), *ramp, rows)
 
     limit(layout.at("release"), rule["release_min_cfs"], rule["release_max_cfs"])
     limit(layout.at("change"), -rule["ramp_down_cfs"], rule["ramp_up_cfs"])
     if observation.mode == "plan":
         limit(layout.at("storage"), rule["storage_min_af"], rule["storage_max_af"])
-    limit(layout.at("storage", now - 1, now), state.storage_af[:, None], state.storage_af[:, None])
-    low[layout.at("peak")] = state.peak_cfs[:, None]
 
-    released = state.past_releases_cfs if commit is None else np.hstack([state.past_releases_cfs, commit])
-    free = now + released.shape[1] - network.memory
-    limit(layout.at("release", now - network.memory, free), released, released)
-    changed = np.diff(released[:, network.memory - 1 :])
-    committed = layout.at("change", now, free)
-    limit(committed, np.minimum(low[committed], changed), np.maximum(high[committed], changed))
-    last = released[:, -1:]
-    overshoot = last - ramp_origin(network, last)
-    limit(
-        layout.at("change", free, free + 1),
-        -rule["ramp_down_cfs"] - overshoot,
-        rule["ramp_up_cfs"] - overshoot,
-    )
+    limit(layout.at("storage", now - 1, now), state.storage_af[:, None], state.storage_af[:, None])
+    limit(layout.at("release", now - network.memory, now), state.past_releases_cfs, state.past_releases_cfs)
+    low[layout.at("peak")] = state.peak_cfs[:, None]
+    ramp_from(state.last_release_cfs, now)
+
+    if commit is not None:
+        rows, end = slice(None) if dams is None else dams, now + commit.shape[1]
+        limit(layout.at("release", now, end), commit, commit, rows)
+        changes, changed = layout.at("change", now, end), np.diff(commit, prepend=state.last_release_cfs)
+        limit(changes, np.minimum(low[changes], changed), np.maximum(high[changes], changed), rows)
+        ramp_from(commit[:, -1:], end, rows)
     return low, high
 
 

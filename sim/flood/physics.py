@@ -26,6 +26,10 @@ class Flows:
     def __getitem__(self, scenarios: int | slice | None) -> Flows:
         return Flows(self.inflow_cfs[scenarios], self.local_cfs[scenarios])
 
+    def mean(self) -> Flows:
+        """The mean of the scenarios."""
+        return Flows(self.inflow_cfs.mean(axis=0), self.local_cfs.mean(axis=0))
+
     def after(self, steps: int) -> Flows:
         return Flows(self.inflow_cfs[..., steps:], self.local_cfs[..., steps:])
 

@@ -1,0 +1,57 @@
+"""The LPs behind a task's answers as MPS files, written by Pyomo, for any other solver to check."""
+
+from __future__ import annotations
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import numpy as np
+from pyomo.opt import ProblemFormat, WriterFactory
+from pyomo.repn.plugins import load as load_writers
+
+from oracle.flood.answers import FloodSolution, held_releases
+from oracle.flood.model import two_stage_model
+from oracle.solution import Solution
+from oracle.supply.model import hindsight_model
+from sim.flood.observation import decisions, observe
+from sim.flood.task import FloodTask
+from sim.tasks import Task
+
+
+def mps_text(model: Any) -> bytes:
+    """A Pyomo model in free MPS, its objective's constant included."""
+    load_writers()
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "model.mps")
+        # GLPK does not read the section that names the sense, and every reader minimises by default.
+        options = {"symbolic_solver_labels": True, "skip_objective_sense": True}
+        WriterFactory(ProblemFormat.mps)(model, str(path), lambda capability: True, options)
+        return path.read_bytes()
+
+
+def mps_files(task: Task, solution: Solution) -> dict[str, bytes]:
+    """Each LP that `solution` rests on, by a file name that is safe whatever the task's id."""
+    stem = quote(task.id, safe="").replace(".", "%2E", task.id.startswith("."))
+    return {f"{stem}.{name}.mps": mps_text(model) for name, model in _models(task, solution)}
+
+
+def _models(task: Task, solution: Solution) -> Iterator[tuple[str, Any]]:
+    if not isinstance(task, FloodTask):
+        known = task.network, task.initial_storage, task.weather
+        yield "bound", hindsight_model(*known)
+        if "exact" in solution:
+            yield "exact", hindsight_model(*known, exact=True)
+    elif solution.mode == "plan":
+        yield "plan", two_stage_model(observe(task, "plan", task.initial_state))
+    else:
+        assert isinstance(solution, FloodSolution)
+        for index, (observation, _) in enumerate(
+            decisions(task, np.array([*solution.releases_cfs.values()]))
+        ):
+            yield f"optimal-{index}", two_stage_model(observation)
+        for index, (observation, commit) in enumerate(decisions(task, held_releases(task))):
+            yield f"lazy-{index}-best", two_stage_model(observation)
+            yield f"lazy-{index}-held", two_stage_model(observation, commit)

@@ -1,0 +1,212 @@
+"""Why an episode got its grade, and what a task turns on."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any, TypedDict
+
+import numpy as np
+
+from oracle.errors import InfeasibleError
+from oracle.flood.answers import plan_optimum
+from scoring.grading import grade
+from sim.errors import InputError
+from sim.flood.network import DAM_CURVES
+from sim.flood.observation import Observation, decisions, happen, observe
+from sim.flood.rules import tolerance_af
+from sim.flood.submission import FloodSubmission
+from sim.flood.task import FloodTask
+from sim.results import Result
+from sim.schema import Array
+from sim.supply.physics import costs, simulate
+from sim.supply.submission import SupplySubmission
+from sim.supply.task import SupplyTask
+from sim.tasks import Task, as_task
+
+MOST_PERIODS = 31  # each takes an LP, so a long supply episode is explained several days at a time
+
+
+class Decision(TypedDict):
+    """One commit of a flood episode, one day of a flood plan, or a period of a supply episode."""
+
+    first: int
+    last: int
+    """Its steps, from 0; for supply, its days, from 1."""
+    regret: float
+    by_dam: dict[str, float]
+    """Whose releases lost it. Empty for supply."""
+    paid: dict[str, dict[str, float]]
+    """By place and kind of cost: how much more than after the oracle's choice."""
+    made: Any
+    oracle: Any
+    """The releases by dam, or the transfers by day, that the agent made and the oracle would have."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Explanation(Result):
+    reward: float
+    rho: float | None
+    violations: list[Any]
+    decisions: list[Decision]
+    """The legal ones. A plan that breaks a rule has none."""
+
+    @property
+    def worst(self) -> Decision | None:
+        return max(self.decisions, key=lambda decision: decision["regret"], default=None)
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TaskExplanation(Result):
+    """The prices are those of the plan-mode optimum. Fields of a mode that the task lacks are empty."""
+
+    storage_price: dict[str, list[float]]
+    """By dam and step: what 1 af less in the lake, from then on, would save."""
+    channel_price: dict[str, list[float]]
+    """By gauge and step: what 1 cfs less of uncontrolled flow would save."""
+    value_of_perfect_information: list[float]
+    value_of_stochastic_solution: list[float]
+    """Each for every live decision, along the scenario-optimal agent's episode."""
+
+
+def explain(task: Task | Mapping[str, Any], submission: Mapping[str, Any]) -> Explanation:
+    """Which decision and dam lost how much, who paid, and what the oracle would have done."""
+    task = as_task(task)
+    graded = grade(task, submission)
+    if isinstance(task, SupplyTask):
+        plan = SupplySubmission.read(submission, task.id, task.digest).plan(task.network.size, task.horizon)
+        explained = list(_supply_periods(task, plan))
+    else:
+        releases = FloodSubmission.read(submission, task.id, task.digest).releases(task.network)
+        if graded.mode == "live":
+            legal = releases[:, : len(graded["regrets"]) * task.commit_steps("live")]
+            explained = [_flood_decision(*made) for made in decisions(task, legal)]
+        else:
+            explained = [] if graded.violations else list(_plan_days(task, releases))
+    shared = {
+        name: graded[name] for name in ("task_id", "task_digest", "mode", "reward", "rho", "violations")
+    }
+    return Explanation(**shared, decisions=explained)
+
+
+def explain_task(task: Task | Mapping[str, Any]) -> TaskExplanation:
+    """The shadow prices of storage and channel room, and the values of knowing and of hedging."""
+    from oracle.flood.analysis import information, shadow_prices
+    from oracle.flood.decision import best_decision
+
+    task = as_task(task)
+    if isinstance(task, SupplyTask):
+        raise InputError(f"{task.id!r} is a supply task, of which only an episode can be explained")
+    network, state = task.network, task.initial_state
+    storage, channel, values = {}, {}, []
+    try:
+        lakes, channels = shadow_prices(observe(task, "plan", state))
+    except InfeasibleError:
+        if not task.live:
+            plan_optimum(task)  # which names the limit in conflict
+    else:
+        storage = network.by_dam(lakes)
+        gauges = zip(network.gauge_ids, channels.tolist(), network.gauge_steps, strict=True)
+        channel = {gauge: prices[:steps] for gauge, prices, steps in gauges}
+    while task.live and state.step < task.steps:
+        observation = observe(task, "live", state)
+        values.append(information(observation))
+        state = happen(task, state, best_decision(observation).commit)
+    return TaskExplanation(
+        task_id=task.id,
+        task_digest=task.digest,
+        mode="live" if task.live else "plan",
+        storage_price=storage,
+        channel_price=channel,
+        value_of_perfect_information=[value.perfect for value in values],
+        value_of_stochastic_solution=[value.stochastic for value in values],
+    )
+
+
+def _flood_decision(observation: Observation, commit: Array) -> Decision:
+    from oracle.flood.analysis import attribute
+
+    network, step, found = observation.network, observation.state.step, attribute(observation, commit)
+    paid: dict[str, dict[str, float]] = {}
+    for curve, amounts in found.paid.items():
+        places = network.dam_ids if curve in DAM_CURVES else network.gauge_ids
+        for place, amount in zip(places, amounts.tolist(), strict=True):
+            if abs(amount) > 1e-9 * max(1.0, found.regret):
+                paid.setdefault(place, {})[curve] = amount
+    return Decision(
+        first=step,
+        last=step + commit.shape[1] - 1,
+        regret=found.regret,
+        by_dam=dict(zip(network.dam_ids, found.by_dam.tolist(), strict=True)),
+        paid=paid,
+        made=network.by_dam(commit),
+        oracle=network.by_dam(found.best_commit),
+    )
+
+
+def _plan_days(task: FloodTask, releases: Array) -> Iterator[Decision]:
+    """A plan, a day at a time, as a live episode with a perfect forecast. Regrets sum to cost − optimum."""
+    length = task.live.commit_steps if task.live else max(1, round(24 / task.step_hours))
+    state, network = task.initial_state, task.network
+    while state.step < task.steps:
+        commit = releases[:, state.step : state.step + length]
+        observation = Observation("plan", network, state, task.truth.after(state.step)[None], commit.shape[1])
+        try:
+            yield _flood_decision(observation, commit)
+        except InfeasibleError:
+            # The plan leans on the rules' tolerance, which the LP does not have, so lend it some.
+            slack = 3 * tolerance_af(network)
+            wider = (
+                dam.model_copy(
+                    update={
+                        "storage_min_af": dam.storage_min_af - slack,
+                        "storage_max_af": dam.storage_max_af + slack,
+                    }
+                )
+                for dam in network.dams
+            )
+            network = network.model_copy(update={"dams": tuple(wider)})
+            yield _flood_decision(replace(observation, network=network), commit)
+        state = happen(task, state, commit)
+
+
+def _supply_periods(task: SupplyTask, plan: Array) -> Iterator[Decision]:
+    """A period's regret is its cost, plus the bound from its end, less the bound from its start."""
+    from oracle.supply.plans import best_plan
+
+    network, weather, played = task.network, task.weather, task.simulate(plan)
+    storage = np.vstack([task.initial_storage, played.storage])
+    length = math.ceil(task.horizon / MOST_PERIODS)
+    edges = [*range(0, len(plan), length), len(plan)]
+    nothing = np.zeros((0, network.size, network.size))
+    best = [
+        best_plan(network, storage[day], weather[day:]) if day < task.horizon else (0.0, nothing)
+        for day in edges
+    ]
+    daily = np.sum(costs(network, played), axis=0)
+    for index, (first, end) in enumerate(pairwise(edges)):
+        (bound, oracle), (later_bound, later) = best[index : index + 2]
+        ours, theirs = (
+            simulate(network, storage[first], transfers, weather[first:])
+            for transfers in (np.concatenate([plan[first:end], later]), oracle)
+        )
+        more = {
+            "transfer_cost": ((ours.transfers - theirs.transfers) * network.transfer_price).sum(axis=(0, 2)),
+            "shortage_cost": (ours.shortage - theirs.shortage).sum(axis=0) * network.shortage_price,
+            "overflow_cost": (ours.overflow - theirs.overflow).sum(axis=0) * network.overflow_price,
+        }
+        paid = {
+            f"reservoir {i}": {kind: float(extra[i]) for kind, extra in more.items() if abs(extra[i]) > 1e-9}
+            for i in range(network.size)
+        }
+        yield Decision(
+            first=first + 1,
+            last=end,
+            regret=max(0.0, float(daily[first:end].sum()) + later_bound - bound),
+            by_dam={},
+            paid={place: kinds for place, kinds in paid.items() if kinds},
+            made=played.transfers[first:end].tolist(),
+            oracle=oracle[: end - first].tolist(),
+        )
