@@ -1,4 +1,4 @@
-"""Grading live episodes on one core, beside Pyomo's own ways: `python benchmarks/live.py`.
+"""Grading live episodes on one core, beside Pyomo's own ways: `python -m benchmarks.live`.
 
 Each submission is the task's optimum with its own noise, of up to a share of each dam's largest release in
 every step, made legal. Times are CPU seconds. Every peer's regrets are checked against the fast path's.
@@ -14,9 +14,9 @@ from unittest.mock import patch
 import click
 import highspy
 import numpy as np
-from textbook import Persistent, textbook_regrets
 
 import floodgate
+from benchmarks.textbook import Persistent, textbook_regrets
 from oracle.flood.warm import WARM_STARTS
 from oracle.table import format_table
 from sim.flood.rules import make_legal

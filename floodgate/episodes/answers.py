@@ -10,6 +10,7 @@ import numpy as np
 
 from floodgate.episodes.replies import entries, plain_name, read_answer, read_number
 from sim.errors import InputError, unknown
+from sim.flood.task import FloodTask
 from sim.schema import Array
 
 
@@ -29,6 +30,10 @@ class Dams:
         self._by_spelling = {
             spelling: dam for spelling, dam in spellings if spelling and claims[spelling] == 1
         }
+
+    @classmethod
+    def of(cls, task: FloodTask) -> Dams:
+        return cls({dam.id: (dam.meta or {}).get("name") for dam in task.dams})
 
     def find(self, name: Any) -> str | None:
         return name if name in self.ids else self._by_spelling.get(plain_name(name))

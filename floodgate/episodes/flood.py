@@ -45,7 +45,7 @@ class FloodEpisode(Episode):
                 f"{task.id!r} cannot be played in {mode} mode; `floodgate solve` says why"
             ) from None
         self.network, self.state, self._facts = task.network, task.initial_state, place_facts(task)
-        self._dams = Dams({dam: self._facts[dam].get("name") for dam in self.network.dam_ids})
+        self._dams = Dams.of(task)
         self._commits: list[tuple[Observation, Array]] = []
         self._regrets: list[float] = []
 
@@ -89,7 +89,8 @@ class FloodEpisode(Episode):
 
     def try_releases(self, releases: Array) -> Outcome:
         """Run releases for all the remaining steps through each scenario that the agent was given."""
-        return simulate(self.network, self.state, self.observe().scenarios, releases)
+        scenarios = self.observe().scenarios
+        return simulate(self.network, self.state, scenarios, np.array([releases] * len(scenarios)))
 
     def _simulate(self, answer: Any) -> dict[str, Any]:
         network, state = self.network, self.state

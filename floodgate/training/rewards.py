@@ -1,0 +1,82 @@
+"""Rewards for whole batches of completions."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from floodgate.episodes.answers import Dams, read_releases
+from floodgate.training.rows import Tasks, task_finder
+from scoring.grading import grade_each
+from scoring.reward import LEGAL_FLOOR, Grade
+from sim.errors import InputError
+from sim.flood.task import FloodTask
+
+_log = logging.getLogger(__name__)
+
+
+def dense_reward(grade: Grade) -> float:
+    """The reward's order, with a slope where weak models start: 0.6 at ρ = 1, 0.467 at 2 and 0.238 at 20."""
+    return grade.reward if grade.rho is None else LEGAL_FLOOR + (1 - LEGAL_FLOOR) / (1 + grade.rho)
+
+
+class PlanReward:
+    """Grades replies to plan-mode prompts. It never raises, as one bad row must not end a training run.
+
+    A reply without a readable plan gets 0, and a plan that breaks rules its partial reward. A fault that is
+    not the model's, such as an unknown task, gives 0 to the whole group and is logged as an error.
+    """
+
+    __name__ = "floodgate"  # what TRL calls the reward in its logs
+
+    def __init__(self, tasks: Tasks | None = None, *, dense: bool = False) -> None:
+        self._find, self._dense = task_finder(tasks), dense
+
+    def __call__(
+        self, completions: Sequence[Any], task_id: Sequence[str] = (), mode: Sequence[str] = (), **_: Any
+    ) -> list[float]:
+        """`completions` are texts or chat messages; `task_id` and `mode` are the dataset's columns."""
+        rewards = [0.0] * len(completions)
+        groups: dict[tuple[str, str], list[int]] = {}
+        for index in range(len(completions)):
+            key = (
+                str(task_id[index]) if index < len(task_id) else "",
+                str(mode[index]) if index < len(mode) else "plan",
+            )
+            groups.setdefault(key, []).append(index)
+        for (name, played), indices in groups.items():
+            try:
+                for index, grade in self._grades(name, played, {i: completions[i] for i in indices}):
+                    rewards[index] = dense_reward(grade) if self._dense else grade.reward
+            except Exception as fault:
+                _log.error("%d completions for task %r get 0: %s", len(indices), name, fault)
+        return rewards
+
+    def _grades(self, task_id: str, mode: str, completions: dict[int, Any]) -> Iterator[tuple[int, Grade]]:
+        task = self._find(task_id)
+        if not isinstance(task, FloodTask) or mode != "plan":
+            raise InputError(
+                "one reply can answer only a flood task in plan mode; use FloodTools or SupplyTools"
+            )
+        dams, plans = Dams.of(task), {}
+        for index, completion in completions.items():
+            with suppress(InputError):
+                plans[index] = task.network.by_dam(read_releases(_reply(completion), dams, task.steps))
+        grades = grade_each(task, [{"releases_cfs": plan} for plan in plans.values()])
+        for index, grade in zip(plans, grades, strict=True):
+            if isinstance(grade, Exception):
+                raise grade
+            yield index, grade
+
+
+def _reply(completion: Any) -> str:
+    """The text of a completion, or of its last message."""
+    if isinstance(completion, list) and completion:
+        completion = completion[-1]
+    if isinstance(completion, Mapping):
+        completion = completion.get("content")
+    if isinstance(completion, list):
+        return "\n".join(str(part.get("text", "")) for part in completion if isinstance(part, Mapping))
+    return completion if isinstance(completion, str) else ""
