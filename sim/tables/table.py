@@ -1,0 +1,157 @@
+"""Finding the table in a file, under its title and among its empty rows, and writing one."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import TypeAlias
+
+from sim.errors import InputError
+from sim.files import PathLike, reading, write_text
+from sim.tables.headers import name_key, split_unit, time_header, unit_named
+
+MOST_CELLS = 50_000_000
+MOST_TITLE_ROWS = 100
+_MOST_LINE = 2**20
+
+
+class NoTable(InputError):
+    """Nothing in a file or sheet looks like a header."""
+
+
+Row: TypeAlias = tuple[int, list[str]]
+"""A line's number, and its cells."""
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Cells as text, by column. Every table has a column of times, by which its header is found."""
+
+    file: str
+    header_line: int
+    header: list[str]
+    lines: list[int]
+    columns: list[list[str]]
+    expects_point: bool
+    """Whether the format itself suggests decimal points, as commas between the cells do."""
+
+    def at(self, row: int, column: int) -> str:
+        """A cell's place, for a message."""
+        return f"{self.file}:{self.lines[row]}: {self.header[column]}"
+
+    def find(self, *keys: str) -> int | None:
+        """The column whose header is one of these names, in any spelling."""
+        found = [column for column, cell in enumerate(self.header) if name_key(cell) in keys]
+        if len(found) > 1:
+            raise self.fault(f"columns {found[0] + 1} and {found[1] + 1} are both {keys[0]!r}")
+        return found[0] if found else None
+
+    def fault(self, cause: str) -> InputError:
+        """An error in the header."""
+        return InputError(f"{self.file}:{self.header_line}: {cause}")
+
+
+def read_csv(path: PathLike) -> Table:
+    with reading(path) as file:
+        text = io.TextIOWrapper(file, encoding="utf-8-sig", newline="")
+        try:
+            return parse_csv(str(path), iter(lambda: text.readline(_MOST_LINE), ""))
+        except UnicodeDecodeError:
+            raise InputError(
+                f"{path}: not UTF-8 text: save it as CSV UTF-8, or name it .gz if gzipped"
+            ) from None
+
+
+def parse_csv(file: str, lines: Iterable[str]) -> Table:
+    """The separator is the one that gives the best header."""
+    lines = iter(lines)
+    head = list(islice(lines, MOST_TITLE_ROWS))
+
+    def best_header(separator: str) -> int:
+        return max((_as_header(line.replace('"', "").split(separator)) for line in head), default=0)
+
+    separator = max(",;\t|", key=best_header)
+    reader = csv.reader(chain(head, lines), delimiter=separator, skipinitialspace=True)
+    try:
+        return table_of(file, ((reader.line_num, cells) for cells in reader), separator=separator)
+    except csv.Error as error:
+        raise InputError(f"{file}:{reader.line_num}: not CSV: {error}") from None
+
+
+def _as_header(cells: Sequence[str]) -> int:
+    """How many names a row has, if one is that of a time. A title such as `Date,2025-02-13` has fewer."""
+    if not any(len(cell) < 100 and time_header(cell) for cell in cells):
+        return 0
+    return sum(bool(re.search(r"[^\W\d_]{2}", cell)) + bool(cell.strip()) for cell in cells)
+
+
+def table_of(file: str, rows: Iterable[Row], separator: str | None = None) -> Table:
+    """Without a separator, the rows are a workbook's, which leaves out the empty cells at their ends."""
+    filled = _filled(file, rows)
+    head = list(islice(filled, MOST_TITLE_ROWS))
+    if not head:
+        raise NoTable(f"{file}: is empty")
+    first = max(range(len(head)), key=lambda row: _as_header(head[row][1]))
+    header_line, header = head[first]
+    if not _as_header(header):
+        raise NoTable(
+            f"{file}:{header_line}: found no header with a column 'time' or 'date' in the first "
+            f"{MOST_TITLE_ROWS} rows"
+        )
+    table = Table(file, header_line, list(header), [], [[] for _ in header], separator in (None, ","))
+    width = max(column for column, name in enumerate(header, start=1) if name)
+    for line, cells in chain(head[first + 1 :], filled):
+        if not separator:  # nothing can slip sideways in a workbook, so notes beside the table do no harm
+            cells = (cells + [""] * len(header))[: len(header)]
+            if not any(cells):
+                continue
+        if len(cells) < width or any(cells[len(header) :]):
+            raise InputError(f"{file}:{line}: has {len(cells)} cells, and the header {len(header)}")
+        if not table.lines and any(map(unit_named, cells)) and not any(cell[:1].isdigit() for cell in cells):
+            _add_units(table, cells)
+        elif cells != header:
+            table.lines.append(line)
+            for column, cell in zip(table.columns[:width], cells, strict=False):
+                column.append(sys.intern(cell))
+    return table
+
+
+def _filled(file: str, rows: Iterable[Row]) -> Iterator[Row]:
+    count = 0
+    for line, cells in rows:
+        count += len(cells) or 1
+        if count > MOST_CELLS:
+            raise InputError(f"{file}:{line}: is past the limit of {MOST_CELLS:,} cells")
+        if any(cells := [cell.strip() for cell in cells]):
+            yield line, cells
+
+
+def _add_units(table: Table, units: Sequence[str]) -> None:
+    """From a row of units under the header."""
+    for column, (name, unit) in enumerate(zip(table.header, units, strict=False)):
+        _, named = split_unit(name)
+        if not named:
+            joined = f"{name} {unit}".strip()
+            table.header[column] = joined if time_header(joined) or not time_header(name) else name
+        elif unit and unit_named(unit) != unit_named(named):
+            raise table.fault(f"column {column + 1}: is {name!r}, but the row of units below says {unit!r}")
+
+
+def write_csv(path: PathLike, rows: Iterable[Iterable[str | float]]) -> None:
+    """Numbers keep every digit, NaN is an empty cell, and text never becomes a spreadsheet's formula."""
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(_cell, row) for row in rows)
+    write_text(path, text.getvalue())
+
+
+def _cell(value: str | float) -> str:
+    if isinstance(value, str):
+        value = re.sub(r"[\x00-\x1f]", " ", value)
+        # Where a spreadsheet splits cells at semicolons, a formula could start after one too.
+        return re.sub(r"(^|;)(?=[\s\"]*[-=+@])", r"\1'", value)
+    return "" if value != value else repr(float(value) + 0.0).removesuffix(".0")
