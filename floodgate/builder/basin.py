@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import json
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator
+from datetime import date, tzinfo
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import AfterValidator, Field, model_validator
@@ -16,11 +19,13 @@ from pydantic import AfterValidator, Field, model_validator
 from floodgate.builder.forecasts import ForecastErrors
 from floodgate.builder.prices import Prices
 from floodgate.builder.provenance import Label
+from floodgate.builder.sources import DamSeries, GaugeSeries, NwsId, UsgsId
 from sim.documents import read_documents
 from sim.errors import InputError, located, unknown
-from sim.files import PathLike
+from sim.files import PathLike, write_text
 from sim.flood.network import MOST_DAMS, MOST_GAUGES
 from sim.schema import Amount, Format, Name, Number, Schema
+from sim.tables.headers import name_key, zone_named
 
 Stage = Literal["action", "minor", "moderate", "major"]
 STAGES: tuple[Stage, ...] = ("action", "minor", "moderate", "major")
@@ -36,6 +41,39 @@ def _rises(table: Pairs) -> Pairs:
 
 
 Table = Annotated[Pairs, Field(min_length=2, max_length=100_000), AfterValidator(_rises)]
+
+
+def _never_falls(table: Pairs) -> Pairs:
+    for before, after in pairwise(table):
+        if after[0] <= before[0] or after[1] < before[1]:
+            raise ValueError(
+                f"levels should rise and flows not fall, but {list(after)} follows {list(before)}"
+            )
+    return table
+
+
+Outlets = Annotated[
+    tuple[tuple[Number, Amount], ...], Field(min_length=1, max_length=100_000), AfterValidator(_never_falls)
+]
+
+
+def _day_of_year(day: str) -> int:
+    """Of `MM-DD`, in a leap year."""
+    try:
+        return date.fromisoformat(f"2000-{day}").timetuple().tm_yday
+    except ValueError:
+        raise ValueError(f"{day!r} is not a month and day, such as '04-15'") from None
+
+
+def _goes_round_the_year(curve: dict[str, float]) -> dict[str, float]:
+    return dict(sorted(curve.items(), key=lambda point: _day_of_year(point[0])))
+
+
+RuleCurve = Annotated[
+    dict[Annotated[str, Field(pattern=r"^[0-9]{2}-[0-9]{2}$")], Number],
+    Field(min_length=1),
+    AfterValidator(_goes_round_the_year),
+]
 
 
 def look_up(table: Pairs, feet: float) -> float:
@@ -109,16 +147,30 @@ class BasinDam(Place):
     release_max_cfs: Amount
     ramp_up_cfs_per_hour: Amount | None = None
     ramp_down_cfs_per_hour: Amount | None = None
+    rule_curve_af: RuleCurve | None = None
+    rule_curve_ft: RuleCurve | None = None
+    outlets_af_cfs: Outlets | None = None
+    outlets_ft_cfs: Outlets | None = None
+    cwms: DamSeries | None = None
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
         if (self.pools_af is None) == (self.pools_ft is None):
             raise ValueError("needs exactly one of pools_af and pools_ft")
-        if self.pools_ft and not self.elevation_ft_af:
-            raise ValueError("pools_ft: needs the table elevation_ft_af")
+        for in_feet in "pools_ft", "rule_curve_ft", "outlets_ft_cfs":
+            if getattr(self, in_feet) and not self.elevation_ft_af:
+                raise ValueError(f"{in_feet}: needs the table elevation_ft_af")
+            if getattr(self, in_feet) and getattr(self, in_af := in_feet.replace("_ft", "_af")):
+                raise ValueError(f"takes {in_feet} or {in_af}, not both")
         _check_order({"release_min_cfs": self.release_min_cfs, "release_max_cfs": self.release_max_cfs})
         with located("pools_ft"):
             _ = self.pools
+        with located("rule_curve_ft" if self.rule_curve_ft else "rule_curve_af"):
+            for day, storage in self.rule_curve.items():
+                if not self.pools["min"] <= storage <= self.pools["flood_top"]:
+                    raise InputError(f"{day}: is outside the pools from min to flood_top")
+        if self.largest_release < self.release_min_cfs:
+            raise ValueError(f"release_min_cfs: the outlets pass only {self.largest_release:g} cfs")
         return self
 
     @cached_property
@@ -128,6 +180,51 @@ class BasinDam(Place):
             return self.pools_af.levels
         assert self.pools_ft and self.elevation_ft_af
         return {name: round(look_up(self.elevation_ft_af, ft)) for name, ft in self.pools_ft.levels.items()}
+
+    @cached_property
+    def rule_curve(self) -> dict[str, float]:
+        """The guide through the year, in acre-feet; empty if it has no seasons."""
+        in_feet = (self.rule_curve_ft or {}).items()
+        return self.rule_curve_af or {
+            day: round(look_up(self.elevation_ft_af or (), ft)) for day, ft in in_feet
+        }
+
+    @cached_property
+    def outlets(self) -> Pairs:
+        """The most that can be released, by storage; empty if nothing says."""
+        if not self.outlets_ft_cfs:
+            return self.outlets_af_cfs or ()
+        (feet, storage), (levels, flows) = np.array(self.elevation_ft_af).T, np.array(self.outlets_ft_cfs).T
+        bends = np.union1d(feet, np.clip(levels, feet[0], feet[-1]))
+        return tuple(
+            zip(
+                np.interp(bends, feet, storage).tolist(),
+                np.interp(bends, levels, flows).tolist(),
+                strict=True,
+            )
+        )
+
+    @cached_property
+    def largest_release(self) -> float:
+        """The limit, or what the outlets pass with the lake at its highest if that is less."""
+        if not self.outlets:
+            return self.release_max_cfs
+        return min(self.release_max_cfs, math.floor(np.interp(self.pools["max"], *np.array(self.outlets).T)))
+
+    def on(self, day: date) -> Self:
+        """The dam without seasons, with its guide where the rule curve is on this day."""
+        if not self.rule_curve:
+            return self
+        days, storages = [*map(_day_of_year, self.rule_curve)], [*self.rule_curve.values()]
+        guide: float = round(np.interp(_day_of_year(f"{day:%m-%d}"), days, storages, period=366))
+        # A summer pool may reach the top, yet a flood pool's shares need some room.
+        guide = max(self.pools["min"], min(guide, self.pools["flood_top"] - 1))
+        given = self.pools_af or self.pools_ft
+        bottom = max(guide, self.pools["flood_bottom"]) if given and given.flood_bottom is not None else guide
+        pools = self.pools | {"guide": guide, "flood_bottom": bottom}
+        return self.model_copy(
+            update={"pools_af": pools, "pools_ft": None, "rule_curve_af": None, "rule_curve_ft": None}
+        )
 
     def flood_pool(self, share: float) -> float:
         """The storage at which this share of the flood pool is full."""
@@ -142,9 +239,15 @@ class BasinGauge(Place):
     rating_ft_cfs: Table | None = None
     damage_weight: Amount = 1
     """Multiplies the prices of the flood stages, for a place with more to lose."""
+    usgs: UsgsId | None = None
+    usgs_series: Name | None = None
+    nws: NwsId | None = None
+    cwms: GaugeSeries | None = None
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
+        if self.usgs and self.cwms and self.cwms.flow:
+            raise ValueError("takes its flow from usgs or from cwms.flow, not both")
         if self.stages_ft and self.stages_cfs:
             raise ValueError("takes stages_ft or stages_cfs, not both")
         if self.stages_ft and not self.rating_ft_cfs:
@@ -169,9 +272,13 @@ class BasinGauge(Place):
 
 
 class Basin(Schema):
+    json_schema: str | None = Field(None, alias="$schema")
+    """Where an editor finds the JSON Schema. FloodGate does not read it."""
     format: Format = 1
     id: Annotated[Name, Field(max_length=100)]
     name: Name | None = None
+    time_zone: Name | None = None
+    """Of the times in its tables that name no offset; by default UTC."""
     dams: tuple[BasinDam, ...] = Field(min_length=1, max_length=MOST_DAMS)
     gauges: tuple[BasinGauge, ...] = Field(min_length=1, max_length=MOST_GAUGES)
     prices: Prices = Prices()
@@ -181,8 +288,12 @@ class Basin(Schema):
 
     @model_validator(mode="after")
     def _is_a_river(self) -> Self:
-        # A record's columns are matched without regard to case.
-        for name, count in Counter(place.id.lower() for place in self.dams + self.gauges).items():
+        with located("time_zone"):
+            _ = self.zone
+        # A record's columns are matched without regard to case or punctuation.
+        for name, count in Counter(name_key(place.id) for place in self.dams + self.gauges).items():
+            if not name:
+                raise ValueError("id: every dam's and gauge's needs a letter or a digit")
             if count > 1:
                 raise ValueError(f"id: {name!r} names more than one dam or gauge")
         for field, places in ("dams", self.dams), ("gauges", self.gauges):
@@ -204,6 +315,10 @@ class Basin(Schema):
     def places(self) -> dict[str, Place]:
         return {place.id: place for place in self.dams + self.gauges}
 
+    @property
+    def zone(self) -> tzinfo | None:
+        return zone_named(self.time_zone) if self.time_zone else None
+
     def travel(self, place: Place) -> Iterator[tuple[str, float, float]]:
         """Every dam and gauge below `place`, in order: its id, the hours to it, and their spread."""
         hours = spread = 0.0
@@ -220,3 +335,10 @@ def load_basin(path: PathLike) -> Basin:
         if others:
             raise InputError(f"line {others[0].line}: a basin file holds one JSON object, and no more")
         return Basin.model_validate(fields)
+
+
+def write_basin(path: PathLike, basin: Basin | dict[str, Any]) -> None:
+    """Indented for editing, with each pair of a table on one line."""
+    fields = basin.model_dump(mode="json", exclude_defaults=True) if isinstance(basin, Basin) else basin
+    text = json.dumps(fields, indent=2, ensure_ascii=False)
+    write_text(path, re.sub(r"\[\n +([-\d.e+]+),\n +([-\d.e+]+)\n +\]", r"[\1, \2]", text) + "\n")

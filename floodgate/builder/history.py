@@ -9,6 +9,8 @@ import numpy as np
 
 from floodgate.agents.rule_curve import rule_curve
 from floodgate.builder.basin import BasinDam, look_up
+from floodgate.builder.centring import Centring
+from floodgate.builder.issued import Forecasts
 from floodgate.builder.provenance import NOTES, least_real
 from floodgate.builder.record import Record
 from floodgate.builder.tasks import Builder, Window
@@ -29,6 +31,7 @@ def recorded_tasks(
     *,
     name: str | None = None,
     seed: int = 0,
+    forecasts: Forecasts | None = None,
 ) -> Iterator[FloodTask]:
     """A task for each start, in order of time, and each tier. Ids begin with `name`, or the basin's id."""
     name = name or builder.basin.id
@@ -37,8 +40,8 @@ def recorded_tasks(
         crest = _crest(builder, record, range(storm[0].start, storm[-1].stop))
         for rows in storm:
             for tier in tiers:
-                window = cut_window(builder, record, rows.start, tier)
-                meta = {
+                window = cut_window(builder.on(record.times[rows.start]), record, rows.start, tier)
+                meta: Meta = {
                     "basin": builder.basin.name or builder.basin.id,
                     "tier": tier.name,
                     "storm": f"{name}-{crest.date()}",
@@ -46,8 +49,17 @@ def recorded_tasks(
                 }
                 start = window.start
                 when = f"{start:%Y-%m-%d}" if start.time() == time() else f"{start:%Y-%m-%dT%H%M}"
-                with located(record.file):
-                    task = builder.task(f"{name}-{when}-{tier.name}", window, seed=seed)
+                task_id = f"{name}-{when}-{tier.name}"
+                key = f"{task_id} {seed}"
+                centring = (
+                    Centring(builder, forecasts, record, rows.start, tier.flood_scale, key)
+                    if forecasts
+                    else None
+                )
+                with located(task_id[:100] if centring else record.file):
+                    task = builder.task(task_id, window, seed=seed, revise=centring)
+                    if centring and task.live:
+                        meta["forecasts_issued"] = centring.issues_used()
                 yield task.model_copy(
                     update={"meta": meta | {"operator": _operator(task, record, rows, tier)}}
                 )
@@ -128,7 +140,9 @@ def _crest(builder: Builder, record: Record, rows: range) -> datetime:
 def _provenance(builder: Builder, record: Record, rows: range, tier: Tier) -> Meta:
     label = record.label(rows)
     note = builder.basin.notes.get(label, NOTES[label])
-    return {"label": label if tier.flood_scale == 1 else least_real([label, "derived"]), "note": note}
+    said: Meta = {"label": label if tier.flood_scale == 1 else least_real([label, "derived"]), "note": note}
+    filled = sum(record.filled[rows.start : rows.stop])
+    return said | {"filled_steps": filled} if filled else said
 
 
 def _operator(task: FloodTask, record: Record, rows: range, tier: Tier) -> Meta:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from floodgate.builder.prices import FlowPrices, Prices
 from sim.errors import InputError
 from sim.flood.curves import Hinge
 from sim.flood.network import AF_PER_CFS_HOUR, MOST_LAGS, DamTerms, GaugeTerms, Network, Route
+from sim.schema import Array
 
 
 def build_network(basin: Basin, step_hours: float, steps: int) -> Network:
@@ -49,6 +50,19 @@ def arrival_weights(lag: float, spread: float = 0.0) -> tuple[float, ...]:
     return tuple(np.trim_zeros(weights, "b").tolist())
 
 
+def arriving(network: Network, releases: Mapping[str, Array], place: str, steps: int) -> Array:
+    """What reaches a place of each dam's series of releases, whose first repeats further back, as in a task.
+
+    A gap in a release spoils only the steps that its water reaches.
+    """
+    total, times = np.zeros(steps), np.arange(steps)
+    for route in network.routes_to[place]:
+        for lag, weight in enumerate(route.weights):
+            if weight:
+                total += weight * releases[route.source][np.maximum(0, times - lag)]
+    return total
+
+
 def _gauge_terms(gauge: BasinGauge, prices: Prices, step_hours: float) -> GaugeTerms:
     def priced(price: FlowPrices, scale: float) -> Iterator[tuple[float, float]]:
         yield gauge.control, price.control * scale
@@ -71,7 +85,7 @@ def _dam_terms(basin: Basin, dam: BasinDam, gauges: dict[str, GaugeTerms], step_
         return [(level, price) for level, price in levels if level < pools["max"]]
 
     def ramp(per_hour: float | None) -> float:
-        whole_range = dam.release_max_cfs - dam.release_min_cfs
+        whole_range = dam.largest_release - dam.release_min_cfs
         return whole_range if per_hour is None else min(whole_range, per_hour * step_hours)
 
     return DamTerms(
@@ -79,7 +93,7 @@ def _dam_terms(basin: Basin, dam: BasinDam, gauges: dict[str, GaugeTerms], step_
         storage_min_af=pools["min"],
         storage_max_af=pools["max"],
         release_min_cfs=dam.release_min_cfs,
-        release_max_cfs=dam.release_max_cfs,
+        release_max_cfs=dam.largest_release,
         ramp_up_cfs=ramp(dam.ramp_up_cfs_per_hour),
         ramp_down_cfs=ramp(dam.ramp_down_cfs_per_hour),
         storage_cost=_curve(

@@ -1,32 +1,24 @@
-"""A record of flows: a CSV file with a row for each step, and a column for each place and quantity."""
+"""A record of flows: a table with a row for each step, and a column for each place and quantity."""
 
 from __future__ import annotations
 
-import csv
-import io
-import math
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta
-from itertools import pairwise
+from datetime import date, datetime, timedelta
 
 import numpy as np
 
 from floodgate.builder.basin import Basin
-from floodgate.builder.provenance import NOTES, Label, least_real
-from sim.errors import InputError, located, unknown
-from sim.files import PathLike, reading, write_text
-from sim.schema import LARGEST, Array
-
-DAM_QUANTITIES = ("inflow_cfs", "release_cfs", "storage_af", "elevation_ft")
-GAUGE_QUANTITIES = ("local_cfs", "flow_cfs", "stage_ft")
-TIME_COLUMNS = ("time", "date")
-LABEL_COLUMNS = ("label", "release_label")
-
-MOST_ROWS = 2_000_000
-# What agencies write for "no value".
-_NO_VALUE = (-999.0, -9999.0, -99999.0, -999999.0)
+from floodgate.builder.columns import QUANTITIES, read_columns, read_labels
+from floodgate.builder.provenance import Label, least_real
+from floodgate.builder.series import seconds, usual_interval
+from floodgate.builder.spreadsheets import read_table
+from sim.errors import InputError
+from sim.files import PathLike
+from sim.schema import Array
+from sim.tables.numbers import NO_VALUE
+from sim.tables.table import Table, write_csv
+from sim.tables.times import in_order, read_times
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +34,8 @@ class Record:
     """By column, for those of `LABEL_COLUMNS` that the file has."""
     columns: Mapping[str, Array]
     """By `<id>_<quantity>`; NaN where a cell is empty."""
+    filled: Sequence[bool] = ()
+    """Whether curation filled a gap in each row."""
 
     @property
     def step_hours(self) -> float:
@@ -98,119 +92,59 @@ class Record:
 
 
 def read_record(path: PathLike, basin: Basin) -> Record:
-    rows = _rows(path)
-    header_line, header = next(rows, (0, []))
-    if not header:
-        raise InputError(f"{path}: is empty")
-    with located(f"{path}:{header_line}"):
-        column_of = _columns(header, basin)
-    time_column = column_of.pop("time")
-    label_columns = {name: column_of.pop(name) for name in LABEL_COLUMNS if name in column_of}
-
-    entries: list[tuple[datetime, int, list[Label], Array]] = []
-    for line, cells in rows:
-        with located(f"{path}:{line}"):
-            if len(cells) != len(header):
-                raise InputError(f"has {len(cells)} cells, and the header {len(header)}")
-            if len(entries) == MOST_ROWS:
-                raise InputError(f"is past the limit of {MOST_ROWS:,} rows")
-            said = [_label(cells[column], name) for name, column in label_columns.items()]
-            values = np.array([_number(cells[column], name) for name, column in column_of.items()])
-            entries.append((_time(cells[time_column], header[time_column]), line, said, values))
-    if len(entries) < 2:
-        raise InputError(f"{path}: needs at least two rows under its header")
-    times, lines, row_labels, table = zip(*sorted(entries, key=lambda entry: entry[:2]), strict=True)
-    labels = dict(zip(label_columns, zip(*row_labels, strict=True), strict=True))
-    columns = dict(zip(column_of, np.array(table).T, strict=True))
-    return Record(str(path), _step(path, times, lines), times, lines, labels, columns)
+    table = read_table(path)
+    columns = read_columns(table, basin)
+    needed = [(dam.id, "inflow_cfs") for dam in basin.dams] + [(g.id, "local_cfs") for g in basin.gauges]
+    if absent := ["_".join(key) for key in needed if key not in columns]:
+        raise table.fault(
+            f"has no column {', '.join(absent)}; `floodgate curate` derives these from levels, releases and "
+            "gauge flows"
+        )
+    read = read_times(table, basin.zone)
+    rows = in_order(table, read, list(columns.values()))
+    if len(rows) < 2:
+        raise InputError(f"{table.file}: needs at least two rows under its header")
+    times, lines = [read.values[row] for row in rows], [table.lines[row] for row in rows]
+    step = _step(table, times, lines)
+    columns = {key: values[rows] for key, values in columns.items()}
+    if read.ending and not read.whole_days:
+        # A level then belongs to the end of its row's step, which is the start of the next.
+        follows = np.diff(seconds(times), prepend=np.nan) == step.total_seconds()
+        times = [time - step for time in times]
+        for key, values in columns.items():
+            if QUANTITIES[key[1]].kind != "flow":
+                columns[key] = np.where(follows, np.roll(values, 1), np.nan)
+    labels = {name: [said[row] for row in rows] for name, said in read_labels(table).items()}
+    filled = (
+        [] if (column := table.find("filled")) is None else [bool(table.columns[column][r]) for r in rows]
+    )
+    return Record(
+        table.file, step, times, lines, labels, {"_".join(k): v for k, v in columns.items()}, filled
+    )
 
 
 def write_record(
-    path: PathLike, times: Sequence[datetime], labels: Mapping[str, Label], columns: Mapping[str, Array]
+    path: PathLike,
+    times: Sequence[datetime],
+    texts: Mapping[str, str | Sequence[str]],
+    columns: Mapping[str, Array],
 ) -> None:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(["time", *labels, *columns])
-    for time, values in zip(times, np.array(list(columns.values())).T.tolist(), strict=True):
-        cells = ("" if math.isnan(value) else f"{value + 0.0:.12g}" for value in values)
-        writer.writerow([time.isoformat(timespec="minutes"), *labels.values(), *cells])
-    write_text(path, text.getvalue())
+    """`texts` are columns such as the labels, each with one text for all rows or one for each."""
+    stamps = [time.isoformat(timespec="minutes") for time in times]
+    said = [[text] * len(times) if isinstance(text, str) else text for text in texts.values()]
+    # A local flow can truly be −999, which would read back as a gap.
+    numbers = [np.where(np.isin(v, NO_VALUE), v + 0.01, v).tolist() for v in columns.values()]
+    write_csv(path, [["time", *texts, *columns], *zip(stamps, *said, *numbers, strict=True)])
 
 
-def _rows(path: PathLike) -> Iterator[tuple[int, list[str]]]:
-    """The cells of each row that is not empty, with its line."""
-    with reading(path) as file:
-        reader = csv.reader(io.TextIOWrapper(file, encoding="utf-8-sig", newline=""))
-        try:
-            for cells in reader:
-                if any(cells := [cell.strip() for cell in cells]):
-                    yield reader.line_num, cells
-        except UnicodeDecodeError:
-            raise InputError(
-                f"{path}: not UTF-8 text: save it as CSV UTF-8, or name it .gz if gzipped"
-            ) from None
-        except csv.Error as error:
-            raise InputError(f"{path}:{reader.line_num}: not CSV: {error}") from None
-
-
-def _columns(header: list[str], basin: Basin) -> dict[str, int]:
-    """Where each known column is. Others are passed over, unless they look like a misspelt one."""
-    known = [f"{dam.id}_{quantity}" for dam in basin.dams for quantity in DAM_QUANTITIES]
-    known += [f"{gauge.id}_{quantity}" for gauge in basin.gauges for quantity in GAUGE_QUANTITIES]
-    spelling = {name.lower(): name for name in [*known, *LABEL_COLUMNS]} | dict.fromkeys(TIME_COLUMNS, "time")
-    beginnings = tuple(f"{place.lower()}_" for place in basin.places)
-
-    if not any(cell.lower() in TIME_COLUMNS for cell in header):
-        raise InputError(
-            "the first row should be a header with a column 'time' or 'date', separated by commas"
-        )
-    column_of: dict[str, int] = {}
-    for column, cell in enumerate(header):
-        if name := spelling.get(cell.lower()):
-            if column_of.setdefault(name, column) != column:
-                raise InputError(f"columns {column_of[name] + 1} and {column + 1} are both {name!r}")
-        elif cell.lower().startswith(beginnings) or cell.lower().endswith(DAM_QUANTITIES + GAUGE_QUANTITIES):
-            raise InputError(f"column {column + 1}: {unknown('column', cell, known)}")
-    needed = [f"{dam.id}_inflow_cfs" for dam in basin.dams] + [f"{g.id}_local_cfs" for g in basin.gauges]
-    if absent := [name for name in needed if name not in column_of]:
-        raise InputError(f"has no column {', '.join(absent)}")
-    return column_of
-
-
-def _number(cell: str, column: str) -> float:
-    try:
-        value = float(cell or "nan")
-    except ValueError:
-        raise InputError(f"{column}: {cell[:50]!r} is not a number") from None
-    if abs(value) > LARGEST:
-        raise InputError(f"{column}: {cell[:50]!r} is larger than {LARGEST:.0e}")
-    return math.nan if value in _NO_VALUE else value
-
-
-def _time(cell: str, column: str) -> datetime:
-    try:
-        time = datetime.fromisoformat(cell)
-    except ValueError:
-        raise InputError(f"{column}: {cell[:50]!r} is not an ISO time, such as 2025-02-13T06:00Z") from None
-    return time if time.tzinfo else time.replace(tzinfo=UTC)
-
-
-def _label(cell: str, column: str) -> Label:
-    for label in NOTES:
-        if label == (cell.lower() or "assumed"):
-            return label
-    raise InputError(f"{column}: {unknown('label', cell, list(NOTES))}")
-
-
-def _step(path: PathLike, times: Sequence[datetime], lines: Sequence[int]) -> timedelta:
+def _step(table: Table, times: Sequence[datetime], lines: Sequence[int]) -> timedelta:
     """The usual time between rows, of which every other must be a multiple."""
-    gaps = [after - before for before, after in pairwise(times)]
-    step = next((gap for gap, _ in Counter(gaps).most_common() if gap), timedelta())
-    for gap, time, (before, line) in zip(gaps, times[1:], pairwise(lines), strict=True):
-        if not gap:
-            raise InputError(f"{path}:{line}: time: {time.isoformat()} is already the time of line {before}")
-        if gap % step:
-            raise InputError(
-                f"{path}:{line}: time: is {gap} after line {before}, but the steps are {step} long"
-            )
-    return step
+    stamps = seconds(times)
+    step = usual_interval(stamps)
+    for row in np.flatnonzero(np.diff(stamps) % step).tolist():
+        raise InputError(
+            f"{table.file}:{lines[row + 1]}: time: is {times[row + 1] - times[row]} after line "
+            f"{lines[row]}, but the steps are {timedelta(seconds=step)} long; `floodgate curate` puts such "
+            "rows onto even steps"
+        )
+    return timedelta(seconds=step)

@@ -17,7 +17,7 @@ from sim.files import PathLike, writing
 from sim.flood.physics import simulate
 from sim.flood.rules import storage_excess
 from sim.flood.task import FloodTask
-from sim.schema import Mode
+from sim.schema import Meta, Mode
 from sim.tasks import task_line
 
 _COLUMNS = ("task_id", "optimum", "lazy", "lazy_regret")
@@ -30,7 +30,30 @@ def finish(task: FloodTask) -> FloodTask:
         mode: {agent: round(reward, 6) for agent, reward in rewards.items()}
         for mode, rewards in baseline_rewards(task).items()
     }
-    return task.model_copy(update={"meta": (task.meta or {}) | {"baselines": baselines}})
+    meta = (task.meta or {}) | {"baselines": baselines}
+    if shortfalls := outlet_shortfalls(task):
+        meta["outlet_shortfalls"] = shortfalls
+    return task.model_copy(update={"meta": meta})
+
+
+def outlet_shortfalls(task: FloodTask) -> Meta:
+    """Where the optimum releases more than a dam's outlets pass at the lake's mean level in that step.
+
+    A task's release limit is one number, so it is what they pass when the lake is highest.
+    """
+    tables = {dam.id: (dam.meta or {}).get("outlets_af_cfs") for dam in task.dams}
+    if not (any(tables.values()) and task.reference and task.reference.releases_cfs):
+        return {}
+    network, state = task.network, task.initial_state
+    releases = np.array([task.reference.releases_cfs[dam] for dam in network.dam_ids])
+    storage = np.column_stack([state.storage_af, simulate(network, state, task.truth, releases).storage_af])
+    levels, shortfalls = (storage[:, :-1] + storage[:, 1:]) / 2, {}
+    for index, (dam, table) in enumerate(tables.items()):
+        if table:
+            excess = releases[index] - np.interp(levels[index], *np.array(table).T)
+            if steps := np.flatnonzero(excess > 1).tolist():
+                shortfalls[dam] = {"steps": steps, "most_cfs": round(excess.max())}
+    return shortfalls
 
 
 def holding_is_legal(task: FloodTask) -> bool:
@@ -74,7 +97,8 @@ def _finish(task: FloodTask) -> tuple[Item, bytes]:
         return Item.refused(task.id, f"{task.id}: {fault}"), b""
     assert task.reference
     answers = task.reference.model_dump(include=set(_COLUMNS), exclude_none=True)
-    return Item({"task_id": task.id, **answers}, _remark(task)), task_line(task)
+    remarks = "; ".join(filter(None, [_remark(task), _outlet_remark(task)]))
+    return Item({"task_id": task.id, **answers}, remarks and f"{task.id}: {remarks}"), task_line(task)
 
 
 def _remark(task: FloodTask) -> str | None:
@@ -89,10 +113,16 @@ def _remark(task: FloodTask) -> str | None:
         try:
             solve(task, refused)
         except InputError as reason:
-            return f"{task.id}: has no {refused} mode: {reason}"
+            return f"has no {refused} mode: {reason}"
     if not holding_is_legal(task):
-        return f"{task.id}: holding breaks a storage limit, so rewards will be high: compare costs instead"
+        return "holding breaks a storage limit, so rewards will be high: compare costs instead"
     return None
+
+
+def _outlet_remark(task: FloodTask) -> str | None:
+    shortfalls = (task.meta or {}).get("outlet_shortfalls", {})
+    dams = [f"{dam} (by up to {each['most_cfs']:,} cfs)" for dam, each in shortfalls.items()]
+    return f"the optimum releases more than the outlets could pass at {', '.join(dams)}" if dams else None
 
 
 def _operator_line(task: FloodTask, mode: Mode) -> bytes:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,11 @@ COMMIT_HOURS = 24
 SCENARIOS = 8
 
 MOST_SPAN = 2_000
+MOST_TABLE_ROWS = 40
 MOST_FORECAST_VALUES = 10_000_000
+
+Revision = Callable[[int, Array], Array]
+"""Given a decision's step and its drawn scenarios, `(scenario, place, step)`, returns those to use."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +45,7 @@ class Window:
 
 
 class Builder:
-    """Makes tasks of one shape from one basin. They all share one network, and so one compiled LP."""
+    """Makes tasks of one shape from one basin. They share one network, unless its guides have seasons."""
 
     def __init__(
         self,
@@ -81,8 +86,25 @@ class Builder:
                 "the builder makes: use fewer steps or scenarios, or longer commits"
             )
 
-    def task(self, task_id: str, window: Window, *, seed: int = 0, meta: Meta | None = None) -> FloodTask:
+    def on(self, day: date) -> Builder:
+        """The builder of tasks that start on this day: a task's costs are fixed, and so is its guide."""
+        if not any(dam.rule_curve for dam in self.basin.dams):
+            return self
+        basin = self.basin.model_copy(update={"dams": [dam.on(day) for dam in self.basin.dams]})
+        return Builder(basin, self.network.step_hours, self.network.steps, self.commit_steps, self.scenarios)
+
+    def task(
+        self,
+        task_id: str,
+        window: Window,
+        *,
+        seed: int = 0,
+        meta: Meta | None = None,
+        revise: Revision | None = None,
+    ) -> FloodTask:
         """The task, in whole cfs and acre-feet, with forecasts and without a reference."""
+        if (seasonal := self.on(window.start)) is not self:
+            return seasonal.task(task_id, window, seed=seed, meta=meta, revise=revise)
         network = self.network
         inflows = _whole(window.inflow_cfs, "inflow_cfs", len(network.dams), network.steps)
         locals_ = _whole(window.local_cfs, "local_cfs", len(network.gauges), self.span)
@@ -109,12 +131,12 @@ class Builder:
                     for terms, flow in zip(self._gauges, truth[len(inflows) :], strict=True)
                 ],
                 "routes": network.routes,
-                "live": self._live(truth, f"{task_id} {seed}") if self.scenarios else None,
+                "live": self._live(truth, f"{task_id} {seed}", revise) if self.scenarios else None,
                 "meta": meta,
             }
         )
 
-    def _live(self, truth: list[Array], key: str) -> dict[str, Any]:
+    def _live(self, truth: list[Array], key: str, revise: Revision | None) -> dict[str, Any]:
         network, dams = self.network, len(self.network.dams)
         drawn = draw_forecasts(
             side_by_side(truth),
@@ -127,7 +149,7 @@ class Builder:
         )
         forecasts = []
         for start, flows in zip(range(0, network.steps, self.commit_steps), drawn, strict=True):
-            flows = flows.round() + 0.0
+            flows = (revise(start, flows) if revise else flows).round() + 0.0
             series = [flows[:, place, : len(true) - start].tolist() for place, true in enumerate(truth)]
             forecasts.append(
                 {
@@ -147,7 +169,9 @@ def _whole(flows: Array, field: str, places: int, steps: int) -> Array:
 def _dam_facts(dam: BasinDam) -> Meta:
     facts: Meta = {"name": dam.name or dam.id, "flows_into": dam.flows_into, "pools_af": dam.pools}
     if table := dam.elevation_ft_af:
-        facts |= {"pools_ft": _in_feet(table, dam.pools), "elevation_ft_af": [*map(list, table)]}
+        facts |= {"pools_ft": _in_feet(table, dam.pools), "elevation_ft_af": _thinned(table)}
+    if dam.outlets:
+        facts["outlets_af_cfs"] = np.round(dam.outlets, 1).tolist()
     return facts
 
 
@@ -156,8 +180,19 @@ def _gauge_facts(gauge: BasinGauge) -> Meta:
     if gauge.flows_into:
         facts["flows_into"] = gauge.flows_into
     if table := gauge.rating_ft_cfs:
-        facts |= {"stages_ft": _in_feet(table, gauge.stages), "rating_ft_cfs": [*map(list, table)]}
+        facts |= {"stages_ft": _in_feet(table, gauge.stages), "rating_ft_cfs": _thinned(table)}
     return facts
+
+
+def _thinned(table: Pairs) -> list[list[float]]:
+    """An agency's table has hundreds of rows, and every task carries a copy. Keep those that bend it most."""
+    (feet, amounts), kept = np.array(table).T, [0, len(table) - 1]
+    while len(kept) < MOST_TABLE_ROWS < len(table):
+        miss = np.abs(np.interp(amounts, amounts[kept], feet[kept]) - feet)
+        if miss.max() < 0.005:
+            break
+        kept = sorted([*kept, int(miss.argmax())])
+    return [list(table[row]) for row in (kept if len(table) > MOST_TABLE_ROWS else range(len(table)))]
 
 
 def _in_feet(table: Pairs, levels: dict[str, float]) -> dict[str, float]:

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from datetime import date, datetime
-from pathlib import Path
 
 import click
 
 from floodgate.builder.tiers import TIERS
+from floodgate.cli._options import basin_option, check_distinct, day_or_time, note
 from oracle.batch import exit_on_fault, jobs_option, json_option
 from sim.errors import InputError, located
 from sim.flood.network import MOST_STEPS
@@ -17,32 +16,24 @@ from sim.flood.task import MOST_SCENARIOS
 _STEPS = click.IntRange(1, MOST_STEPS)
 
 
-def _day_or_time(text: str) -> date | datetime:
-    with suppress(ValueError):
-        return date.fromisoformat(text)
-    with suppress(ValueError):
-        return datetime.fromisoformat(text)
-    raise ValueError(f"{text!r} is not a day or time such as 2025-02-13 or 2025-02-13T06:00Z")
-
-
-def _check_distinct(**files: str | None) -> None:
-    seen: dict[Path, str] = {}
-    for option, path in files.items():
-        if path and (other := seen.setdefault(Path(path).resolve(), option)) != option:
-            raise InputError(f"--{option}: {path} is also --{other}, and would be overwritten")
-
-
 @click.command()
-@click.option("--basin", "basin_file", required=True, metavar="BASIN.json", help="The dams and gauges.")
-@click.option("--record", "record_file", required=True, metavar="RECORD.csv", help="Their flows.")
+@basin_option
+@click.option(
+    "--record", "record_file", required=True, metavar="RECORD.csv", help="Their flows: CSV or Excel."
+)
+@click.option(
+    "--forecasts", "forecasts_file", metavar="FILE", help="Forecasts or ensembles, as they were issued."
+)
 @click.option(
     "--start",
     "starts",
-    required=True,
     multiple=True,
-    type=_day_or_time,
+    type=day_or_time,
     metavar="DATE",
     help="When a task starts. May be repeated.",
+)
+@click.option(
+    "--largest", type=click.IntRange(1), metavar="N", help="Start before each of the N largest floods."
 )
 @click.option("--out", required=True, metavar="TASKS.jsonl", help="The task file to write.")
 @click.option(
@@ -71,7 +62,9 @@ def _check_distinct(**files: str | None) -> None:
 def command(
     basin_file: str,
     record_file: str,
+    forecasts_file: str | None,
     starts: tuple[date | datetime, ...],
+    largest: int | None,
     out: str,
     tiers: tuple[str, ...],
     steps: int | None,
@@ -85,19 +78,30 @@ def command(
 ) -> None:
     """Build solved flood tasks from a basin and a record of its flows."""
     from floodgate.builder.basin import load_basin
+    from floodgate.builder.floods import largest_floods
     from floodgate.builder.history import recorded_tasks
+    from floodgate.builder.issued import Forecasts
     from floodgate.builder.record import read_record
     from floodgate.builder.sets import write_set
-    from floodgate.builder.tasks import Builder
+    from floodgate.builder.tasks import SCENARIOS, Builder
 
     with exit_on_fault():
-        _check_distinct(basin=basin_file, record=record_file, out=out, operator=operator)
+        if not starts and not largest:
+            raise InputError("say when the tasks start, with --start DATE or --largest N")
+        check_distinct([basin_file, record_file, forecasts_file], [out, operator])
         basin = load_basin(basin_file)
         record = read_record(record_file, basin)
+        forecasts = Forecasts(forecasts_file, basin) if forecasts_file else None
+        if scenarios is None and forecasts and forecasts.members > 1:
+            scenarios = min(SCENARIOS, forecasts.members)
         with located(basin_file):
             builder = Builder(basin, record.step_hours, steps, commit_steps, scenarios)
         chosen = [TIERS[tier] for tier in dict.fromkeys(tiers)]
-        tasks = list(recorded_tasks(builder, record, starts, chosen, name=name, seed=seed))
+        if largest:
+            starts += tuple(largest_floods(builder, record, largest, chosen, note))
+        tasks = list(
+            recorded_tasks(builder, record, starts, chosen, name=name, seed=seed, forecasts=forecasts)
+        )
         if operator and not any(task.meta and task.meta["operator"]["source"] == "record" for task in tasks):
             raise InputError("--operator: needs the base tier, and every dam's releases in the record")
         write_set(tasks, out, operator=operator, jobs=jobs, as_json=as_json)

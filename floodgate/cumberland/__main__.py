@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from pathlib import Path
+
 import click
 
 from floodgate.builder.basin import load_basin
 from floodgate.builder.record import write_record
 from floodgate.builder.sets import write_set
+from floodgate.cumberland.real import real_tasks
 from floodgate.cumberland.reconstruction import SEED, TIMES, comparison, reconstruct
 from floodgate.cumberland.sample import sample_tasks
 from oracle.batch import exit_on_fault, jobs_option
@@ -36,6 +39,17 @@ def sample(out: str, jobs: int) -> None:
     """Build flood-v1-sample from the shipped basin and record."""
     with exit_on_fault():
         write_set(list(sample_tasks(shipped_data())), out, jobs=jobs)
+
+
+@main.command()
+@click.argument("folder", type=Path)
+@jobs_option
+def real(folder: Path, jobs: int) -> None:
+    """Build FOLDER/tasks.jsonl from what `floodgate fetch` wrote there, with the Corps' releases."""
+    with exit_on_fault():
+        write_set(
+            list(real_tasks(folder)), folder / "tasks.jsonl", operator=folder / "corps.jsonl", jobs=jobs
+        )
 
 
 if __name__ == "__main__":

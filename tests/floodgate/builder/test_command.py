@@ -62,7 +62,7 @@ def test_a_task_with_no_legal_plan_loses_no_other(build, description):
         ("--start 01/02/2020", "not a day or time"),
         ("--start 2021-01-01", "r.csv: has no row at 2021-01-01"),
         ("--start 2020-01-15", "r.csv:81: no row follows"),
-        ("--start 2020-01-05 --operator r.csv", "r.csv is also --record"),
+        ("--start 2020-01-05 --operator r.csv", "r.csv: is named twice"),
         ("--start 2020-01-05 --tier storm --operator o.jsonl", "needs the base tier"),
         ("--start 2020-01-05 --basin absent.json", "absent.json: cannot be read"),
         (f"--start 2020-01-05 --name {'x' * 200}", "id: "),

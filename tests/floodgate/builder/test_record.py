@@ -1,5 +1,5 @@
 import gzip
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 
 import numpy as np
 import pytest
@@ -53,11 +53,12 @@ def test_a_written_record_reads_back(tmp_path, description, read, record_lines):
         (1, "lower_storage_af", "lower_storage", "column 9: .*did you mean 'lower_storage_af'"),
         (1, "town_local_cfs", "rain", "has no column town_local_cfs"),
         (1, "lower_storage_af", "upper_inflow_cfs", "columns 2 and 9 are both"),
-        (1, ",", ";", ".*separated by commas"),
+        (1, "time", "when", "found no header with a column 'time'"),
+        (1, "lower_storage_af", "lower_storage_cfs", "column 9: 'cfs' is not a unit of volume"),
         (5, ",700,", ",seven,", "lower_release_cfs: 'seven' is not a number"),
         (5, ",700,", ",1e999,", "lower_release_cfs: '1e999' is larger"),
         (5, ",700,", ",1,700,", "has 10 cells, and the header 9"),
-        (5, "2020-01-01T18:00-08:00", "01/02/2020", "time: '01/02/2020' is not an ISO time"),
+        (5, "2020-01-01T18:00-08:00", "01/02/2020", "time: '01/02/2020' could be day-first or month-first"),
         (5, "T18", "T12", "time: .* is already the time of line 4"),
         (5, "T18", "T17", "time: is 5:00:00 after line 4"),
     ],
@@ -85,3 +86,56 @@ def test_a_window_never_spans_a_gap(read, record_lines):
         record.rows_from(0, 21)
     with pytest.raises(InputError, match="has no row at 2020-01-06; it runs from 2020-01-01"):
         record.row_at(date(2020, 1, 6))
+
+
+def test_si_units_and_a_european_spreadsheet(read, record_lines):
+    clean, metre = read(record_lines), 0.3048
+    sizes = {"cfs": ("m³/s", metre**3), "ft": ("m", metre), "af": ("hm3", 43560 * metre**3 / 1e6)}
+    columns = [(name.rpartition("_"), values) for name, values in clean.columns.items()]
+    header = [f"{name.replace('_', ' ').title()} [{sizes[unit][0]}]" for (name, _, unit), _ in columns]
+    lines = ["Creek flows", "", ";".join(["Date/Time (UTC-8)", *header])]
+    for row, time in enumerate(clean.times):
+        cells = [f"{values[row] * sizes[unit][1]:.8f}".replace(".", ",") for (_, _, unit), values in columns]
+        lines.append(";".join([f"{time:%d.%m.%Y %H:%M}", *cells]))
+    record = read(lines)
+    assert record.times == clean.times
+    for name, values in clean.columns.items():
+        np.testing.assert_allclose(record.columns[name], values, rtol=1e-7)
+
+
+def test_a_workbook_reads_as_the_csv_file(tmp_path, description, read, record_lines):
+    book = pytest.importorskip("openpyxl").Workbook()
+    book.active.append(["Read me first"])
+    sheet, (header, *rows) = book.create_sheet("Flows"), (line.split(",") for line in record_lines)
+    for cells in [["Creek flows"], [], header]:
+        sheet.append(cells)
+    for time, *cells in rows:
+        drift = timedelta(milliseconds=3)
+        sheet.append(
+            [datetime.fromisoformat(time).replace(tzinfo=None) - drift, *map(float, cells), None, "a note"]
+        )
+    book.save(tmp_path / "r.xlsx")
+    basin = Basin.model_validate(description | {"time_zone": "America/Los_Angeles"})
+    record, clean = read_record(tmp_path / "r.xlsx", basin), read(record_lines)
+    assert record.times == clean.times and record.lines[0] == 4
+    np.testing.assert_equal(record.columns, clean.columns)
+    (tmp_path / "r.xlsx").write_text(record_lines[0])
+    with pytest.raises(InputError, match="is not an Excel workbook"):
+        read_record(tmp_path / "r.xlsx", basin)
+
+
+def test_times_that_end_their_steps(read, record_lines):
+    record = read([record_lines[0].replace("time", "period ending"), *record_lines[1:]])
+    row = record.row_at(datetime(2020, 1, 1, 6))
+    assert (record.columns["upper_release_cfs"][row], record.columns["lower_storage_af"][row]) == (
+        402,
+        21_001,
+    )
+
+
+def test_a_true_minus_999_is_not_written_as_a_gap(tmp_path, description, read, record_lines):
+    record = read(record_lines)
+    record.columns["town_local_cfs"][3] = -999
+    write_record(tmp_path / "w.csv", record.times, {}, record.columns)
+    again = read_record(tmp_path / "w.csv", Basin.model_validate(description))
+    assert again.columns["town_local_cfs"][3] == pytest.approx(-999, abs=0.02)

@@ -1,0 +1,65 @@
+"""Finding a record's largest floods."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from datetime import datetime
+
+import numpy as np
+
+from floodgate.builder.history import cut_window
+from floodgate.builder.record import Record
+from floodgate.builder.tasks import Builder
+from floodgate.builder.tiers import Tier
+from sim.errors import InputError
+from sim.schema import Array
+
+VOLUME_HOURS = 72
+CREST_SHARE = 0.4  # of the horizon that has passed at the crest, so that there is time to get ready
+
+
+def largest_floods(
+    builder: Builder, record: Record, count: int, tiers: Sequence[Tier], note: Callable[[str], None]
+) -> list[datetime]:
+    """Starts for the floods with the most uncontrolled water in three days, largest first. None overlap.
+
+    A flood that the record has gaps in is passed over, and `note` is told why.
+    """
+    flow = _uncontrolled(builder, record)
+    width = min(len(flow), max(1, round(VOLUME_HOURS / record.step_hours)))
+    lead, span = round(CREST_SHARE * builder.network.steps), builder.span
+    volume = np.convolve(flow, np.ones(width), "same")
+    # The flanks of a flood are no floods of their own.
+    is_crest = np.diff(volume, prepend=-np.inf) > 0
+    is_crest &= np.diff(volume, append=-np.inf) <= 0
+    taken = np.zeros(len(flow), bool)
+    starts: list[datetime] = []
+    for crest in sorted(np.flatnonzero(is_crest).tolist(), key=lambda row: -volume[row]):
+        if taken[crest]:
+            continue
+        before = record.rows_before(crest, lead + round(24 / record.step_hours))
+        day = record.times[max(before.start, crest - lead)].date()
+        row = next(row for row in range(before.start, crest + 1) if record.times[row].date() == day)
+        if taken[row : row + span].any():
+            continue
+        taken[row : row + span] = True
+        try:
+            for tier in tiers:
+                cut_window(builder.on(record.times[row]), record, row, tier)
+        except InputError as reason:
+            note(f"passed over the flood of {record.times[crest].date()}: {reason}")
+            continue
+        starts.append(record.times[row])
+        if len(starts) == count:
+            return starts
+    raise InputError(
+        f"--largest: {record.file} has {len(starts)} separate floods that make a task, not {count}"
+    )
+
+
+def _uncontrolled(builder: Builder, record: Record) -> Array:
+    """The lakes' inflows, and the local flow where the river leaves the basin: all the water, once."""
+    names = [f"{dam.id}_inflow_cfs" for dam in builder.basin.dams]
+    names += [f"{gauge.id}_local_cfs" for gauge in builder.basin.gauges if gauge.flows_into is None]
+    flow: Array = np.nansum([record.columns[name] for name in names], axis=0)
+    return flow

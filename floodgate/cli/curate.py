@@ -1,0 +1,51 @@
+"""`floodgate curate`"""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from floodgate.builder.provenance import NOTES, Label
+from floodgate.cli._options import basin_option, check_distinct, curation_options
+from oracle.batch import exit_on_fault
+from oracle.table import printable
+from sim.errors import located
+
+
+@click.command()
+@click.argument("files", nargs=-1, required=True, metavar="[PLACE=]FILE...")
+@basin_option
+@curation_options(dates_required=False)
+@click.option(
+    "--label",
+    type=click.Choice(list(NOTES), case_sensitive=False),
+    default="assumed",
+    show_default=True,
+    help="The standing of files without a column 'label': real, if they were measured.",
+)
+def command(files: tuple[str, ...], basin_file: str, out: Path, label: Label, **options: Any) -> None:
+    """Make a record from spreadsheets of levels, releases and flows, at any intervals.
+
+    PLACE is the dam or gauge of a file whose headers leave it out.
+    """
+    from floodgate.builder.basin import load_basin
+    from floodgate.builder.columns import place_named
+    from floodgate.curation.curate import curate
+    from floodgate.curation.measured import read_measurements
+    from floodgate.curation.report import BASIN, RECORD, write_folder
+    from floodgate.curation.settings import Settings
+
+    with exit_on_fault():
+        settings, basin = Settings(**options), load_basin(basin_file)
+        sources: list[tuple[str | None, str]] = []
+        for file in files:
+            place, equals, path = file.partition("=")
+            with located(file):
+                named = equals and not Path(file).exists()
+                sources.append((place_named(basin, place), path) if named else (None, file))
+        written = [out / RECORD, out / BASIN if settings.fit_travel else None]
+        check_distinct([basin_file, *(path for _, path in sources)], written)
+        curated = curate(basin, read_measurements(basin, sources, label), settings)
+        click.echo(printable(write_folder(out, curated, basin=settings.fit_travel)))

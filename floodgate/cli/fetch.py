@@ -1,0 +1,63 @@
+"""`floodgate fetch`"""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from floodgate.cli._options import Command, basin_option, check_distinct, curation_options
+from floodgate.extras import needs_extra
+from oracle.batch import Progress, exit_on_fault
+from oracle.table import printable
+from sim.errors import located
+
+ADDRESSES = {
+    "CWMS": "https://cwms-data.usace.army.mil/cwms-data/",
+    "USGS": "https://api.waterdata.usgs.gov",
+    "NWPS": "https://api.water.noaa.gov/nwps/v1",
+    "IEM": "https://mesonet.agron.iastate.edu",
+}
+
+
+def _address_options(command: Command) -> Command:
+    for name, address in reversed(ADDRESSES.items()):
+        command = click.option(
+            f"--{name.lower()}-url",
+            default=address,
+            envvar=f"FLOODGATE_{name}_URL",
+            show_default=True,
+            show_envvar=True,
+            metavar="URL",
+        )(command)
+    return command
+
+
+@click.command()
+@basin_option
+@curation_options(dates_required=True)
+@click.option("--retries", type=click.IntRange(0, 20), default=6, show_default=True, help="Of each request.")
+@_address_options
+def command(basin_file: str, out: Path, retries: int, **options: Any) -> None:
+    """Fetch a basin's record and river forecasts from the agencies, and curate them."""
+    from floodgate.builder.basin import load_basin
+    from floodgate.curation.report import BASIN
+    from floodgate.curation.settings import Settings
+
+    with exit_on_fault():
+        with needs_extra("data"):
+            import dataretrieval  # noqa: F401
+
+            from floodgate.agencies.fetch import check_sources, fetch
+            from floodgate.agencies.service import Service
+
+        services = {n: Service(n, options.pop(f"{n.lower()}_url"), out / "raw", retries) for n in ADDRESSES}
+        settings = Settings(**options)
+        check_distinct([basin_file], [out / BASIN])
+        basin = load_basin(basin_file)
+        with located(basin_file):
+            check_sources(basin)
+        with Progress("places", lambda: len(basin.places)) as progress:
+            summary = fetch(basin, services, settings, out, progress.advance)
+        click.echo(printable(summary))

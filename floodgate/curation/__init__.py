@@ -1,0 +1,1 @@
+"""From what was measured, at any interval, to a record on even steps, with a report of how."""
