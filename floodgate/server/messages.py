@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Annotated, Any, Literal, Self
 
 from openenv.core.env_server import Action, Observation, State
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import PydanticCustomError
 
-from sim.errors import located
+from sim.errors import InputError, describe
 from sim.schema import Mode, Name, Schema
 
 _NUMBERS = {"type": "array", "items": {"type": "number"}}
@@ -50,7 +50,8 @@ class FloodGateAction(Action):
 
     @model_validator(mode="after")
     def _is_one_thing(self) -> Self:
-        if sum(each is not None for each in (self.releases_cfs, self.transfers, self.text, self.type)) != 1:
+        absent = self.releases_cfs is None, self.transfers is None, self.text is None, self.type is None
+        if absent.count(False) != 1:
             raise PydanticCustomError("action", "should have exactly one of releases_cfs, transfers and text")
         if (self.type == "call_tool") != (self.tool_name is not None):
             raise PydanticCustomError("action", "tool_name and the type 'call_tool' go together")
@@ -59,8 +60,10 @@ class FloodGateAction(Action):
     @classmethod
     def model_validate(cls, obj: Any, **options: Any) -> Self:
         """Name the field and the cause: of a `ValidationError`, OpenEnv's clients show "Invalid message"."""
-        with located("action"):
+        try:
             return super().model_validate(obj, **options)
+        except ValidationError as error:
+            raise InputError(f"action: {describe(error)}") from None
 
     @property
     def answer(self) -> Any:
