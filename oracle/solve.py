@@ -74,6 +74,7 @@ def _solve(job: _Job) -> _Solved:
 @json_option
 @click.option("--out", metavar="FILE", help="Write the tasks again, with their references filled in.")
 @click.option("--mps", metavar="DIR", help="Write the LPs to this folder, as MPS files.")
+@click.option("--csv", metavar="FILE", help="Write one flood task's releases as a CSV plan.")
 @jobs_option
 def command(
     tasks: str,
@@ -83,6 +84,7 @@ def command(
     as_json: bool,
     out: str | None,
     mps: str | None,
+    csv: str | None,
     jobs: Workers,
 ) -> None:
     """Solve TASKS: a task file, or the name of a shipped set."""
@@ -90,6 +92,10 @@ def command(
         file = TaskFile(tasks)
         documents = file.documents
         selected = [each for each in documents if not task_ids or each.peek("id") in task_ids]
+        if csv and Path(csv).resolve() in [Path(path).resolve() for path in (file.path, out) if path]:
+            raise InputError(f"--csv: {csv} holds the tasks, and would be overwritten")
+        if csv and len(selected) > 1:
+            raise InputError("--csv: holds the plan of one task: choose it with --task")
         with (
             Progress("tasks", lambda: len(selected)) as progress,
             writing(out) if out else nullcontext() as copy,
@@ -108,6 +114,10 @@ def command(
                     for name, text in (lps or {}).items():
                         with writing(Path(mps or "", name)) as lp:
                             lp.write(text)
+                    if csv and "error" not in item.fields:
+                        from sim.flood.csv_plans import write_plan
+
+                        write_plan(csv, parse_task(document), item.fields)
                     report.add(item)
                     progress.advance()
                 if copy:

@@ -15,6 +15,7 @@ from oracle.batch import Item, Progress, Report, Workers, exit_on_fault, jobs_op
 from scoring.grading import grade_each, stale_reference
 from sim.documents import Document, read_documents
 from sim.errors import InputError, located
+from sim.schema import MODES, Mode
 from sim.tasks import ShippedTasks, TaskFile, parse_task
 
 _COLUMNS = (
@@ -106,9 +107,15 @@ def _in_order(batches: Iterable[list[tuple[int, Item]]], progress: Progress) -> 
 @click.command()
 @click.argument("submissions")
 @click.option("--tasks", metavar="TASKS", help="A task file or shipped set. By default, all shipped sets.")
+@click.option("--task", "task_id", metavar="ID", help="Read SUBMISSIONS as a CSV plan for this task.")
+@click.option(
+    "--mode", type=click.Choice(MODES, case_sensitive=False), help="Of a CSV plan.  [default: plan]"
+)
 @json_option
 @jobs_option
-def command(submissions: str, tasks: str | None, as_json: bool, jobs: Workers) -> None:
+def command(
+    submissions: str, tasks: str | None, task_id: str | None, mode: Mode | None, as_json: bool, jobs: Workers
+) -> None:
     """Grade SUBMISSIONS: a JSON object, a JSON array or JSON Lines, in a file or on standard input (-)."""
 
     def count() -> int | None:
@@ -116,11 +123,16 @@ def command(submissions: str, tasks: str | None, as_json: bool, jobs: Workers) -
 
     with exit_on_fault():
         known = ShippedTasks() if tasks is None else TaskFile(tasks)
-        with Progress("submissions", count) as progress:
+        documents = read_documents(submissions)
+        if task_id:
+            from sim.flood.csv_plans import plan_document
+
+            documents = iter([plan_document(submissions, parse_task(known.find(task_id)), mode or "plan")])
+        elif mode or submissions.lower().endswith(".csv"):
+            raise InputError(f"{submissions}: a CSV plan needs --task ID; JSON names its own task and mode")
+        with Progress("submissions", (lambda: 1) if task_id else count) as progress:
             report = Report(progress, _COLUMNS, as_json=as_json)
-            for item in _in_order(
-                run_jobs(_grade, _jobs(read_documents(submissions), known, jobs), jobs), progress
-            ):
+            for item in _in_order(run_jobs(_grade, _jobs(documents, known, jobs), jobs), progress):
                 report.add(item)
         report.finish()
 
