@@ -50,7 +50,7 @@ class Optimum:
     objective: float
     basis: Basis
     basic: Indices
-    """The basic variables: a column's index, or −1 − a row's."""
+    """The basic variables, if they were asked for: a column's index, or −1 − a row's."""
     _solution: highspy.HighsSolution
     _cost_unit: float
 
@@ -74,7 +74,9 @@ class _Solvers(threading.local):
 _solvers = _Solvers()
 
 
-def minimise(program: Program, bounds: Bounds, start: Basis | None = None) -> Optimum:
+def minimise(
+    program: Program, bounds: Bounds, start: Basis | None = None, *, list_basic: bool = False
+) -> Optimum:
     """Solve from the basis `start`, or from cold. The result depends on the arguments alone."""
     highs = _solvers.highs
     status = _run(highs, program, bounds, start, _QUICK)
@@ -85,7 +87,7 @@ def minimise(program: Program, bounds: Bounds, start: Basis | None = None) -> Op
     return Optimum(
         highs.getObjectiveValue() * program.cost_unit,
         highs.getBasis(),
-        highs.getBasicVariables()[1],
+        highs.getBasicVariables()[1] if list_basic else np.empty(0, np.intp),
         highs.getSolution(),
         program.cost_unit,
     )

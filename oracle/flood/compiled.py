@@ -145,7 +145,7 @@ class Stage:
         )
         quantities = np.zeros((self._scenarios, self._layout.size))
         quantities[:, self._free.position] = self._free.anchor
-        np.add.at(quantities, (slice(None), self._free.position), by_scenario)
+        np.add.at(quantities.T, self._free.position, by_scenario.T)
         return quantities[:, self._layout.at("release", self._start)]
 
     def marginal_costs(self, optimum: Optimum, name: str) -> Array:

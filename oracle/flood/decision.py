@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oracle.flood.compiled import Stage, stage_of
-from oracle.flood.warm import WARM_STARTS
+from oracle.flood.warm import WARM_STARTS, Situation, Solved
 from oracle.highs import Optimum, minimise
 from sim.flood.observation import Observation
 from sim.flood.physics import hold
@@ -53,20 +53,26 @@ def two_stage_optimum(stage: Stage, observation: Observation) -> Optimum:
 
 def value_commit(observation: Observation, commit: Array, *, warm: bool = True) -> Valuation:
     """Value a commit beside the best one. Without `warm`, even the last digit is free of earlier solves."""
-    stage = stage_of(observation)
-    # Given the commit, the scenarios are small separate LPs, whose bases make a good start for the large one.
-    if warm and (nearest := WARM_STARTS.nearest(observation, commit)):
-        start, scenario_starts = nearest
-        bounds = stage.scenario_bounds(observation, commit)
-        solved = [minimise(stage.scenario, *each) for each in zip(bounds, scenario_starts, strict=True)]
+    stage, situation = stage_of(observation), Situation.of(observation, commit)
+    before, after = (warm and WARM_STARTS.nearest(situation)) or (None, None)
+    # Given the commit, the scenarios are small separate LPs, whose bases are a good start for the large one.
+    if after:
+        starts = zip(stage.scenario_bounds(observation, commit), after.scenarios, strict=True)
+        given = [minimise(stage.scenario, *each) for each in starts]
     else:
-        solved = _solve_in_turn(stage, observation, commit)
-        start = stage.stack(solved)
-    best = minimise(stage.two_stage, stage.two_stage_bounds(observation), start)
+        given = _solve_in_turn(stage, observation, commit)
+    if before and before.situation.state == situation.state:  # as at every first decision
+        basis, least = before.two_stage, before.objective
+    else:
+        start = before.two_stage if before else stage.stack(given)
+        best = minimise(stage.two_stage, stage.two_stage_bounds(observation), start)
+        basis, least = best.basis, best.objective
     if warm:
-        WARM_STARTS.keep(stage, observation, commit, best.basis, [each.basis for each in solved])
-    value = mean_cost(stage, observation, sum(each.objective for each in solved))
-    return Valuation(value, mean_cost(stage, observation, best.objective))
+        # A basis has a byte for each row and column. The rest is the objects' own overhead.
+        nbytes = 2 * sum(stage.two_stage.matrix.shape) + 2 * situation.points.nbytes + 512 * len(given)
+        WARM_STARTS.keep(Solved(situation, basis, least, [each.basis for each in given], nbytes))
+    value = sum(each.objective for each in given)
+    return Valuation(mean_cost(stage, observation, value), mean_cost(stage, observation, least))
 
 
 def _solve_in_turn(stage: Stage, observation: Observation, commit: Array) -> list[Optimum]:
@@ -76,7 +82,7 @@ def _solve_in_turn(stage: Stage, observation: Observation, commit: Array) -> lis
     for index in np.argsort(local.sum(axis=(1, 2)), kind="stable").tolist():
         alike = min(solved, key=lambda other: np.abs(local[other] - local[index]).sum(), default=None)
         solved[index] = minimise(
-            stage.scenario, bounds[index], None if alike is None else solved[alike].basis
+            stage.scenario, bounds[index], None if alike is None else solved[alike].basis, list_basic=True
         )
     return [solved[index] for index in range(len(bounds))]
 

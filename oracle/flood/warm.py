@@ -1,15 +1,16 @@
-"""Optimal bases of earlier solves, from which later ones start. They change the time, never the value."""
+"""Optimal bases of earlier solves, from which later ones start. They change the time, not the value."""
 
 from __future__ import annotations
 
 import threading
 from collections.abc import Hashable
+from hashlib import blake2b
 from typing import NamedTuple
 
 import numpy as np
 from cachetools import LRUCache
 
-from oracle.flood.compiled import Stage, stage_key
+from oracle.flood.compiled import stage_key
 from oracle.highs import Basis
 from sim.flood.observation import Observation
 from sim.schema import Array
@@ -18,72 +19,69 @@ CACHE_BYTES = 96 * 2**20
 MOST_PER_DECISION = 32  # a nearer start saves little beyond this
 
 
-class Start(NamedTuple):
-    before: Array
-    """The state that was solved, as `situation` gives it."""
-    after: Array
-    """The same once the commit was made."""
+class Situation(NamedTuple):
+    """A decision and its commit, as the store compares them."""
+
+    forecast: Hashable
+    state: bytes
+    """Equal only if the two-stage LP is the very same."""
+    points: Array
+    """The state before the commit and after it, such that near points have much the same optimal basis."""
+
+    @classmethod
+    def of(cls, observation: Observation, commit: Array) -> Situation:
+        state, scenarios = observation.state, observation.scenarios
+        flows = blake2b(
+            scenarios.inflow_cfs.tobytes() + scenarios.local_cfs.tobytes(), digest_size=16
+        ).digest()
+        exact = b"".join(a.tobytes() for a in (state.storage_af, state.past_releases_cfs, state.peak_cfs))
+        released = np.hstack([state.past_releases_cfs, commit])
+        stored = state.storage_af[:, None] / observation.network.af_per_cfs
+        # The last release sets the next ramp, and older ones fade as they pass the gauges.
+        fading = 0.7 ** np.arange(released.shape[1])[::-1]
+        before = np.hstack([np.roll(released, commit.shape[1], axis=1) * fading, stored / 4])
+        before[:, : commit.shape[1]] = 0
+        after = np.hstack([released * fading, (stored - commit.sum(axis=1, keepdims=True)) / 4])
+        return cls((stage_key(observation), observation.mode, flows), exact, np.array([before, after]))
+
+
+class Solved(NamedTuple):
+    situation: Situation
     two_stage: Basis
+    objective: float
     scenarios: list[Basis]
     nbytes: int
 
 
-def situation(observation: Observation, commit: Array | None = None) -> Array:
-    """A state as a point, such that near points have much the same optimal basis."""
-    state = observation.state
-    released = state.past_releases_cfs if commit is None else np.hstack([state.past_releases_cfs, commit])
-    held_back = state.storage_af / observation.network.af_per_cfs - (
-        0 if commit is None else commit.sum(axis=1)
-    )
-    # The last release sets the next ramp, and older ones fade as they pass the gauges.
-    recent = released * 0.7 ** np.arange(released.shape[1])[::-1]
-    return np.append(recent, 0.25 * held_back)
-
-
 class WarmStarts:
-    """The latest starts of the decisions that were solved most recently, within a budget of bytes."""
+    """The latest solves of the decisions that were met most recently, within a budget of bytes."""
 
     def __init__(self) -> None:
-        self._starts: LRUCache[Hashable, tuple[Start, ...]] = LRUCache(CACHE_BYTES, getsizeof=_nbytes)
+        self._solved: LRUCache[Hashable, tuple[Solved, ...]] = LRUCache(CACHE_BYTES, getsizeof=_nbytes)
         self._lock = threading.Lock()
 
-    def nearest(self, observation: Observation, commit: Array) -> tuple[Basis, list[Basis]] | None:
-        """Starts for the two-stage LP and for each scenario's, if this forecast has been solved before."""
+    def nearest(self, situation: Situation) -> tuple[Solved, Solved] | None:
+        """Of this forecast's solves, if any, the nearest before the commit and the nearest after it."""
         with self._lock:
-            starts = self._starts.get(_key(observation))
-        if not starts:
+            earlier = self._solved.get(situation.forecast)
+        if not earlier:
             return None
-        before = _nearest([start.before for start in starts], situation(observation))
-        after = _nearest([start.after for start in starts], situation(observation, commit))
-        return starts[before].two_stage, starts[after].scenarios
+        distances = np.abs([each.situation.points for each in earlier] - situation.points).sum(axis=(2, 3))
+        before, after = distances.argmin(axis=0).tolist()
+        return earlier[before], earlier[after]
 
-    def keep(
-        self, stage: Stage, observation: Observation, commit: Array, two_stage: Basis, scenarios: list[Basis]
-    ) -> None:
-        before, after = situation(observation), situation(observation, commit)
-        # A basis has a byte for each row and column. The rest is the objects' own overhead.
-        nbytes = 2 * sum(stage.two_stage.matrix.shape) + before.nbytes + after.nbytes + 512 * len(scenarios)
-        room = min(MOST_PER_DECISION, CACHE_BYTES // nbytes)
-        start, key = Start(before, after, two_stage, scenarios, nbytes), _key(observation)
+    def keep(self, solved: Solved) -> None:
+        key, room = solved.situation.forecast, min(MOST_PER_DECISION, CACHE_BYTES // solved.nbytes)
         with self._lock:
-            self._starts[key] = (start, *self._starts.get(key, ()))[:room]
+            self._solved[key] = (solved, *self._solved.get(key, ()))[:room]
 
     def clear(self) -> None:
         with self._lock:
-            self._starts.clear()
+            self._solved.clear()
 
 
-def _key(observation: Observation) -> Hashable:
-    scenarios = observation.scenarios
-    return stage_key(observation), hash(scenarios.inflow_cfs.tobytes() + scenarios.local_cfs.tobytes())
-
-
-def _nbytes(starts: tuple[Start, ...]) -> int:
-    return max(1024, sum(start.nbytes for start in starts))
-
-
-def _nearest(points: list[Array], point: Array) -> int:
-    return int(np.abs(np.array(points) - point).sum(axis=1).argmin())
+def _nbytes(solves: tuple[Solved, ...]) -> int:
+    return max(1024, sum(each.nbytes for each in solves))
 
 
 WARM_STARTS = WarmStarts()

@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pyomo.environ as pyo
@@ -109,6 +110,16 @@ def test_regrets_do_not_depend_on_order_or_threads():
     np.testing.assert_allclose([backwards, threaded], [cold, cold], atol=1e-9 * cold.max())
 
 
+def test_a_remembered_optimum_is_not_used_for_another_peak():
+    fields = one_dam()
+    fields["gauges"][0]["peak_cost"] = [{"above": 50, "rate": 20}]
+    task = validate_task(fields)
+    observation, commit = list(decisions(task, np.full((1, 4), 50.0)))[1]
+    for peak in 170.0, 60.0, 170.0:
+        seen = replace(observation, state=replace(observation.state, peak_cfs=np.array([peak])))
+        assert value_commit(seen, commit) == pytest.approx(value_commit(seen, commit, warm=False))
+
+
 def test_tied_optima_fall_the_same_way_whatever_was_solved_before():
     fields = random_fields(5, dams=4, steps=10)
     for dam in fields["dams"]:
@@ -136,5 +147,5 @@ def test_warm_starts_stay_within_their_budget(monkeypatch):
         for releases in random_plans(task, 0, 3):
             regrets(task, releases)
     oldest, newest = (list(decisions(task, random_plans(task, 0, 1)[0]))[-1] for task in tasks[::3])
-    assert starts.nearest(*oldest) is None
-    assert starts.nearest(*newest) is not None
+    assert starts.nearest(warm.Situation.of(*oldest)) is None
+    assert starts.nearest(warm.Situation.of(*newest)) is not None
