@@ -16,20 +16,12 @@ import highspy
 import numpy as np
 
 import floodgate
+from benchmarks.measuring import noisy_optima, show
 from benchmarks.textbook import Persistent, textbook_regrets
 from oracle.flood.warm import WARM_STARTS
-from oracle.table import format_table
-from sim.flood.rules import make_legal
 from sim.schema import Array
 
 GROUP = 64
-
-
-def noisy_optima(task: floodgate.FloodTask, noise: float, count: int, rng: np.random.Generator) -> Array:
-    optimum = np.array(list(task.reference.releases_cfs.values()))
-    shares = rng.uniform(-noise, noise, (count, *optimum.shape))
-    wanted = optimum + shares * task.network.limits["release_max_cfs"]
-    return make_legal(task.network, task.initial_state.last_release_cfs, wanted)
 
 
 def fast_regrets(task: floodgate.FloodTask, releases: Array) -> list[float]:
@@ -125,9 +117,9 @@ def main(count: int, noises: tuple[float, ...], seed: int | None) -> None:
                     "iterations a decision": round(iterations),
                 }
             )
-    click.echo(format_table(rows, list(rows[0])))
+    show(rows)
     click.echo(
-        f"\nThe first episode on a network, imports included: {once[0]:.2f} s (persistent: {once[1]:.1f} s)"
+        f"The first episode on a network, imports included: {once[0]:.2f} s (persistent: {once[1]:.1f} s)"
     )
 
 

@@ -90,10 +90,12 @@ class Progress:
         return self
 
     def __exit__(self, *_: object) -> None:
+        sys.stdout.flush()
         if self._bar is not None:
             self._bar.close()
 
     def advance(self, count: int = 1) -> None:
+        sys.stdout.flush()
         if self._bar is not None:
             self._bar.update(count)
 
@@ -102,7 +104,7 @@ class Progress:
         stream = sys.stderr if err else sys.stdout
         if self._bar is not None and stream.isatty():
             self._bar.clear()
-        click.echo(line, stream)
+        stream.write(f"{line}\n")
 
 
 class Item(NamedTuple):

@@ -90,12 +90,7 @@ def command(
     """Solve TASKS: a task file, or the name of a shipped set."""
     with exit_on_fault():
         file = TaskFile(tasks)
-        documents = file.documents
-        selected = [each for each in documents if not task_ids or each.peek("id") in task_ids]
-        if csv and Path(csv).resolve() in [Path(path).resolve() for path in (file.path, out) if path]:
-            raise InputError(f"--csv: {csv} holds the tasks, and would be overwritten")
-        if csv and len(selected) > 1:
-            raise InputError("--csv: holds the plan of one task: choose it with --task")
+        selected = file.ordinals(task_ids) if task_ids else range(len(file.documents))
         with (
             Progress("tasks", lambda: len(selected)) as progress,
             writing(out) if out else nullcontext() as copy,
@@ -104,12 +99,12 @@ def command(
             for task_id in task_ids:
                 if task_id not in file:
                     report.add(Item.refused(task_id, f"--task: {file.unknown(task_id)}"))
-            work = (_Job(each, mode, exact, bool(out), bool(mps), file.repeat_of(each)) for each in selected)
+            documents = (file.documents[ordinal] for ordinal in selected)
+            work = (_Job(each, mode, exact, bool(out), bool(mps), file.repeat_of(each)) for each in documents)
             results = run_jobs(_solve, work, jobs)
-            chosen = set(map(id, selected))
-            for document in documents:
+            for ordinal in range(len(file.documents)) if copy else selected:
                 line = None
-                if id(document) in chosen:
+                if ordinal in selected:
                     item, line, lps = next(results)
                     for name, text in (lps or {}).items():
                         with writing(Path(mps or "", name)) as lp:
@@ -117,11 +112,11 @@ def command(
                     if csv and "error" not in item.fields:
                         from sim.flood.csv_plans import write_plan
 
-                        write_plan(csv, parse_task(document), item.fields)
+                        write_plan(csv, parse_task(file.documents[ordinal]), item.fields)
                     report.add(item)
                     progress.advance()
                 if copy:
-                    copy.write(line or document.as_line())
+                    copy.write(line or file.documents[ordinal].as_line())
         report.finish()
 
 

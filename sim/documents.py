@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+import threading
+import weakref
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
-from typing import Any, BinaryIO, NamedTuple
+from tempfile import SpooledTemporaryFile
+from typing import Any, BinaryIO, NamedTuple, overload
 
 from pydantic_core import from_json
 
@@ -31,6 +34,8 @@ class Document(NamedTuple):
     text: bytes
     fault: str | None = None
     """Why the file could not be read from here on."""
+    ordinal: int = 0
+    """Its place in a `Spool`."""
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}"
@@ -92,6 +97,42 @@ def _field_at(text: bytes) -> str:
         key = next(reversed(value)) if isinstance(value, dict) else len(value) - 1
         field, value = field + (f".{key}" if isinstance(key, str) else f"[{key}]"), value[key]
     return f"after {field.removeprefix('.')}: " if field else ""
+
+
+class Spool(Sequence[Document]):
+    """Documents to come back to, in any order. Past 64 MiB their text waits on disk."""
+
+    def __init__(self) -> None:
+        self._file = SpooledTemporaryFile(64 * 2**20)  # noqa: SIM115
+        self._blanks: list[Document] = []
+        self._ends = [0]
+        self._lock = threading.Lock()
+        weakref.finalize(self, self._file.close)
+
+    def append(self, document: Document) -> None:
+        try:
+            self._ends.append(self._ends[-1] + self._file.write(document.text))
+        except OSError as error:
+            raise InputError(
+                f"{document.file}: needs room in the temporary folder: {error.strerror}"
+            ) from None
+        self._blanks.append(document._replace(text=b"", ordinal=len(self._blanks)))
+
+    def __len__(self) -> int:
+        return len(self._blanks)
+
+    @overload
+    def __getitem__(self, index: int) -> Document: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Document]: ...
+    def __getitem__(self, index: int | slice) -> Document | list[Document]:
+        if isinstance(index, slice):
+            return [self[each] for each in range(len(self))[index]]
+        blank = self._blanks[index]
+        start, end = self._ends[blank.ordinal : blank.ordinal + 2]
+        with self._lock:
+            self._file.seek(start)
+            return blank._replace(text=self._file.read(end - start))
 
 
 def read_documents(path: PathLike) -> Iterator[Document]:

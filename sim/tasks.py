@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeAlias
 
 from pydantic_core import to_json
 
-from sim.documents import Document, read_documents
+from sim.documents import Document, Spool, read_documents
 from sim.errors import InputError, located, unknown
 from sim.files import STANDARD_INPUT, PathLike, shipped_sets, writing
 from sim.flood.task import FloodTask
@@ -64,14 +64,11 @@ class TaskFile:
 
     def __init__(self, name_or_path: PathLike) -> None:
         self.path = task_path(name_or_path)
-        self.documents = list(read_documents(self.path))
-
-    @cached_property
-    def _by_id(self) -> dict[str | None, list[Document]]:
-        by_id: dict[str | None, list[Document]] = {}
-        for document in self.documents:
-            by_id.setdefault(document.peek("id"), []).append(document)
-        return by_id
+        self.documents = Spool()
+        self._by_id: dict[str | None, list[int]] = {}
+        for document in read_documents(self.path):
+            self._by_id.setdefault(document.peek("id"), []).append(len(self.documents))
+            self.documents.append(document)
 
     @property
     def ids(self) -> list[str]:
@@ -80,26 +77,30 @@ class TaskFile:
     def __contains__(self, task_id: str) -> bool:
         return task_id in self._by_id
 
+    def ordinals(self, task_ids: Iterable[str]) -> list[int]:
+        """Where in `documents` these ids stand."""
+        return sorted({ordinal for task_id in task_ids for ordinal in self._by_id.get(task_id, ())})
+
     def find(self, task_id: str) -> Document:
         if task_id not in self:
             raise InputError(self.unknown(task_id))
-        document = self._by_id[task_id][-1]
+        document = self.documents[self._by_id[task_id][-1]]
         if repeat := self.repeat_of(document):
             raise InputError(repeat)
         return document
 
     def unknown(self, task_id: str) -> str:
         """Say that the file has no such task, and where it might be hiding."""
-        unread = "".join(f"; no id can be read at {document}" for document in self._by_id.get(None, [])[:1])
+        unread = "".join(f"; no id can be read at {self.documents[i]}" for i in self._by_id.get(None, [])[:1])
         return f"{unknown('task', task_id, self.ids)}{unread}"
 
     def repeat_of(self, document: Document) -> str | None:
-        """The complaint, if an earlier task has this one's id."""
+        """The complaint, if an earlier task has the id of this one of `documents`."""
         task_id = document.peek("id")
         first = self._by_id[task_id][0]
-        if task_id is None or first is document:
+        if task_id is None or first == document.ordinal:
             return None
-        return f"{document}: id: {task_id!r} is already the id of line {first.line}"
+        return f"{document}: id: {task_id!r} is already the id of line {self.documents[first].line}"
 
     def __iter__(self) -> Iterator[Task]:
         for document in self.documents:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from contextlib import suppress
+from functools import reduce
 from numbers import Real
+from operator import iconcat
 from typing import Any
 
 import numpy as np
@@ -20,6 +22,8 @@ class FloodSubmission(Submission):
 
     def releases(self, network: Network) -> Array:
         """`(dam, step)`, with NaN for what is absent or not a number: that costs reward, and is no error."""
+        if (whole := self._whole(network)) is not None:
+            return whole
         releases = np.full((len(network.dams), network.steps), np.nan)
         for dam, series in self.releases_cfs.items():
             row = network.place.get(dam, len(releases))
@@ -33,12 +37,21 @@ class FloodSubmission(Submission):
                 raise InputError(f"releases_cfs.{dam}: should be a list, with one release for each step")
             if len(series) > network.steps:
                 raise InputError(f"releases_cfs.{dam}: has {len(series)} values for {network.steps} steps")
-            releases[row, : len(series)] = _numbers(series)
+            releases[row, : len(series)] = [_number(value) for value in series]
         return releases
 
-
-def _numbers(series: Sequence[Any]) -> Sequence[float]:
-    return series if set(map(type, series)) == {float} else [_number(value) for value in series]
+    def _whole(self, network: Network) -> Array | None:
+        """The usual case, a plain number for every dam and step, without looking at them one by one."""
+        rows: list[Any] = [self.releases_cfs.get(dam) for dam in network.dam_ids]
+        if len(rows) != len(self.releases_cfs) or any(
+            type(r) is not list or len(r) != network.steps for r in rows
+        ):
+            return None
+        values: list[Any] = reduce(iconcat, rows, [])
+        with suppress(OverflowError):
+            if set(map(type, values)) <= {float, int}:
+                return np.fromiter(values, np.float64, len(values)).reshape(len(rows), -1)
+        return None
 
 
 def _number(value: Any) -> float:

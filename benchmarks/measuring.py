@@ -1,0 +1,64 @@
+"""What the benchmarks share."""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import floodgate
+from oracle.table import format_table
+from sim.flood.rules import make_legal
+from sim.schema import Array
+
+
+class Usage(NamedTuple):
+    seconds: float
+    megabytes: int
+    """The largest resident size of any one process."""
+
+
+def python(*arguments: object) -> Usage:
+    """Run Python to its end, which must be a success, and discard its output."""
+    start = time.perf_counter()
+    with subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+    assert process.returncode == 0, arguments
+    return Usage(time.perf_counter() - start, usage.ru_maxrss >> (20 if sys.platform == "darwin" else 10))
+
+
+def quickest(rounds: int, *commands: tuple[object, ...]) -> list[float]:
+    """Each command's least seconds. They take turns, so that a busy moment hits them alike."""
+    return np.min(
+        [[python(*command).seconds for command in commands] for _ in range(rounds)], axis=0
+    ).tolist()
+
+
+def noisy_optima(task: floodgate.FloodTask, noise: float, count: int, rng: np.random.Generator) -> Array:
+    """The optimum, with noise of up to a share of each dam's largest release in every step, made legal."""
+    optimum = np.array(list(task.reference.releases_cfs.values()))
+    shares = rng.uniform(-noise, noise, (count, *optimum.shape))
+    wanted = optimum + shares * task.network.limits["release_max_cfs"]
+    return make_legal(task.network, task.initial_state.last_release_cfs, wanted)
+
+
+def submissions(task: floodgate.FloodTask, plans: Array, mode: str) -> list[dict[str, Any]]:
+    return [{"task_id": task.id, "mode": mode, "releases_cfs": task.network.by_dam(plan)} for plan in plans]
+
+
+def write_lines(path: Path, lines: Iterable[Mapping[str, Any]]) -> Path:
+    with path.open("w") as file:
+        file.writelines(json.dumps(line) + "\n" for line in lines)
+    return path
+
+
+def show(rows: list[dict[str, Any]]) -> None:
+    print(format_table(rows, list({name: None for row in rows for name in row})), end="\n\n", flush=True)
