@@ -12,7 +12,7 @@ from pydantic_core import to_json
 
 from sim.documents import Document, read_documents
 from sim.errors import InputError, located
-from sim.files import STANDARD_INPUT, PathLike, reading, shipped_sets, writing
+from sim.files import PathLike, reading, shipped_sets, writing
 from sim.schema import Cost, Count, Format, Meta, Mode, Name, Schema
 
 INDEX = "index.json"
@@ -103,7 +103,7 @@ class EpisodeRecord(Schema):
     """The last refusal, or the failure."""
     decisions: int
     """How many commits were accepted."""
-    tokens: Tokens = Tokens()
+    tokens: Tokens = Field(default_factory=Tokens)
     seconds: Cost
     grade: StoredGrade | None = None
     submission: Meta
@@ -182,7 +182,7 @@ class _RunDocument(Document):
 
 def read_submissions(path: PathLike) -> tuple[Iterator[Document], str | None]:
     """The submissions in a file or, with the tasks that it was made on, in a run."""
-    file = path if path == STANDARD_INPUT else index_path(path)
+    file = Path(path, INDEX) if Path(path, INDEX).is_file() else path
     documents = read_documents(file)
     first = next(documents, None)
     if first is None or first.peek("kind") != "run":

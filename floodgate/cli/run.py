@@ -8,14 +8,15 @@ import sys
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import click
 from click.core import ParameterSource
 
-from oracle.batch import REFUSED, exit_on_fault, jobs_option
+from oracle.batch import REFUSED, Workers, exit_on_fault, jobs_option
 from oracle.table import printable
 from sim.errors import InputError, located
+from sim.extras import needs_extra
 from sim.runs import INDEX, MOST_REPEATS, Settings
 from sim.schema import MODES, Mode
 
@@ -25,12 +26,8 @@ if TYPE_CHECKING:
 
 _EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
-
-class _Entrant(NamedTuple):
-    name: str
-    selection: Selection
-    settings: dict[str, Any]
-    player: Player
+_Entrants: TypeAlias = "dict[str, tuple[Selection, dict[str, Any]]]"
+"""By name, each one's tasks and its part of the settings."""
 
 
 def _model_args(context: click.Context, _: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:
@@ -107,20 +104,20 @@ def command(
     ids: tuple[str, ...],
     limit: int | None,
     repeats: int,
-    jobs: int,
+    jobs: Workers,
     **model_options: Any,
 ) -> None:
     """Let an agent or a model play a set, and print its board. The same command resumes a run."""
     from floodgate.episodes import PROMPT_VERSION
     from floodgate.runs import compare, format_board
     from floodgate.runs.agents import BASELINES
-    from floodgate.runs.running import make_run
+    from floodgate.runs.running import Plan, make_runs
     from floodgate.runs.selection import select
 
     if bool(agents) == bool(model):
         raise click.UsageError("give either --agent or --model")
     if model:
-        _check_unused({"jobs"}, "--agent; a model has --max-connections")
+        _check_unused({"jobs", "scheduler"}, "--agent; a model has --max-connections")
     else:
         _check_unused(set(model_options), "--model")
 
@@ -128,18 +125,24 @@ def command(
         selection = select(source, mode, ids, limit)
         for reason in selection.left_out:
             click.echo(f"note: left out: {printable(reason)}", err=True)
-        entrants = [_model(model, selection, **model_options)] if model else _agents(agents, selection, jobs)
+        entrants, player = (
+            _model(model, selection, **model_options) if model else _agents(agents, selection, jobs)
+        )
         shared = out is None or len(agents) > 1 or BASELINES in agents
         out = out or Path("runs", _slug(f"{selection.name}-{selection.mode}"))
         if shared and (out / INDEX).exists():
             raise InputError(f"{out}: holds a run, so it cannot hold one of each agent; choose another --out")
-        runs = []
-        for name, tasks, fields, player in entrants:
-            with located("settings"):
-                settings = Settings(
-                    mode=selection.mode, prompt_version=PROMPT_VERSION, repeats=repeats, **fields
-                )
-            runs.append(make_run(out / _slug(name) if shared else out, tasks, settings, player))
+        common: dict[str, Any] = {
+            "mode": selection.mode,
+            "prompt_version": PROMPT_VERSION,
+            "repeats": repeats,
+        }
+        with located("settings"):
+            plans = [
+                Plan(out / _slug(name) if shared else out, tasks, Settings(**common, **own))
+                for name, (tasks, own) in entrants.items()
+            ]
+        runs = make_runs(plans, player)
         click.echo(format_board(compare(runs)), nl=False)
 
     for run in runs:
@@ -158,22 +161,19 @@ def _check_unused(names: set[str], owner: str) -> None:
             raise click.UsageError(f"{option.opts[-1]} is for {owner}")
 
 
-def _agents(names: tuple[str, ...], selection: Selection, jobs: int) -> list[_Entrant]:
-    from floodgate.runs.agents import BASELINES, baselines, play_agent, prepare_agent
+def _agents(names: tuple[str, ...], selection: Selection, jobs: Workers) -> tuple[_Entrants, Player]:
+    from floodgate.runs.agents import BASELINES, baselines, play_agents, prepare_agent
 
     each = (agent for name in names for agent in (baselines(selection) if name == BASELINES else [name]))
-    player = partial(play_agent, workers=jobs)
-    return [_Entrant(name, *prepare_agent(name, selection), player) for name in dict.fromkeys(each)]
+    return {name: prepare_agent(name, selection) for name in each}, partial(play_agents, workers=jobs)
 
 
-def _model(name: str, selection: Selection, **options: Any) -> _Entrant:
-    from floodgate.extras import needs_extra
-
+def _model(name: str, selection: Selection, **options: Any) -> tuple[_Entrants, Player]:
     with needs_extra("eval"):
         from floodgate.evals.player import ModelPlayer
 
     player = ModelPlayer(name, **options)
-    return _Entrant(name, selection, player.settings, player)
+    return {name: (selection, player.settings)}, player
 
 
 def _slug(name: str) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import anyio
@@ -15,13 +15,10 @@ from inspect_ai.model import GenerateConfig, get_model
 from floodgate.episodes import Episode, start_episode
 from floodgate.evals.conversation import Conversation, provider_message
 from floodgate.evals.guard import guard
-from floodgate.runs.folder import Run
-from floodgate.runs.running import Keep
+from floodgate.runs.running import Due
 from floodgate.runs.secrets import Redactor, without_credentials
-from floodgate.runs.selection import Selection
 from floodgate.runs.transcript import Transcript, recorded_commit, transcript_of
 from sim.errors import InputError
-from sim.runs import Key
 from sim.tasks import parse_task
 
 MOST_FAILURES_IN_A_ROW = 10
@@ -55,30 +52,27 @@ class ModelPlayer:
         arguments = self._redact(without_credentials(model_args))
         self.settings = {"model": name, "tools": tools, "model_args": arguments, **sampling}
 
-    def __call__(self, run: Run, selection: Selection, keep: Keep) -> None:
+    def __call__(self, due: Sequence[Due]) -> None:
         try:
-            anyio.run(self._play_all, run, selection, keep)
+            anyio.run(self._play_all, iter(due))
         except BaseExceptionGroup as group:  # a full disk, say, which every episode meets alike
             raise group.exceptions[0] from None
 
-    async def _play_all(self, run: Run, selection: Selection, keep: Keep) -> None:
+    async def _play_all(self, due: Iterator[Due]) -> None:
         one_writer = anyio.CapacityLimiter(1)
 
-        async def play_on(keys: Iterator[Key]) -> None:
-            while self._failures < MOST_FAILURES_IN_A_ROW and (key := next(keys, None)):
-                await self._play(run, selection, key, keep, one_writer)
+        async def play_on() -> None:
+            while self._failures < MOST_FAILURES_IN_A_ROW and (each := next(due, None)):
+                await self._play(each, one_writer)
 
-        keys = iter(run.remaining())
         async with self._model, anyio.create_task_group() as group:
             for _ in range(self._connections):
-                group.start_soon(play_on, keys)
+                group.start_soon(play_on)
 
-    async def _play(
-        self, run: Run, selection: Selection, key: Key, keep: Keep, one_writer: anyio.CapacityLimiter
-    ) -> None:
+    async def _play(self, due: Due, one_writer: anyio.CapacityLimiter) -> None:
         """The transcript is kept after every decision, so that no reply that led to one is paid for twice."""
-        earlier = await run_sync(run.transcript, *key)
-        episode = await run_sync(_resume, selection, key, earlier)
+        earlier = await run_sync(due.run.transcript, due.task_id, due.repeat)
+        episode = await run_sync(_resume, due, earlier)
         talk = Conversation(episode, self._model, tools=self._tools)
         talk.turns += earlier.turns if earlier else ()
         started, failure = time.monotonic() - (earlier.episode.seconds if earlier else 0), None
@@ -86,7 +80,7 @@ class ModelPlayer:
         def so_far() -> Transcript:
             seconds = time.monotonic() - started
             return transcript_of(
-                episode, key[1], talk.turns, seconds, failure=failure, instructions=talk.instructions
+                episode, due.repeat, talk.turns, seconds, failure=failure, instructions=talk.instructions
             )
 
         while True:
@@ -96,7 +90,7 @@ class ModelPlayer:
             except Exception as error:
                 failure, self._failures = self._describe(error), self._failures + 1
                 transcript = so_far()
-            await run_sync(keep, transcript, limiter=one_writer)
+            await run_sync(due.keep, transcript, limiter=one_writer)
             if failure or episode.done:
                 return
 
@@ -107,9 +101,9 @@ class ModelPlayer:
         return " ".join(said.split())[:_LONGEST_FAILURE]
 
 
-def _resume(selection: Selection, key: Key, earlier: Transcript | None) -> Episode:
+def _resume(due: Due, earlier: Transcript | None) -> Episode:
     """The episode after the commits that it already has, with the tries that the model has spent since."""
-    episode = start_episode(parse_task(selection.tasks[key[0]].document), selection.mode)
+    episode = start_episode(parse_task(due.task), due.run.index.settings.mode)
     if earlier:
         for _ in range(earlier.episode.decisions):
             episode.commit(recorded_commit(episode, earlier.episode.submission))

@@ -10,12 +10,12 @@ from anyio.to_thread import run_sync
 from inspect_ai import Task, task
 from inspect_ai.dataset import MemoryDataset, Sample
 from inspect_ai.model import get_model
-from inspect_ai.scorer import Score, Scorer, Target, grouped, mean, scorer, stderr
+from inspect_ai.scorer import Metric, SampleScore, Score, Scorer, Target, grouped, mean, metric, scorer
 from inspect_ai.solver import Generate, Solver, TaskState, solver
 
 from floodgate.episodes import PROMPT_VERSION, start_episode
 from floodgate.evals.conversation import Conversation
-from floodgate.runs.comparison import FEWEST_STORMS
+from floodgate.runs.comparison import estimate
 from floodgate.runs.selection import distinct, select
 from scoring.grading import grade
 from sim.errors import InputError
@@ -74,13 +74,12 @@ def _task(source: str, kind: str, mode: Mode, tools: bool) -> Task:
         )
         for name, each in chosen.items()
     ]
-    enough_storms = len({each.storm or name for name, each in chosen.items()}) >= FEWEST_STORMS
     by_tier = grouped(mean(), "tier", all=False, name_template="tier {group_name}")
     return Task(
         dataset=MemoryDataset(samples, name=selection.name),
         solver=play(source, mode, tools),
         scorer=reward(source),
-        metrics=[mean(), by_tier, *[stderr(cluster="storm")] * enough_storms],
+        metrics=[mean(), by_tier, storms()],
         # The other samples go on, but the log ends as an error, so `eval-retry` takes up the failed ones.
         continue_on_fail=True,
         version=PROMPT_VERSION,
@@ -89,6 +88,21 @@ def _task(source: str, kind: str, mode: Mode, tools: bool) -> Task:
             "left_out": selection.left_out,
         },
     )
+
+
+@_registered(metric)
+def storms() -> Metric:
+    """As on a board: the 95% interval over storms or, below ten of them, each storm's mean."""
+
+    def compute(scores: list[SampleScore]) -> dict[str, float]:
+        rewards = {str(each.sample_id): each.score.as_float() for each in scores}
+        storm = {str(each.sample_id): (each.sample_metadata or {})["storm"] for each in scores}
+        found = estimate(rewards, storm.__getitem__)
+        if found.interval:
+            return dict(zip(("95% low", "95% high"), found.interval, strict=True))
+        return {f"storm {name}": value for name, value in found.by_storm.items()}
+
+    return compute
 
 
 def _loader(source: str) -> Callable[[TaskState], FloodGateTask]:

@@ -8,7 +8,7 @@ import pkgutil
 import sys
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,15 +17,15 @@ from pydantic import BaseModel
 
 from floodgate.agents import FLOOD_AGENTS, SUPPLY_AGENTS
 from floodgate.episodes import Episode, FloodEpisode, SupplyEpisode, start_episode
-from floodgate.runs.folder import Run
-from floodgate.runs.running import Keep
+from floodgate.runs.running import Due
 from floodgate.runs.secrets import Redactor
 from floodgate.runs.selection import Selection, distinct
 from floodgate.runs.transcript import Transcript, TranscriptTurn, recorded_commit, transcript_of
-from oracle.batch import run_jobs
+from oracle.batch import Workers, run_jobs
 from sim.documents import Document
 from sim.errors import InputError, unknown
-from sim.schema import Mode, digest_of
+from sim.runs import Settings
+from sim.schema import digest_of
 from sim.tasks import parse_task
 
 OPERATOR = "operator"
@@ -60,30 +60,24 @@ def prepare_agent(name: str, selection: Selection) -> tuple[Selection, dict[str,
     return selection, {"agent": name}
 
 
-def play_agent(run: Run, selection: Selection, keep: Keep, *, workers: int = 1) -> None:
-    settings = run.index.settings
-    assert settings.agent
-    jobs = [
-        _Job(settings.agent, selection.tasks[task_id].document, settings.mode, repeat)
-        for task_id, repeat in run.remaining()
-    ]
-    for transcript in run_jobs(_play, jobs, max(1, min(workers, len(jobs)))):
-        keep(transcript)
+def play_agents(due: Sequence[Due], workers: Workers = 1) -> None:
+    jobs = [_Job(each.run.index.settings, each.task, each.repeat) for each in due]
+    for each, transcript in zip(due, run_jobs(_play, jobs, workers if jobs else 1), strict=True):
+        each.keep(transcript)
 
 
 class _Job(NamedTuple):
-    agent: str
+    settings: Settings
     task: Document
-    mode: Mode
     repeat: int
 
 
 def _play(job: _Job) -> Transcript:
-    episode, turns, redact = start_episode(parse_task(job.task), job.mode), [], Redactor()
+    episode, turns, redact = start_episode(parse_task(job.task), job.settings.mode), [], Redactor()
     started = time.monotonic()
     try:
         with redirect_stdout(sys.stderr):  # standard output is the board's
-            decide = _decider(job.agent, episode)
+            decide = _decider(job.settings.agent or "", episode)
             while not episode.done:
                 decision, answer = episode.decision, decide()
                 turn = episode.commit(answer.model_dump() if isinstance(answer, BaseModel) else answer)

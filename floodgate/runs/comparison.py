@@ -150,12 +150,16 @@ def _section(
     pairs = [(name, against) for name in ranked if name != against] if against else combinations(ranked, 2)
     differences = [
         Difference(
-            a, b, estimate({t: v - rewards[b][t] for t, v in rewards[a].items() if t in rewards[b]}, tasks)
+            a,
+            b,
+            estimate(
+                {t: v - rewards[b][t] for t, v in rewards[a].items() if t in rewards[b]}, _storms(tasks)
+            ),
         )
         for a, b in pairs
         if b in runs and {a, b} & confined
     ]
-    return Section(len(tasks), len({_storm(task) for task in tasks.values()}), standings, differences)
+    return Section(len(tasks), len(set(map(_storms(tasks), tasks))), standings, differences)
 
 
 def _standing(
@@ -170,7 +174,7 @@ def _standing(
     tiers = _grouped(rewards, lambda task_id: tasks[task_id].tier)
     return Standing(
         run=name,
-        reward=estimate(rewards, tasks),
+        reward=estimate(rewards, _storms(tasks)),
         by_tier={tier: fmean(values) for tier, values in tiers.items()},
         score=fmean(scores.values()) if scores else None,
         completed=len(grades),
@@ -204,11 +208,11 @@ def _grouped(values: Mapping[str, float], group: Callable[[str], str | None]) ->
     return groups
 
 
-def _storm(task: RunTask) -> str:
-    return task.id if task.storm is None else task.storm
+def _storms(tasks: Mapping[str, RunTask]) -> Callable[[str], str]:
+    return lambda task_id: tasks[task_id].storm or task_id
 
 
-def estimate(values: Mapping[str, float], tasks: Mapping[str, RunTask]) -> Estimate:
+def estimate(values: Mapping[str, float], storm_of: Callable[[str], str]) -> Estimate:
     """The interval is Student's, on a jackknife that leaves out a storm at a time.
 
     With storms of one size, that is the usual t interval on their means. With unequal ones, it allows for
@@ -216,7 +220,7 @@ def estimate(values: Mapping[str, float], tasks: Mapping[str, RunTask]) -> Estim
     """
     if not values:
         return Estimate(None, 0, None, {})
-    mean, storms = fmean(values.values()), _grouped(values, lambda task_id: _storm(tasks[task_id]))
+    mean, storms = fmean(values.values()), _grouped(values, storm_of)
     if len(storms) < FEWEST_STORMS:
         return Estimate(mean, len(values), None, {storm: fmean(each) for storm, each in storms.items()})
 

@@ -1,52 +1,84 @@
-"""One run from start to board, whoever plays it."""
+"""Runs from start to board, whoever plays them."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from importlib.metadata import version
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from floodgate.runs.board import format_board
 from floodgate.runs.comparison import compare
-from floodgate.runs.folder import BOARD, Run, recording
+from floodgate.runs.folder import BOARD, Recorder, Run, recording
 from floodgate.runs.selection import Selection
 from floodgate.runs.transcript import Transcript
 from oracle.batch import Progress
 from oracle.table import printable
+from sim.documents import Document
 from sim.files import write_text
 from sim.runs import RunIndex, Settings
 
-Keep: TypeAlias = Callable[[Transcript], None]
-Player: TypeAlias = Callable[[Run, Selection, Keep], None]
-"""Plays the episodes that a run lacks, and hands over each transcript as soon as it has it."""
+
+class Plan(NamedTuple):
+    folder: Path
+    selection: Selection
+    settings: Settings
 
 
-def make_run(folder: Path, selection: Selection, settings: Settings, player: Player) -> Run:
-    """Begin or resume a run. Failures go to standard error as they come, and so does the first refusal."""
-    index = RunIndex(
-        floodgate_version=version("floodgate-bench"), settings=settings, task_set=selection.describe(folder)
-    )
-    with recording(folder, index) as recorder:
-        run, total, refusal_told = recorder.run, len(index.planned()), False
-        with Progress(f"episodes of {printable(folder.name)}", lambda: len(run.remaining())) as progress:
+class Due(NamedTuple):
+    """An episode that a run still lacks."""
+
+    run: Run
+    task_id: str
+    repeat: int
+    task: Document
+    keep: Callable[[Transcript], None]
+    """To be called with its transcript as soon as there is one, from one thread at a time."""
+
+
+Player: TypeAlias = Callable[[Sequence[Due]], None]
+
+
+def make_runs(plans: Sequence[Plan], player: Player) -> list[Run]:
+    """Begin or resume the runs. They are played together, so that workers start only once."""
+    with ExitStack() as stack:
+        recorders = [stack.enter_context(recording(plan.folder, _index(plan))) for plan in plans]
+        runs, due = [recorder.run for recorder in recorders], []
+        progress = stack.enter_context(Progress("episodes", lambda: sum(len(r.remaining()) for r in runs)))
+        for plan, recorder, run in zip(plans, recorders, runs, strict=True):
+            stack.callback(_write_board, run)
+            keep, total = _keeper(recorder, progress), len(run.index.planned())
             if done := total - len(run.remaining()):
-                progress.echo(printable(f"note: {folder}: keeping {done} of {total} episodes"), err=True)
+                progress.echo(printable(f"note: {run.folder}: keeping {done} of {total} episodes"), err=True)
+            due += [Due(run, *key, plan.selection.tasks[key[0]].document, keep) for key in run.remaining()]
+        player(due)
+    return runs
 
-            def keep(transcript: Transcript) -> None:
-                nonlocal refusal_told
-                recorder.add(transcript)
-                record = transcript.episode
-                what = printable(f"{folder}: {record.task_id}, repeat {record.repeat}: {record.reason}")
-                if record.ending == "failed":
-                    progress.echo(f"error: {what}", err=True)
-                elif record.ending == "refused" and not refusal_told:
-                    progress.echo(f"note: {what}", err=True)
-                    refusal_told = True
-                progress.advance(record.ending != "interrupted")
 
-            try:
-                player(run, selection, keep)
-            finally:
-                write_text(folder / BOARD, format_board(compare([run])))
-    return run
+def _index(plan: Plan) -> RunIndex:
+    task_set = plan.selection.describe(plan.folder)
+    return RunIndex(floodgate_version=version("floodgate-bench"), settings=plan.settings, task_set=task_set)
+
+
+def _write_board(run: Run) -> None:
+    write_text(run.folder / BOARD, format_board(compare([run])))
+
+
+def _keeper(recorder: Recorder, progress: Progress) -> Callable[[Transcript], None]:
+    """Failures go to standard error as they come, and so does the first ending by refusals."""
+    refusal_told = False
+
+    def keep(transcript: Transcript) -> None:
+        nonlocal refusal_told
+        recorder.add(transcript)
+        record = transcript.episode
+        what = printable(f"{recorder.run.folder}: {record.task_id}, repeat {record.repeat}: {record.reason}")
+        if record.ending == "failed":
+            progress.echo(f"error: {what}", err=True)
+        elif record.ending == "refused" and not refusal_told:
+            progress.echo(f"note: {what}", err=True)
+            refusal_told = True
+        progress.advance(record.ending != "interrupted")
+
+    return keep

@@ -112,7 +112,7 @@ def test_the_engine_and_the_grader_stay_off_the_event_loop(monkeypatch):
     metrics = evaluate("flood_live", hold).results.scores[0].metrics
     assert len(threads) == 4 and not loop & set.union(*threads.values())
     assert metrics["mean"].value == metrics["tier a"].value == pytest.approx(0.2147, abs=1e-4)
-    assert metrics["stderr"].value == pytest.approx(0, abs=1e-6)
+    assert metrics["95% low"].value == pytest.approx(metrics["mean"].value)
 
 
 def test_a_sample_that_a_limit_stops_is_scored_for_what_it_did():
@@ -152,3 +152,4 @@ def test_from_the_command_line_a_failure_is_an_error_without_the_key_and_can_be_
     log = read_eval_log(max(Path("logs").glob("*.eval"), key=lambda file: file.stat().st_mtime))
     assert (log.status, log.results.completed_samples, len(provider.requests)) == ("success", 3, 2)
     assert log.results.scores[0].metrics["mean"].value == 1
+    assert set(log.results.scores[0].metrics) == {"mean", "tier none", "storm t0", "storm t1", "storm t2"}
