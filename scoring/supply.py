@@ -40,8 +40,22 @@ class Entry(NamedTuple):
 
 
 def grade_supply(task: SupplyTask, entries: Sequence[Entry]) -> list[SupplyGrade]:
+    plans = [entry.transfers for entry in entries if len(entry.transfers) == task.horizon]
+    return _grades(task, entries, _costs_and_scores(task, plans))
+
+
+def grade_played(task: SupplyTask, days: Outcome) -> SupplyGrade:
+    """Grade a whole episode that the simulator has just played, without playing it again."""
+    points = float(episode_score(task, days)) if task.grader else None
+    return _grades(task, [Entry(days.transfers, "live")], [(float(total_cost(task.network, days)), points)])[
+        0
+    ]
+
+
+def _grades(
+    task: SupplyTask, entries: Sequence[Entry], whole: list[tuple[float, float | None]]
+) -> list[SupplyGrade]:
     optimum, lazy = supply_answers(task)
-    whole = _costs_and_scores(task, [e.transfers for e in entries if len(e.transfers) == task.horizon])
     grades = []
     for transfers, mode, label in entries:
         days = len(transfers)

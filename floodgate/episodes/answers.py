@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any
+from contextlib import suppress
+from functools import cache
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import Field, TypeAdapter, ValidationError
 
 from floodgate.episodes.replies import entries, plain_name, read_answer, read_number
 from sim.errors import InputError, unknown
 from sim.flood.task import FloodTask
-from sim.schema import Array
+from sim.schema import Array, Number
 
 
 class Dams:
@@ -79,6 +82,8 @@ def read_releases(answer: Any, dams: Dams, steps: int, *, may_stop_early: bool =
 
 def read_transfers(answer: Any, size: int) -> Array:
     """`(from, to)`"""
+    if (matrix := _plain_transfers(answer, size)) is not None:
+        return matrix
 
     def is_bare(value: Any) -> bool:
         return isinstance(value, list) and bool(value) and all(isinstance(row, list) for row in value)
@@ -101,3 +106,17 @@ def read_transfers(answer: Any, size: int) -> Array:
         )
 
     return read_answer(answer, ("transfers",), convert, is_bare)
+
+
+def _plain_transfers(answer: Any, size: int) -> Array | None:
+    """A program's answer, which needs no searching. None for anything else."""
+    if type(answer) is dict and len(answer) == 1:
+        with suppress(ValidationError):
+            return np.array(_square(size).validate_python(answer.get("transfers"), strict=True))
+    return None
+
+
+@cache
+def _square(size: int) -> TypeAdapter[list[list[float]]]:
+    length = Field(min_length=size, max_length=size)
+    return TypeAdapter(Annotated[list[Annotated[list[Number], length]], length])

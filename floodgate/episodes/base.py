@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from scoring.grading import grade
 from scoring.reward import Grade
-from sim.errors import InputError
+from sim.errors import InputError, unknown
 from sim.schema import Mode
 from sim.tasks import Task
 
@@ -106,7 +106,9 @@ class Episode(ABC):
         try:
             if name == "simulate":
                 return json.dumps(self.simulate(answer), separators=(",", ":"), ensure_ascii=False)
-            return self.reply_to(self.commit(answer))
+            if name in ("commit", "submit"):
+                return self.reply_to(self.commit(answer))
+            raise InputError(unknown("tool", name, list(self.tools())))
         except InputError as fault:
             return f"Refused: {fault}"
 

@@ -10,6 +10,8 @@ import numpy as np
 
 from floodgate.episodes.answers import read_transfers
 from floodgate.episodes.base import Episode
+from scoring.reward import Grade
+from scoring.supply import grade_played
 from sim.supply import episode
 from sim.supply.config import MonthlyParams
 from sim.supply.observation import Observation
@@ -86,6 +88,9 @@ class SupplyEpisode(Episode):
         day = step(network, self._days.last.storage, transfers, mean[RAIN], mean[DEMAND])
         paid = zip(("transfer_cost", "shortage_cost", "overflow_cost"), costs(network, day), strict=True)
         return {name: values.round(6).tolist() for name, values in (*day._asdict().items(), *paid)}
+
+    def _grade(self) -> Grade:
+        return grade_played(self.task, self._days.outcome()) if self._days.done else super()._grade()
 
     def _made(self) -> Any:
         return self._days.submission()["transfers"]

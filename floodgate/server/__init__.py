@@ -1,6 +1,6 @@
 """Episodes over OpenEnv: the server's app, and a typed client for it."""
 
-from floodgate.extras import needs_extra
+from sim.extras import needs_extra
 
 with needs_extra("server"):
     from floodgate.server.app import create_app

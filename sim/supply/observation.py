@@ -10,6 +10,9 @@ from pydantic import BaseModel, ConfigDict
 from sim.supply.config import ReservoirConfig
 from sim.supply.physics import NOTICEABLE
 
+# The server writes this on every step, and % is faster than an f-string.
+_TODAY = "Reservoir %d holds %.4g of %.4g (%.0f%%) and expects a demand of %.4g today."
+
 
 class Observation(BaseModel):
     """The start of a day. Each list has one value for each reservoir, and none tells of future weather."""
@@ -36,19 +39,19 @@ class Observation(BaseModel):
     def to_prompt(self) -> str:
         """A status report in words."""
         drought = "A drought is under way." if self.drought_active else "There is no drought."
-        reservoirs = map(self._report, range(len(self.storage)))
-        return "\n".join([f"Day {self.day}, month {self.month}. {drought}", *reservoirs])
-
-    def _report(self, i: int) -> str:
-        text = (
-            f"Reservoir {i} holds {self.storage[i]:.4g} of {self.capacity[i]:.4g} "
-            f"({self.storage_pct[i]:.0%}) and expects a demand of {self.forecast_demand[i]:.4g} today."
-        )
-        if not self.episode_step:
-            return text
-        losses = ("overflowed", self.overflow_last_step[i]), ("fell short", self.shortage_last_step[i])
-        lost = "".join(f" and {verb} by {amount:.4g}" for verb, amount in losses if amount > NOTICEABLE)
-        return f"{text} Yesterday it got {self.recent_rain[i]:.4g} of rain{lost}."
+        lines = [f"Day {self.day}, month {self.month}. {drought}"]
+        now = self.storage, self.capacity, self.storage_pct, self.forecast_demand
+        yesterday = self.recent_rain, self.overflow_last_step, self.shortage_last_step
+        for i, (storage, capacity, share, demand, rain, overflow, shortage) in enumerate(
+            zip(*now, *yesterday, strict=True)
+        ):
+            line = _TODAY % (i, storage, capacity, 100 * share, demand)
+            if self.episode_step:
+                overflowed = f" and overflowed by {overflow:.4g}" if overflow > NOTICEABLE else ""
+                short = f" and fell short by {shortage:.4g}" if shortage > NOTICEABLE else ""
+                line = f"{line} Yesterday it got {rain:.4g} of rain{overflowed}{short}."
+            lines.append(line)
+        return "\n".join(lines)
 
 
 class Action(BaseModel):
