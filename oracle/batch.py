@@ -74,6 +74,12 @@ def exit_on_fault() -> Iterator[None]:
     except FAULTS as fault:
         click.echo(f"error: {printable(str(fault))}", err=True)
         sys.exit(REFUSED)
+    except BrokenPipeError:
+        raise  # click ends quietly, as a reader that has seen enough expects
+    except OSError as error:
+        click.echo(f"error: cannot go on: {printable(str(error))}", err=True)
+        sys.stdout = None  # or Python would fail again at exit, writing what is left
+        sys.exit(REFUSED)
 
 
 class Progress:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import multiprocessing
+import os
 import signal
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Future, ProcessPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
@@ -34,15 +36,26 @@ def started(workers: int | str) -> AbstractContextManager[Pool]:
 
 @contextmanager
 def _processes(count: int) -> Iterator[Pool]:
-    # A fork of a process that has run HiGHS could inherit its locks. Ctrl-C is the parent's business.
-    spawn, ignore_interrupts = multiprocessing.get_context("spawn"), (signal.SIGINT, signal.SIG_IGN)
-    executor = ProcessPoolExecutor(count, spawn, signal.signal, ignore_interrupts)
+    # A fork of a process that has run HiGHS could inherit its locks.
+    executor = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _follow_parent)
     try:
         yield Pool(executor.submit, lambda: count)
     except BrokenExecutor:
         raise SolverError("a worker process died, perhaps for lack of memory; try fewer --jobs") from None
     finally:
         executor.shutdown(cancel_futures=True)
+
+
+def _follow_parent() -> None:
+    """Leave Ctrl-C to the parent, and do not outlive it if it is killed."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+    def watch() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, Literal, Self, TypeAlias
+from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar
 
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
@@ -23,7 +23,10 @@ MODES: tuple[Mode, ...] = ("plan", "live")
 Number = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=-LARGEST, le=LARGEST)]
 Amount = Annotated[float, Field(strict=True, allow_inf_nan=False, ge=0, le=LARGEST)]
 Cost = Annotated[float, Field(strict=True, allow_inf_nan=False)]
-Series = tuple[Number, ...]
+Item = TypeVar("Item")
+# Stops at its first fault, or a million bad values would make a million messages.
+Many = Annotated[tuple[Item, ...], Field(fail_fast=True)]
+Series = Many[Number]
 Name = Annotated[str, Field(strict=True, min_length=1, max_length=200)]
 Meta = dict[str, Any]
 

@@ -91,7 +91,13 @@ def limits(
     limit(layout.at("release"), rule["release_min_cfs"], rule["release_max_cfs"])
     limit(layout.at("change"), -rule["ramp_down_cfs"], rule["ramp_up_cfs"])
     if observation.mode == "plan":
-        limit(layout.at("storage"), rule["storage_min_af"], rule["storage_max_af"])
+        # A lake that starts a rounding error beyond a limit is at that limit.
+        start, floor, brim = state.storage_af[:, None], rule["storage_min_af"], rule["storage_max_af"]
+        at = np.isclose(start, np.clip(start, floor, brim), rtol=1e-11, atol=0)
+        limit(
+            layout.at("storage"),
+            *np.where(at, [np.minimum(floor, start), np.maximum(brim, start)], [floor, brim]),
+        )
 
     limit(layout.at("storage", now - 1, now), state.storage_af[:, None], state.storage_af[:, None])
     limit(layout.at("release", now - network.memory, now), state.past_releases_cfs, state.past_releases_cfs)

@@ -13,7 +13,7 @@ from pydantic import Field, field_validator, model_validator
 
 from sim.errors import unknown
 from sim.flood.curves import Curve, Curves
-from sim.schema import Amount, Array, Count, Flags, Name, Number, Schema, digest_of, read_only
+from sim.schema import Amount, Array, Count, Flags, Many, Name, Number, Schema, digest_of, read_only
 
 AF_PER_CFS_HOUR = 3600 / 43560
 
@@ -83,7 +83,7 @@ class Route(Schema):
 
     source: Name = Field(alias="from")
     to: Name
-    weights: tuple[Amount, ...] = Field(min_length=1, max_length=MOST_LAGS)
+    weights: Many[Amount] = Field(min_length=1, max_length=MOST_LAGS)
 
     @field_validator("weights")
     @classmethod

@@ -13,7 +13,20 @@ from pydantic import Field, field_validator, model_validator
 from sim.errors import InputError, unknown
 from sim.flood.network import DamTerms, GaugeTerms, Network, Route, StepHours, Steps
 from sim.flood.physics import Flows, State
-from sim.schema import Cost, Count, Format, Meta, Mode, Name, Number, Schema, Series, digest_of, read_only
+from sim.schema import (
+    Cost,
+    Count,
+    Format,
+    Many,
+    Meta,
+    Mode,
+    Name,
+    Number,
+    Schema,
+    Series,
+    digest_of,
+    read_only,
+)
 
 MOST_SCENARIOS = 1_000
 MOST_GAUGE_STEPS = 12_000
@@ -43,13 +56,13 @@ class Gauge(GaugeTerms):
 class Forecast(Schema):
     """Equally likely scenarios for one decision: the s-th series of every place make scenario s."""
 
-    inflow_cfs: dict[str, tuple[Series, ...]]
-    local_cfs: dict[str, tuple[Series, ...]] = Field(default_factory=dict)
+    inflow_cfs: dict[str, Many[Series]]
+    local_cfs: dict[str, Many[Series]] = Field(default_factory=dict)
 
 
 class Live(Schema):
     commit_steps: Count
-    forecasts: tuple[Forecast, ...]
+    forecasts: Many[Forecast]
 
 
 class FloodReference(Schema):
@@ -71,9 +84,9 @@ class FloodTask(Schema):
     start: datetime
     step_hours: StepHours
     steps: Steps
-    dams: tuple[Dam, ...]
-    gauges: tuple[Gauge, ...] = ()
-    routes: tuple[Route, ...] = ()
+    dams: Many[Dam]
+    gauges: Many[Gauge] = ()
+    routes: Many[Route] = ()
     live: Live | None = None
     meta: Meta | None = None
     reference: FloodReference | None = None

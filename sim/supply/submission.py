@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import BeforeValidator, StrictFloat
 
 from sim.errors import InputError
-from sim.schema import Array
+from sim.schema import Array, Many
 from sim.submission import Submission
 
 
@@ -17,7 +17,7 @@ def _as_lists(value: object) -> object:
 
 
 class SupplySubmission(Submission):
-    transfers: Annotated[tuple[tuple[tuple[StrictFloat, ...], ...], ...], BeforeValidator(_as_lists)]
+    transfers: Annotated[Many[Many[Many[StrictFloat]]], BeforeValidator(_as_lists)]
     replayed: Any = None
     exact: Any = None
 

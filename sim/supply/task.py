@@ -8,7 +8,20 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from sim.schema import Amount, Array, Cost, Count, Format, Meta, Name, Schema, Series, digest_of, read_only
+from sim.schema import (
+    Amount,
+    Array,
+    Cost,
+    Count,
+    Format,
+    Many,
+    Meta,
+    Name,
+    Schema,
+    Series,
+    digest_of,
+    read_only,
+)
 from sim.supply.config import ReservoirConfig
 from sim.supply.physics import Network, Outcome, simulate
 from sim.supply.weather import DEMAND, RAIN, Climate
@@ -17,7 +30,7 @@ MOST_DAYS = 36_500
 MOST_TRANSFERS = 20_000_000  # of a whole plan: days × reservoirs²
 
 Grader = Literal["easy", "medium", "hard"]
-Amounts = tuple[tuple[Amount, ...], ...]
+Amounts = Many[Many[Amount]]
 
 
 class SupplyReference(Schema):
@@ -27,7 +40,7 @@ class SupplyReference(Schema):
     optimum: Cost
     lazy: Cost
     replayed: Cost | None = None
-    transfers: tuple[tuple[Series, ...], ...] | None = None
+    transfers: Many[Many[Series]] | None = None
 
 
 class SupplyTask(Schema):

@@ -1,0 +1,134 @@
+"""Numbers at the edges, and company: each must give the cold solve's reward."""
+
+import json
+import resource
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import highspy
+import pyomo.environ as pyo
+import pytest
+
+import floodgate
+from oracle.batch import run_jobs
+from oracle.flood.answers import regrets
+from sim.tasks import validate_task
+from tests.basins import one_dam, random_fields, random_plans, random_task, submission
+from tests.commands import run, write_lines
+
+
+def first_dam(**changes):
+    def change(fields):
+        fields["dams"][0] |= {name: value(fields["dams"][0]) for name, value in changes.items()}
+
+    return change
+
+
+def at_floor(by):
+    def change(fields):
+        dam = fields["dams"][0]
+        dam["storage_af"], dam["past_releases_cfs"] = (
+            dam["storage_min_af"] * (1 + by),
+            [dam["release_min_cfs"]],
+        )
+        dam["inflow_cfs"] = [dam["release_min_cfs"]] * fields["steps"]
+        fields["routes"] = [route for route in fields["routes"] if route["to"] != dam["id"]]
+
+    return change
+
+
+def at_brim(by):
+    def change(fields):
+        at_floor(0)(fields)
+        fields["dams"][0]["storage_af"] = fields["dams"][0]["storage_max_af"] * (1 + by)
+
+    return change
+
+
+def last(dam):
+    return dam["past_releases_cfs"][-1]
+
+
+HARD = {
+    "just under the floor": at_floor(-1e-12),
+    "just over the floor": at_floor(1e-12),
+    "just under the brim": at_brim(-1e-12),
+    "just over the brim": at_brim(1e-12),
+    "equal release limits": first_dam(release_min_cfs=last, release_max_cfs=last),
+    "zero ramps": first_dam(ramp_up_cfs=lambda _: 0, ramp_down_cfs=lambda _: 0),
+    "a sealed dam": first_dam(
+        release_min_cfs=lambda _: 0, release_max_cfs=lambda _: 0, past_releases_cfs=lambda _: [0]
+    ),
+    "no limits to speak of": first_dam(release_max_cfs=lambda _: 1e12, ramp_up_cfs=lambda _: 1e12),
+    "no gauges": lambda fields: (
+        fields.update(gauges=[], routes=[r for r in fields["routes"] if r["to"].startswith("dam")]),
+        [forecast.update(local_cfs={}) for forecast in fields["live"]["forecasts"]],
+    ),
+}
+
+
+@pytest.mark.parametrize("mode", ["plan", "live"])
+@pytest.mark.parametrize("flow", [1, 1e6])
+@pytest.mark.parametrize("case", HARD)
+def test_the_solution_of_a_hard_task_is_legal_and_gets_1(case, flow, mode):
+    fields = random_fields(4, dams=3, flow=flow, rate_orders=3)
+    HARD[case](fields)
+    task = validate_task(fields)
+    grade = floodgate.grade(task, floodgate.solve(task, mode))
+    assert (grade.violations, grade.reward) == ([], pytest.approx(1, abs=1e-6))
+
+
+def users_own_solves(stop):
+    while not stop.is_set():
+        highs = highspy.Highs()
+        highs.silent()
+        highs.setOptionValue("threads", 3)
+        highs.minimize(highs.addVariable(lb=2))
+        model = pyo.ConcreteModel()
+        model.x = pyo.Var(bounds=(3, None))
+        model.cost = pyo.Objective(expr=model.x)
+        pyo.SolverFactory("highs").solve(model)
+        assert (highs.getObjectiveValue(), model.x.value) == (2, 3)
+
+
+def test_eight_threads_and_eight_processes_beside_a_users_own_solves():
+    task = random_task(77, dams=4, steps=10)
+    plans = random_plans(task, 0, 16)
+    episodes, grade, stop = (
+        [submission(task, plan, "live") for plan in plans],
+        partial(floodgate.grade, task),
+        threading.Event(),
+    )
+    with ThreadPoolExecutor(9) as pool:
+        user = pool.submit(users_own_solves, stop)
+        try:
+            threaded = list(pool.map(grade, episodes, timeout=120))
+        finally:
+            stop.set()
+        user.result(timeout=120)
+    cold = [sum(regrets(task, plan, warm=False)) / threaded[0].lazy_regret for plan in plans]
+    assert [each.rho for each in threaded] == pytest.approx(cold, abs=1e-9)
+    assert [each.rho for each in run_jobs(grade, episodes, 8)] == pytest.approx(cold, abs=1e-9)
+
+
+def test_a_task_past_a_limit_is_refused_within_a_gigabyte(tmp_path):
+    long = one_dam(inflow_cfs=[1] * 10_000) | {"id": "long", "steps": 10_000, "live": None}
+    long["gauges"][0]["local_cfs"], long["routes"][0]["weights"] = [0] * 11_000, [0.001] * 1000
+    wide = one_dam() | {"id": "wide", "dams": [one_dam(id=str(i))["dams"][0] for i in range(5000)]}
+    junk = one_dam(inflow_cfs=[None] * 3_000_000) | {"id": "junk"}
+    file = write_lines(tmp_path / "tasks.jsonl", long, wide, junk, '{"id": "deep", "meta": ' + "[" * 10**6)
+    done = run(
+        "oracle.solve",
+        file,
+        "--json",
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (2**30,) * 2),
+    )
+    errors = [json.loads(line)["error"] for line in done.stdout.splitlines()]
+    causes = (
+        "the task is too large",
+        "dams: should have at most 200",
+        "inflow_cfs[0]: should be a valid",
+        "nested",
+    )
+    assert [cause in error for cause, error in zip(causes, errors, strict=True)] == [True] * 4, errors
