@@ -91,6 +91,10 @@ def command(
     with exit_on_fault():
         file = TaskFile(tasks)
         selected = file.ordinals(task_ids) if task_ids else range(len(file.documents))
+        if csv and Path(csv).resolve() in [Path(path).resolve() for path in (file.path, out) if path]:
+            raise InputError(f"--csv: {csv} holds the tasks, and would be overwritten")
+        if csv and len(selected) > 1:
+            raise InputError("--csv: holds the plan of one task: choose it with --task")
         with (
             Progress("tasks", lambda: len(selected)) as progress,
             writing(out) if out else nullcontext() as copy,
