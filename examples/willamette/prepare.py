@@ -5,7 +5,6 @@ docs/willamette.md says what the tables are and where they come from.
 
 from __future__ import annotations
 
-import json
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +12,18 @@ import click
 import numpy as np
 import pandas as pd
 
-from floodgate.builder.basin import Basin
-from floodgate.builder.network import build_network
+from floodgate.builder.basin import Basin, write_basin
+from floodgate.builder.network import arriving, build_network
 from floodgate.builder.record import write_record
-from sim.files import write_text
-from sim.flood.network import Network
 
 
 def describe(tables: Path) -> dict[str, Any]:
+    capacity, outlets, rule_curves = (
+        pd.read_csv(tables / f"{name}.csv", index_col="dam_id")
+        for name in ("area_capacity", "outlet_capacity", "rule_curves_ft")
+    )
+    days = pd.Timestamp("2000-12-31") + pd.to_timedelta(rule_curves["day_of_year"], unit="D")
+    rule_curves["day"] = days.dt.strftime("%m-%d")
     dams = [
         {
             "id": dam["id"],
@@ -36,6 +39,9 @@ def describe(tables: Path) -> dict[str, Any]:
             "release_max_cfs": dam["max_release_cfs"],
             "ramp_up_cfs_per_hour": dam["ramp_up_cfs_per_hr"],
             "ramp_down_cfs_per_hour": dam["ramp_down_cfs_per_hr"],
+            "elevation_ft_af": capacity.loc[dam["id"], ["elevation_ft", "storage_af"]].to_numpy().tolist(),
+            "outlets_ft_cfs": outlets.loc[dam["id"]].to_numpy().tolist(),
+            "rule_curve_af": dict(rule_curves.loc[dam["id"], ["day", "storage_af"]].to_numpy()),
         }
         for dam in pd.read_csv(tables / "dams.csv").to_dict("records")
     ]
@@ -64,25 +70,23 @@ def record(tables: Path, basin: Basin) -> pd.DataFrame:
         for name in ("dam_inflows", "dam_releases", "observed_flows")
     )
     network = build_network(basin, step_hours=24, steps=1)
+    daily = release.asfreq("D")
+    releases = {dam: daily[dam].to_numpy(float) for dam in network.dam_ids}
+
+    def routed(place: str) -> pd.Series:
+        """As a task will route them, so that the recorded releases give the observed flows back."""
+        return pd.Series(arriving(network, releases, place, len(daily)), daily.index).reindex(release.index)
+
     columns = {}
     for dam in basin.dams:
-        gain = inflow[dam.id] + arriving(network, release, dam.id) - release[dam.id]
+        gain = inflow[dam.id] + routed(dam.id) - release[dam.id]
         columns[f"{dam.id}_inflow_cfs"] = inflow[dam.id]
         columns[f"{dam.id}_release_cfs"] = release[dam.id]
         columns[f"{dam.id}_storage_af"] = dam.pools["guide"] + above_winter_low(gain * network.af_per_cfs)
     for gauge in basin.gauges:
-        columns[f"{gauge.id}_local_cfs"] = observed[gauge.id] - arriving(network, release, gauge.id)
+        columns[f"{gauge.id}_local_cfs"] = observed[gauge.id] - routed(gauge.id)
         columns[f"{gauge.id}_flow_cfs"] = observed[gauge.id]
     return pd.DataFrame(columns).round()
-
-
-def arriving(network: Network, release: pd.DataFrame, place: str) -> pd.Series:
-    """Routed as a task will route it, so that the recorded releases give the observed flows back."""
-    total = pd.Series(0.0, index=release.index)
-    for route in network.routes_to[place]:
-        for lag, weight in enumerate(route.weights):
-            total += weight * release[route.source].shift(lag, freq="D").reindex(release.index)
-    return total
 
 
 def above_winter_low(gain_af: pd.Series) -> pd.Series:
@@ -99,7 +103,7 @@ def above_winter_low(gain_af: pd.Series) -> pd.Series:
 def main(tables: Path, out: Path) -> None:
     description = describe(tables)
     flows = record(tables, Basin.model_validate(description))
-    write_text(out / "basin.json", json.dumps(description, indent=2) + "\n")
+    write_basin(out / "basin.json", description)
     columns = {str(name): series.to_numpy() for name, series in flows.items()}
     write_record(
         out / "record.csv", list(flows.index), {"label": "derived", "release_label": "real"}, columns

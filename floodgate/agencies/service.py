@@ -15,6 +15,7 @@ from urllib.parse import urlsplit
 
 import numpy as np
 import requests
+from dataretrieval.credentials import API_KEY_ENV, api_key
 from requests.adapters import HTTPAdapter
 from urllib3.util import Retry
 
@@ -125,8 +126,6 @@ def interrupted(fault: object) -> str:
 
 def without_key(text: str) -> str:
     """dataretrieval sends the key to USGS alone, but a reply or an error may quote it."""
-    from dataretrieval.credentials import API_KEY_ENV, api_key
-
     for part in f"{api_key() or ''} {os.environ.get(API_KEY_ENV, '')}".split():
         if len(part) >= 8:
             text = text.replace(part, "[key]")

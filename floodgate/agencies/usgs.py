@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import json
-import logging
 import time
 from collections.abc import Callable
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
+import dataretrieval
+import httpx
 import numpy as np
+from dataretrieval import waterdata
+from dataretrieval.exceptions import TransientError
 
 from floodgate.agencies.service import (
     LONGEST_WAIT_SECONDS,
@@ -52,12 +55,6 @@ def fetch_flow(service: Service, site: str, only: str | None, begin: datetime, e
 
 
 def _ask(service: Service, getter: str, **query: Any) -> Rows:
-    logging.getLogger("dataretrieval").setLevel(logging.ERROR)  # it warns of geopandas, and quotes cursors
-    import dataretrieval
-    import httpx
-    from dataretrieval import waterdata
-    from dataretrieval.exceptions import TransientError
-
     get: Callable[..., Any] = getattr(waterdata, getter)
     # The client tries again only if the first page fails, so all the retrying is done here.
     settings = waterdata.WaterdataConfiguration(base_url=service.root, retries=0)

@@ -278,7 +278,7 @@ class Basin(Schema):
     id: Annotated[Name, Field(max_length=100)]
     name: Name | None = None
     time_zone: Name | None = None
-    """Of the times in its tables that name no offset; by default UTC."""
+    """Of its days, and of the times in its tables that name no offset; by default UTC."""
     dams: tuple[BasinDam, ...] = Field(min_length=1, max_length=MOST_DAMS)
     gauges: tuple[BasinGauge, ...] = Field(min_length=1, max_length=MOST_GAUGES)
     prices: Prices = Prices()

@@ -35,24 +35,24 @@ class Centring:
     row: int
     flood_scale: float
     key: str
-    _used: list[dict[str, str]] = field(default_factory=list)
+    _used: dict[int, dict[str, str]] = field(default_factory=dict)
 
     def issues_used(self) -> list[dict[str, str]]:
         """For each decision, when the forecast that was used for each place was issued."""
-        if not any(self._used):
+        if not any(self._used.values()):
             raise InputError(f"{self.forecasts.file}: has no forecast for any decision of this task")
-        return self._used
+        return list(self._used.values())
 
     def __call__(self, step: int, drawn: Array) -> Array:
         """`drawn` is `(scenario, place, step)`, from the decision at `step` on."""
         now = self.record.times[self.row + step]
         centres: dict[str, Array] = {}
         ensembles: dict[str, dict[str, Array]] = {}
-        self._used.append({})
+        self._used[step] = {}
         for place in sorted(self.forecasts.places):
             issue = self.forecasts.latest(place, now)
             if issue and (members := self._uncontrolled(place, issue, step, drawn.shape[-1])):
-                self._used[-1][place] = issue.time.isoformat()
+                self._used[step][place] = issue.time.isoformat()
                 if len(members) == 1:
                     [centres[place]] = members.values()
                 else:

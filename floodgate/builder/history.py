@@ -10,6 +10,7 @@ import numpy as np
 from floodgate.agents.rule_curve import rule_curve
 from floodgate.builder.basin import BasinDam, look_up
 from floodgate.builder.centring import Centring
+from floodgate.builder.forecasts import passable_share, within_design_flood
 from floodgate.builder.issued import Forecasts
 from floodgate.builder.provenance import NOTES, least_real
 from floodgate.builder.record import Record
@@ -21,6 +22,7 @@ from sim.flood.task import FloodTask
 from sim.schema import Array, Meta
 
 LEAD_IN_HOURS = 120  # a scaled flood has been that much larger for this long when its task starts
+MOST_DRAWS = 8
 
 
 def recorded_tasks(
@@ -50,19 +52,29 @@ def recorded_tasks(
                 start = window.start
                 when = f"{start:%Y-%m-%d}" if start.time() == time() else f"{start:%Y-%m-%dT%H%M}"
                 task_id = f"{name}-{when}-{tier.name}"
-                key = f"{task_id} {seed}"
-                centring = (
-                    Centring(builder, forecasts, record, rows.start, tier.flood_scale, key)
-                    if forecasts
-                    else None
-                )
+                centring = None
+                if forecasts and builder.scenarios:
+                    key = f"{task_id} {seed}"
+                    centring = Centring(builder, forecasts, record, rows.start, tier.flood_scale, key)
                 with located(task_id[:100] if centring else record.file):
-                    task = builder.task(task_id, window, seed=seed, revise=centring)
-                    if centring and task.live:
+                    task = _drawn(builder, task_id, window, seed, centring)
+                    if centring:
                         meta["forecasts_issued"] = centring.issues_used()
                 yield task.model_copy(
                     update={"meta": meta | {"operator": _operator(task, record, rows, tier)}}
                 )
+
+
+def _drawn(builder: Builder, task_id: str, window: Window, seed: int, centring: Centring | None) -> FloodTask:
+    """The task, with drawn inflows that its dams can pass. Issued inflows stay as they are."""
+    if centring and set(centring.forecasts.places) & set(builder.network.dam_ids):
+        return builder.task(task_id, window, seed=seed, revise=centring)
+    for draw in range(MOST_DRAWS):
+        task = within_design_flood(builder.task(task_id, window, seed=seed + (draw << 64), revise=centring))
+        # Errors too wild to narrow are drawn again, unless the true flood itself passes a limit.
+        if not 0 < passable_share(task).min() < 1:
+            break
+    return task
 
 
 def cut_window(builder: Builder, record: Record, row: int, tier: Tier) -> Window:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, timedelta, timezone
 
 import numpy as np
 
@@ -105,6 +105,12 @@ def read_record(path: PathLike, basin: Basin) -> Record:
     if len(rows) < 2:
         raise InputError(f"{table.file}: needs at least two rows under its header")
     times, lines = [read.values[row] for row in rows], [table.lines[row] for row in rows]
+    if (
+        zone := basin.zone
+    ) and not read.whole_days:  # so that a day is the basin's, whatever the file's offsets
+        times = [
+            time.astimezone(timezone(time.astimezone(zone).utcoffset() or timedelta())) for time in times
+        ]
     step = _step(table, times, lines)
     columns = {key: values[rows] for key, values in columns.items()}
     if read.ending and not read.whole_days:

@@ -37,7 +37,9 @@ def read_table(path: PathLike) -> Table:
                     tables.append(table_of(f"{path}[{sheet.title}]", _rows(sheet)))
                 except NoTable:
                     continue
-        except (BadZipFile, KeyError, ParseError) as error:
+        except InputError:
+            raise
+        except (BadZipFile, KeyError, ParseError, TypeError, ValueError) as error:
             raise InputError(f"{path}: is not an Excel workbook, or is damaged: {error}") from None
     if not tables:
         raise InputError(f"{path}: no sheet has a header with a column 'time' or 'date'")

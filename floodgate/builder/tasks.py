@@ -171,7 +171,7 @@ def _dam_facts(dam: BasinDam) -> Meta:
     if table := dam.elevation_ft_af:
         facts |= {"pools_ft": _in_feet(table, dam.pools), "elevation_ft_af": _thinned(table)}
     if dam.outlets:
-        facts["outlets_af_cfs"] = np.round(dam.outlets, 1).tolist()
+        facts["outlets_af_cfs"] = np.round(_thinned(dam.outlets), 1).tolist()
     return facts
 
 
@@ -186,13 +186,16 @@ def _gauge_facts(gauge: BasinGauge) -> Meta:
 
 def _thinned(table: Pairs) -> list[list[float]]:
     """An agency's table has hundreds of rows, and every task carries a copy. Keep those that bend it most."""
-    (feet, amounts), kept = np.array(table).T, [0, len(table) - 1]
-    while len(kept) < MOST_TABLE_ROWS < len(table):
-        miss = np.abs(np.interp(amounts, amounts[kept], feet[kept]) - feet)
-        if miss.max() < 0.005:
+    if len(table) <= MOST_TABLE_ROWS:
+        return [*map(list, table)]
+    (levels, amounts), kept = np.array(table).T, [0, len(table) - 1]
+    scale = np.abs(amounts) + 0.01 * np.abs(amounts).max() + 1
+    while len(kept) < MOST_TABLE_ROWS:
+        miss = np.abs(np.interp(levels, levels[kept], amounts[kept]) - amounts) / scale
+        if miss.max() < 1e-4:
             break
         kept = sorted([*kept, int(miss.argmax())])
-    return [list(table[row]) for row in (kept if len(table) > MOST_TABLE_ROWS else range(len(table)))]
+    return [list(table[row]) for row in kept]
 
 
 def _in_feet(table: Pairs, levels: dict[str, float]) -> dict[str, float]:

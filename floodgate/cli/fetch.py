@@ -47,8 +47,6 @@ def command(basin_file: str, out: Path, retries: int, **options: Any) -> None:
 
     with exit_on_fault():
         with needs_extra("data"):
-            import dataretrieval  # noqa: F401
-
             from floodgate.agencies.fetch import check_sources, fetch
             from floodgate.agencies.service import Service
 

@@ -17,6 +17,7 @@ from sim.schema import Array
 MOST_HOURS = 120  # of one reach
 # Of some hundred delays, none reaches this many standard errors by chance.
 LEAST_EVIDENCE = 6.0
+LEAST_CORRELATION = 0.25  # in a long record, rain alone makes a weaker one significant
 _ROUNDS = 3
 
 
@@ -52,12 +53,12 @@ def fit_travel(water: Water) -> list[Fit]:
             rest, own = np.where(seen != 0, seen - others, 0), signal(place, 0)
             scores = np.array([_delayed(own, lag) @ rest for lag in range(round(MOST_HOURS / step) + 1)])
             scores /= np.linalg.norm(own) * np.linalg.norm(rest) or 1
-            best, shown = float(scores.argmax() * step), scores.max() * np.sqrt(np.count_nonzero(seen))
+            least = max(LEAST_CORRELATION, LEAST_EVIDENCE / np.sqrt(np.count_nonzero(seen) or 1))
+            best, shown = float(scores.argmax() * step), scores.max() >= least
             # A fit in whole steps cannot better a given time that lies within half a step of it.
             found = place.travel_hours if abs(best - place.travel_hours) <= step / 2 else best
-            hours[place.id] = found if shown >= LEAST_EVIDENCE else place.travel_hours
-            fitted = found if shown >= LEAST_EVIDENCE else None
-            fits[place.id] = Fit(place.id, place.travel_hours, fitted, float(scores.max()))
+            hours[place.id] = found if shown else place.travel_hours
+            fits[place.id] = Fit(place.id, place.travel_hours, found if shown else None, float(scores.max()))
     return list(fits.values())
 
 

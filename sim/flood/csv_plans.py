@@ -24,7 +24,7 @@ def write_plan(path: PathLike, task: object, solution: Mapping[str, Any]) -> Non
     """Write the releases of a solution, or of any other flood submission."""
     flood = _flood(task, path)
     dams, step = flood.network.dam_ids, timedelta(hours=flood.step_hours)
-    rows = zip(*(solution["releases_cfs"][dam] for dam in dams), strict=True)
+    rows = np.round([solution["releases_cfs"][dam] for dam in dams], 6).T  # without the solver's dust
     header = ["time", *(f"{dam}_release_cfs" for dam in dams)]
     write_csv(path, [header, *([(flood.start + n * step).isoformat(), *row] for n, row in enumerate(rows))])
 

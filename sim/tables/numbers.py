@@ -6,6 +6,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 
@@ -29,6 +30,9 @@ _PLAIN = {mark: str.maketrans({mark: ".", **dict.fromkeys(f"{group} '’")}) for
 
 def read_numbers(table: Table, columns: Sequence[int]) -> list[Array]:
     """These columns, with NaN for no value. They share a decimal mark, so one clear cell settles `1,234`."""
+    if table.expects_point:
+        with suppress(ValueError):
+            return [_plain(table.columns[column]) for column in columns]
     readings: dict[str, dict[str, float]] = {mark: {} for mark in _MARKS}
     needs: dict[str, tuple[int, str]] = {}  # the first cell that only this mark can read
     doubtful = None
@@ -57,6 +61,14 @@ def read_numbers(table: Table, columns: Sequence[int]) -> list[Array]:
         )
     number = readings[next(iter(needs), ".")]
     return [gaps_as_nan(np.array([number[cell] for cell in table.columns[c]], float)) for c in columns]
+
+
+def _plain(cells: list[str]) -> Array:
+    """The quick way, for a column as programs write it. Raises `ValueError` for any other."""
+    values = np.array([float(cell or "nan") for cell in cells])
+    if "_" in "".join(cells) or (np.abs(values) > LARGEST).any():
+        raise ValueError
+    return gaps_as_nan(values)
 
 
 def gaps_as_nan(values: Array) -> Array:

@@ -18,6 +18,7 @@ from sim.tables.headers import name_key, split_unit, time_header, unit_named
 MOST_CELLS = 50_000_000
 MOST_TITLE_ROWS = 100
 _MOST_LINE = 2**20
+_BATCH = 200
 
 
 class NoTable(InputError):
@@ -105,6 +106,7 @@ def table_of(file: str, rows: Iterable[Row], separator: str | None = None) -> Ta
         )
     table = Table(file, header_line, list(header), [], [[] for _ in header], separator in (None, ","))
     width = max(column for column, name in enumerate(header, start=1) if name)
+    batch: list[list[str]] = []
     for line, cells in chain(head[first + 1 :], filled):
         if not separator:  # nothing can slip sideways in a workbook, so notes beside the table do no harm
             cells = (cells + [""] * len(header))[: len(header)]
@@ -112,13 +114,21 @@ def table_of(file: str, rows: Iterable[Row], separator: str | None = None) -> Ta
                 continue
         if len(cells) < width or any(cells[len(header) :]):
             raise InputError(f"{file}:{line}: has {len(cells)} cells, and the header {len(header)}")
-        if not table.lines and any(map(unit_named, cells)) and not any(cell[:1].isdigit() for cell in cells):
+        if not table.lines and cells != header and not any(re.match(r"\d|.*\d{4}", c[:99]) for c in cells):
             _add_units(table, cells)
         elif cells != header:
             table.lines.append(line)
-            for column, cell in zip(table.columns[:width], cells, strict=False):
-                column.append(sys.intern(cell))
+            batch.append(cells[:width])
+            if len(batch) == _BATCH:
+                _add_rows(table, batch)
+    _add_rows(table, batch)
     return table
+
+
+def _add_rows(table: Table, batch: list[list[str]]) -> None:
+    for column, cells in zip(table.columns, zip(*batch, strict=True), strict=False):
+        column.extend(map(sys.intern, cells))  # most cells repeat, and then take no memory
+    batch.clear()
 
 
 def _filled(file: str, rows: Iterable[Row]) -> Iterator[Row]:
@@ -127,7 +137,7 @@ def _filled(file: str, rows: Iterable[Row]) -> Iterator[Row]:
         count += len(cells) or 1
         if count > MOST_CELLS:
             raise InputError(f"{file}:{line}: is past the limit of {MOST_CELLS:,} cells")
-        if any(cells := [cell.strip() for cell in cells]):
+        if any(cells := list(map(str.strip, cells))):
             yield line, cells
 
 

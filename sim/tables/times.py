@@ -132,6 +132,8 @@ def _read(cell: str) -> _Reading:
             if (time := datetime.fromisoformat(cell)).year in _YEARS:
                 return _Reading(time, time, len(cell) <= len("2025-02-13"))
     not_a_time = InputError(f"{cell[:50]!r} is not a time such as 2025-02-13 06:00")
+    if re.fullmatch(r"\d{5}(\.\d+)?|\d\.\d+e\+04", cell):
+        raise InputError(f"{float(cell):g} is a spreadsheet's day number: format the column as dates")
     if len(cell) > 100 or not (match := _SPELT.fullmatch(" ".join(cell.split()))):
         raise not_a_time
     first, second, third, hour, minute, seconds, half, zone = match.groups()

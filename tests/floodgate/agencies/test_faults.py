@@ -236,6 +236,27 @@ def test_empty_replies_are_gaps_and_are_asked_for_again(creek):
     assert len(pd.read_csv("out/forecasts.csv.gz")) == 160
 
 
+def test_an_archive_without_forecasts_is_reported_and_not_built_on(creek):
+    creek.agencies.gauges["NAST1"]["forecasts"] = []
+    creek.assert_whole()
+    checked = CliRunner().invoke(main, "check out/forecasts.csv.gz")
+    assert checked.exit_code == 2 and "has no forecast of any" in checked.stderr
+
+
+def test_a_gauge_can_come_from_cwms_or_from_the_archive(creek):
+    gauge, name = creek.basin["gauges"][0], "G1-TOWN.Stage.Inst.30Minutes.0.rev"
+    del gauge["usgs"]
+    np.testing.assert_allclose(
+        creek.record()["town_flow_cfs"], creek.known.columns["town_flow_cfs"][12:36], atol=1
+    )
+    gauge["cwms"] = {"office": "LRN", "stage": name}
+    creek.agencies.cwms[name] = {
+        "units": "ft",
+        "rows": [[t, 10, 0] for t, _ in creek.agencies.gauges["NAST1"]["observed"]],
+    }
+    assert set(creek.record()["town_flow_cfs"]) == {6000}
+
+
 def test_unknown_ids_are_all_answered_from_the_catalogues(creek):
     odd = "T1-LAKE(&office=X#[.Elev-Pool.Inst.1Hour.0.rev"
     creek.basin["dams"][0]["cwms"]["elevation"] = odd

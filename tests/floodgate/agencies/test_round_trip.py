@@ -9,6 +9,7 @@ from click.testing import CliRunner
 
 from floodgate import grade, load_tasks
 from floodgate.builder.basin import load_basin
+from floodgate.builder.forecasts import passable_share
 from floodgate.builder.record import read_record
 from floodgate.builder.sets import finish
 from floodgate.cli import main
@@ -49,7 +50,8 @@ def test_fetch_curate_and_build_give_the_record_back(agencies, cumberland):
             task.meta["provenance"]["label"] == "derived"
             and "agencies' record" in task.meta["provenance"]["note"]
         )
-        assert all(len(issues) == 4 for issues in task.meta["forecasts_issued"])
+        assert [len(issues) for issues in task.meta["forecasts_issued"]] == [4] * 10
+        assert passable_share(task).min() == 1
 
     base, operator = finish(tasks[0]), tasks[0].meta["operator"]
     assert (operator["source"], operator["label"]) == ("record", "real")

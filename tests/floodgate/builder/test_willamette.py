@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from datetime import date
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,11 @@ import pytest
 from click.testing import CliRunner
 
 from floodgate import load_tasks
+from floodgate.builder.basin import load_basin
+from floodgate.builder.floods import largest_floods
+from floodgate.builder.record import read_record
+from floodgate.builder.tasks import Builder
+from floodgate.builder.tiers import TIERS
 from floodgate.cli import main
 from sim.flood.physics import simulate
 
@@ -20,7 +26,25 @@ ROOT = Path(__file__).parents[3]
 def test_the_corps_releases_are_graded_on_the_largest_floods(shared, tmp_path, monkeypatch):
     tables = shared / "data" / "willamette"
     monkeypatch.chdir(tmp_path)
+    assert CliRunner().invoke(main, "init .").exit_code == 0
     subprocess.run([sys.executable, ROOT / "examples/willamette/prepare.py", tables, "."], check=True)
+    checked = CliRunner().invoke(main, "check basin.json record.csv")
+    assert checked.exit_code == 0 and "record.csv:184: rows are missing before this one" in checked.stdout
+
+    basin = load_basin("basin.json")
+    found = largest_floods(Builder(basin, 24), read_record("record.csv", basin), 7, [TIERS["base"]], print)
+    crests = [
+        "1964-12-24",
+        "1965-01-29",
+        "1971-01-20",
+        "1972-01-22",
+        "1974-01-17",
+        "1977-12-16",
+        "1986-02-25",
+    ]
+    for start, crest in zip(sorted(found), crests, strict=True):
+        assert 4 <= (date.fromisoformat(crest) - start.date()).days <= 6
+
     starts = "--start 1964-12-19 --start 1972-01-17 --start 1974-01-12"
     built = CliRunner().invoke(
         main, f"build --basin basin.json --record record.csv {starts} --out t.jsonl --operator corps.jsonl"

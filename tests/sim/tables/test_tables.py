@@ -94,7 +94,7 @@ def test_zones_and_both_clock_changes():
         (["2025-11-02 01:00"], "happened twice"),
         (["2025-11-02 02:00", "2025-11-02 01:00", "2025-11-02 01:00"], "happened twice"),
         (["2025-02-30"], "is not a time"),
-        (["45701.25"], "is not a time"),
+        (["45701.25"], "format the column as dates"),
         (["2025-02-13 06:00 ../x"], "is not a time"),
     ],
 )
