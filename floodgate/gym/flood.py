@@ -9,6 +9,7 @@ import gymnasium
 from gymnasium.error import ResetNeeded
 
 from floodgate.episodes import FloodEpisode
+from floodgate.generator import GeneratedTasks
 from floodgate.gym.flood_spaces import action_space, features, observation_space, releases_for
 from oracle.flood.answers import lazy_cost
 from scoring.flood import live_answer
@@ -21,7 +22,7 @@ from sim.tasks import Task, load_task, load_tasks
 class FloodEnv(gymnasium.Env[Any, Any]):
     """One step is one live decision.
 
-    `task` is a shipped id or a task, or a list of them from which each `reset` draws one. With
+    `task` is a shipped id or a task, or a list or `GeneratedTasks` from which each `reset` draws one. With
     `reward="regret"` an episode's rewards sum to −ρ; with `"cost"`, to minus its true cost over holding's.
     """
 
@@ -40,8 +41,11 @@ class FloodEnv(gymnasium.Env[Any, Any]):
             if isinstance(task, str | Task)
             else task
         )
-        self._tasks, self._by_regret = [_live_flood(each) for each in given], reward == "regret"
-        spaces = [(observation_space(each), action_space(each)) for each in self._tasks]
+        lazy = given.of_one_shape("flood") if isinstance(given, GeneratedTasks) else None
+        known = [_live_flood(each) for each in (lazy[:1] if lazy else given)]
+        self._tasks: Sequence[Task] = lazy or known
+        self._by_regret = reward == "regret"
+        spaces = [(observation_space(each), action_space(each)) for each in known]
         if not spaces or any(each != spaces[0] for each in spaces):
             raise InputError("task: give at least one, all with the same numbers of dams, gauges and steps")
         self.observation_space, self.action_space = spaces[0]
@@ -58,7 +62,7 @@ class FloodEnv(gymnasium.Env[Any, Any]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
-        task = self._tasks[self.np_random.integers(len(self._tasks))]
+        task = _live_flood(self._tasks[int(self.np_random.integers(len(self._tasks)))])
         self._episode = FloodEpisode(task, "live", simulations=0)
         self._scale = live_answer(task) if self._by_regret else max(1.0, lazy_cost(task))
         return features(self._episode), {"task_id": task.id}

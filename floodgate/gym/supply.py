@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any, Literal, get_args
 
 import gymnasium
 import numpy as np
 from gymnasium.error import ResetNeeded
 
+from floodgate.generator import GeneratedTasks
 from floodgate.gym.supply_spaces import SupplySpaces
 from floodgate.supply.env import supply_task
 from scoring.reward import reward_of
@@ -54,17 +56,19 @@ class SupplyEnv(gymnasium.Env[Any, Any]):
 
     `weather="task"` replays the task's own rain and demand, and `"fresh"` draws them anew for each episode.
     `grade` says whether the last `info` measures the episode against its bound; by default, on the task's
-    own weather only.
+    own weather only. Given `GeneratedTasks`, each `reset` draws one of them.
     """
 
     def __init__(
         self,
-        task: str | Task = DEFAULT_TASK,
+        task: str | Task | GeneratedTasks = DEFAULT_TASK,
         weather: Weather = "task",
         grade: bool | None = None,
         render_mode: None = None,
     ) -> None:
-        self._setting = setting = Setting(task, weather, grade)
+        self._source = task.of_one_shape("supply") if isinstance(task, GeneratedTasks) else None
+        self._setting_of = partial(Setting, weather=weather, grade=grade)
+        self._setting = setting = self._setting_of(task[0] if isinstance(task, GeneratedTasks) else task)
         self.observation_space, self.action_space = setting.spaces.observation, setting.spaces.action
         self._episode: Episode | None = None
 
@@ -72,6 +76,8 @@ class SupplyEnv(gymnasium.Env[Any, Any]):
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
+        if self._source:
+            self._setting = self._setting_of(self._source[int(self.np_random.integers(len(self._source)))])
         task = self._setting.task
         if self._setting.fresh:
             task = task.with_weather(task.climate.draw(self.np_random))

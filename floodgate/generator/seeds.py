@@ -1,0 +1,62 @@
+"""Seeds, and the random streams that they give."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import secrets
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from sim.errors import InputError
+from sim.files import PathLike, reading
+
+PRIVATE_LENGTH = 32  # characters; a shorter seed may be found by trying them all
+LONGEST = 4096
+
+
+@dataclass(frozen=True)
+class Key:
+    """A seed, or a one-way hash of a seed and some names.
+
+    NumPy's generators are not cryptographic. So what an agent sees and what it must not foresee come from
+    different keys, and neither says anything of the other, of another task's, or of the seed.
+    """
+
+    secret: str = field(repr=False)
+
+    def child(self, *names: object) -> Key:
+        return Key(hashlib.sha256(json.dumps([self.secret, *names]).encode()).hexdigest())
+
+    def number(self, name: str) -> int:
+        return int(self.child(name).secret, 16)
+
+    def rng(self, name: str) -> np.random.Generator:
+        return np.random.default_rng(np.random.SeedSequence(self.number(name)))
+
+
+def new_seed() -> str:
+    """256 random bits, which nobody can guess."""
+    return secrets.token_hex(32)
+
+
+def write_new_seed(path: PathLike) -> None:
+    """Into a file that only its owner can read. An earlier seed is never replaced."""
+    try:
+        with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
+            file.write(new_seed() + "\n")
+    except FileExistsError:
+        raise InputError(f"{path}: exists already: use it with --seed-file, or name another") from None
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror}") from None
+
+
+def read_seed(path: PathLike) -> str:
+    with reading(path) as file:
+        text = file.read(LONGEST + 1)
+    seed = text.decode("utf-8-sig", "replace").strip()
+    if not seed or not seed.isprintable() or "\ufffd" in seed or len(text) > LONGEST:
+        raise InputError(f"{path}: should hold a seed: one line of UTF-8 text, of up to {LONGEST} bytes")
+    return seed

@@ -1,0 +1,160 @@
+"""Task i of a seed, on demand."""
+
+from __future__ import annotations
+
+import operator
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property, partial
+from typing import Literal, Self, get_args, overload
+
+from floodgate.builder.basin import Basin, load_basin
+from floodgate.generator.floods import draw_flood
+from floodgate.generator.redraws import Redraw
+from floodgate.generator.rivers import MOST_DAMS, random_basin
+from floodgate.generator.seeds import Key
+from floodgate.generator.storms import SEVERITIES
+from floodgate.generator.supplies import draw_supply
+from sim.errors import InputError
+from sim.files import PathLike, shipped_data
+from sim.schema import Meta
+from sim.tasks import Task
+
+Kind = Literal["flood", "supply"]
+Split = Literal["train", "validation", "test"]
+Difficulty = Literal["easy", "medium", "hard", "mixed"]
+
+UNLIMITED = 10**12
+MOST_DRAWS = 100
+
+_NOTES = {
+    "flood": "The storms are drawn at random. None of them happened.",
+    "supply": "The reservoirs and their weather are drawn at random, and are of no real basin.",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class GeneratedTasks(Sequence[Task]):
+    """A list of tasks, each made when it is asked for. Task i depends on i and the settings alone.
+
+    `size`, `name` and `solved` change no task's flows. It holds the seed, so it is not for agents.
+    """
+
+    kind: Kind = "flood"
+    seed: int | str = field(default=0, repr=False)
+    _: KW_ONLY
+    split: Split = "train"
+    difficulty: Difficulty = "mixed"
+    """`mixed` takes the other three in turn."""
+    basin: Basin | PathLike | None = field(default=None, repr=False)
+    """Of floods; by default the Cumberland."""
+    dams: int | tuple[int, int] | None = None
+    """Generate basins with this many dams or reservoirs, or any number from the first to the second."""
+    basins: int | None = None
+    """Take this many generated basins in turn, the same in every split. By default, one for each task."""
+    size: int = UNLIMITED
+    name: str | None = None
+    """How ids begin."""
+    solved: bool = True
+    """Whether tasks come with their references. Without, a grade solves what it needs."""
+
+    def __post_init__(self) -> None:
+        for name, choices in ("kind", Kind), ("split", Split), ("difficulty", Difficulty):
+            if (given := getattr(self, name)) not in get_args(choices):
+                raise InputError(f"{name}: should be one of {', '.join(get_args(choices))}, not {given!r}")
+        if isinstance(self.seed, bool) or not isinstance(self.seed, int | str) or self.seed == "":
+            raise InputError("seed: should be a whole number or some text")
+        for name, value in ("size", self.size), ("basins", 1 if self.basins is None else self.basins):
+            if not isinstance(value, int) or not 1 <= value <= UNLIMITED:
+                raise InputError(f"{name}: should be a whole number from 1 to {UNLIMITED:,}")
+        if self.name is not None and not 1 <= len(self.name) <= 150:
+            raise InputError("name: should have 1 to 150 characters")
+        if self.basin is not None and (self.kind == "supply" or self.dams is not None):
+            raise InputError("basin: is for flood tasks, and in place of dams")
+        if self.basins and (self.kind == "supply" or self.dams is None):
+            raise InputError("basins: counts generated flood basins, so it needs dams")
+        _ = self.prefix  # reads the basin and checks the dams, so that a fault shows now
+
+    @cached_property
+    def _dams(self) -> tuple[int, int] | None:
+        if self.dams is None:
+            return None
+        fewest = 1 if self.kind == "flood" else 2
+        match (self.dams, self.dams) if isinstance(self.dams, int) else self.dams:
+            case int(low), int(high) if fewest <= low <= high <= MOST_DAMS:
+                return low, high
+        raise InputError(f"dams: should be a number or a range from {fewest} to {MOST_DAMS}")
+
+    @cached_property
+    def _basin(self) -> Basin | None:
+        if self.kind == "supply" or self.dams is not None:
+            return None
+        if isinstance(self.basin, Basin):
+            return self.basin
+        return load_basin(shipped_data() / "basin.json" if self.basin is None else self.basin)
+
+    @cached_property
+    def _key(self) -> Key:
+        basin = self._basin and self._basin.id
+        return Key(str(self.seed)).child(
+            self.kind, self.split, self.difficulty, basin, self._dams, self.basins
+        )
+
+    @cached_property
+    def prefix(self) -> str:
+        """What every id begins with. Its tag keeps the ids of different seeds apart."""
+        place = self._basin.id if self._basin else "river" if self.kind == "flood" else "supply"
+        tag = self._key.child("tag").secret[:8]
+        return f"{self.name or f'{place}-{self.split}-{tag}'}-"
+
+    def __len__(self) -> int:
+        return self.size
+
+    @overload
+    def __getitem__(self, index: int) -> Task: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Task]: ...
+    def __getitem__(self, index: int | slice) -> Task | list[Task]:
+        if isinstance(index, slice):
+            return [self[each] for each in range(self.size)[index]]
+        return self._task(range(self.size)[operator.index(index)])
+
+    def of_one_shape(self, kind: Kind) -> Self:
+        """Refuse tasks that could not share the spaces of one environment for that kind."""
+        if self.kind != kind:
+            raise InputError(f"task: the generator makes {self.kind} tasks, and this needs {kind} tasks")
+        if kind == "flood" and self._dams and self.basins != 1:
+            raise InputError("task: generated basins differ in shape, so give the generator basins=1")
+        if kind == "supply" and (len({*self._dams}) > 1 if self._dams else self.difficulty == "mixed"):
+            raise InputError(
+                "task: the systems differ in size, so give the generator one difficulty, or dams=N"
+            )
+        return self
+
+    def _task(self, index: int) -> Task:
+        tier = list(SEVERITIES)[index % 3] if self.difficulty == "mixed" else self.difficulty
+        key, task_id = self._key.child(index), f"{self.prefix}{index}"
+        draw, facts = self._drawer(index)
+        redraws: Counter[str] = Counter()
+        for attempt in range(MOST_DRAWS):
+            try:
+                task = draw(key.child(attempt), tier, solved=self.solved)
+            except Redraw as reason:
+                redraws[str(reason)] += 1
+                continue
+            provenance = {"label": "assumed", "note": _NOTES[self.kind]}
+            meta = facts | {"tier": tier, "storm": task_id, "split": self.split, "provenance": provenance}
+            return task.model_copy(update={"id": task_id, "meta": meta | {"redraws": dict(redraws)}})
+        reasons = ", ".join(f"{reason} in {times}" for reason, times in redraws.most_common())
+        raise InputError(f"{task_id}: none of {MOST_DRAWS} draws was worth playing: {reasons}")
+
+    def _drawer(self, index: int) -> tuple[Callable[..., Task], Meta]:
+        basin, size = self._basin, None
+        key = Key(str(self.seed)).child(index % self.basins) if self.basins else self._key.child(index)
+        if self._dams:
+            size = int(key.rng("dams").integers(*self._dams, endpoint=True))
+        if self.kind == "supply":
+            return partial(draw_supply, size), {}
+        basin = basin or random_basin(size or 1, key.number("basin"))
+        return partial(draw_flood, basin), {"basin": basin.name or basin.id}
