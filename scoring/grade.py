@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+import gc
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from importlib import import_module
 from itertools import islice
@@ -13,8 +14,9 @@ import click
 
 from oracle.batch import Item, Progress, Report, Workers, exit_on_fault, jobs_option, json_option, run_jobs
 from scoring.grading import grade_each, stale_reference
-from sim.documents import Document, read_documents
-from sim.errors import InputError, located
+from sim.documents import Document
+from sim.errors import InputError
+from sim.runs import read_submissions
 from sim.schema import MODES, Mode
 from sim.tasks import ShippedTasks, TaskFile, parse_task
 
@@ -28,7 +30,7 @@ _WINDOW = 4096  # submissions that are held at once, and sorted by task
 class _Entry(NamedTuple):
     order: int
     place: str
-    fields: dict[str, Any]
+    fields: Mapping[str, Any]
 
 
 class _Job(NamedTuple):
@@ -41,13 +43,28 @@ class _Job(NamedTuple):
 def _jobs(documents: Iterator[Document], tasks: TaskFile | ShippedTasks, workers: Workers) -> Iterator[_Job]:
     numbered = enumerate(documents)
     while window := list(islice(numbered, _WINDOW)):
-        groups: dict[tuple[Document | None, bool], list[_Entry]] = {}
+        groups: dict[tuple[str, bool], list[_Entry]] = {}
+        unread = []
         for order, document in window:
-            task, fields = _read(document, tasks)
-            groups.setdefault((task, fields.get("mode") == "live"), []).append(
-                _Entry(order, str(document), fields)
-            )
-        for (task, live), entries in groups.items():
+            try:
+                fields = _read(document)
+            except InputError as fault:
+                unread.append(
+                    _Entry(order, "", Item.refused(document.peek("task_id"), f"{document}: {fault}").fields)
+                )
+            else:
+                key = fields["task_id"], fields.get("mode") == "live"
+                groups.setdefault(key, []).append(_Entry(order, str(document), fields))
+        if unread:
+            yield _Job(None, unread)
+        for (task_id, live), entries in groups.items():
+            try:
+                task = tasks.find(task_id)
+            except InputError as fault:
+                yield _Job(
+                    None, [e._replace(fields=_refused(e, f"task_id: {fault}").fields) for e in entries]
+                )
+                continue
             size = _live_per_job(len(window), workers) if live else _WINDOW
             yield from (_Job(task, entries[first : first + size]) for first in range(0, len(entries), size))
 
@@ -59,16 +76,15 @@ def _live_per_job(waiting: int, workers: Workers) -> int:
     return 64 if isinstance(workers, str) else max(8, min(64, waiting // (2 * workers)))
 
 
-def _read(document: Document, tasks: TaskFile | ShippedTasks) -> tuple[Document | None, dict[str, Any]]:
-    """A submission's task and fields, or no task and the fields of its refusal."""
-    try:
-        fields = document.parse()
-        if not isinstance(task_id := fields.get("task_id"), str):
-            raise InputError("task_id: missing" if task_id is None else "task_id: should be a string")
-        with located("task_id"):
-            return tasks.find(task_id), fields
-    except InputError as fault:
-        return None, dict(Item.refused(document.peek("task_id"), f"{document}: {fault}").fields)
+def _read(document: Document) -> dict[str, Any]:
+    fields = document.parse()
+    if not isinstance(task_id := fields.get("task_id"), str):
+        raise InputError("task_id: missing" if task_id is None else "task_id: should be a string")
+    return fields
+
+
+def _refused(entry: _Entry, fault: object) -> Item:
+    return Item.refused(entry.fields["task_id"], f"{entry.place}: {fault}")
 
 
 _parse_task = lru_cache(maxsize=32)(parse_task)
@@ -80,14 +96,12 @@ def _grade(job: _Job) -> list[tuple[int, Item]]:
     try:
         task = _parse_task(job.task)
     except InputError as fault:
-        return [
-            (e.order, Item.refused(e.fields["task_id"], f"{e.place}: its task: {fault}")) for e in job.entries
-        ]
+        return [(entry.order, _refused(entry, f"its task: {fault}")) for entry in job.entries]
     remark = (stale := stale_reference(task)) and f"{job.task}: {stale}"
     items = []
     for entry, result in zip(job.entries, grade_each(task, [e.fields for e in job.entries]), strict=True):
         if isinstance(result, Exception):
-            items.append((entry.order, Item.refused(task.id, f"{entry.place}: {result}")))
+            items.append((entry.order, _refused(entry, result)))
         else:
             items.append((entry.order, Item(result.to_dict(), remark)))
     return items
@@ -97,11 +111,11 @@ def _in_order(batches: Iterable[list[tuple[int, Item]]], progress: Progress) -> 
     waiting: dict[int, Item] = {}
     due = 0
     for batch in batches:
-        progress.advance(len(batch))
         waiting |= batch
         while due in waiting:
             yield waiting.pop(due)
             due += 1
+        progress.advance(len(batch))
 
 
 @click.command()
@@ -116,20 +130,25 @@ def _in_order(batches: Iterable[list[tuple[int, Item]]], progress: Progress) -> 
 def command(
     submissions: str, tasks: str | None, task_id: str | None, mode: Mode | None, as_json: bool, jobs: Workers
 ) -> None:
-    """Grade SUBMISSIONS: a JSON object, a JSON array or JSON Lines, in a file or on standard input (-)."""
+    """Grade SUBMISSIONS: a JSON object, a JSON array or JSON Lines, in a file or on standard input (-).
+
+    A run's folder or index.json is graded again, by default on the tasks that it was made on.
+    """
+
+    gc.set_threshold(50_000)  # by default it would scan the waiting submissions' numbers again and again
 
     def count() -> int | None:
-        return sum(1 for _ in read_documents(submissions)) if Path(submissions).is_file() else None
+        return sum(1 for _ in read_submissions(submissions)[0]) if Path(submissions).is_file() else None
 
     with exit_on_fault():
-        known = ShippedTasks() if tasks is None else TaskFile(tasks)
-        documents = read_documents(submissions)
+        if not task_id and (mode or submissions.lower().endswith(".csv")):
+            raise InputError(f"{submissions}: a CSV plan needs --task ID; JSON names its own task and mode")
+        documents, tasks_of_run = (iter(()), None) if task_id else read_submissions(submissions)
+        known = TaskFile(source) if (source := tasks or tasks_of_run) else ShippedTasks()
         if task_id:
             from sim.flood.csv_plans import plan_document
 
             documents = iter([plan_document(submissions, parse_task(known.find(task_id)), mode or "plan")])
-        elif mode or submissions.lower().endswith(".csv"):
-            raise InputError(f"{submissions}: a CSV plan needs --task ID; JSON names its own task and mode")
         with Progress("submissions", (lambda: 1) if task_id else count) as progress:
             report = Report(progress, _COLUMNS, as_json=as_json)
             for item in _in_order(run_jobs(_grade, _jobs(documents, known, jobs), jobs), progress):

@@ -10,8 +10,8 @@ from typing import Any
 from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile
 
-from floodgate.extras import needs_extra
 from sim.errors import InputError
+from sim.extras import needs_extra
 from sim.files import PathLike, reading
 from sim.tables.table import NoTable, Row, Table, read_csv, table_of
 

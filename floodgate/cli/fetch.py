@@ -8,10 +8,10 @@ from typing import Any
 import click
 
 from floodgate.cli._options import Command, basin_option, check_distinct, curation_options
-from floodgate.extras import needs_extra
 from oracle.batch import Progress, exit_on_fault
 from oracle.table import printable
 from sim.errors import located
+from sim.extras import needs_extra
 
 ADDRESSES = {
     "CWMS": "https://cwms-data.usace.army.mil/cwms-data/",

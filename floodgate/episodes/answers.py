@@ -62,7 +62,8 @@ def read_releases(answer: Any, dams: Dams, steps: int, *, may_stop_early: bool =
     def convert(value: Any) -> Array:
         pairs = entries(value)
         if pairs is None:
-            if isinstance(answer, np.ndarray) and answer.shape[:1] == (len(dams.ids),):
+            # Only a program may leave out the names: in a model's text, rows could be steps as well as dams.
+            if _is_table(answer) and isinstance(value, list) and len(value) == len(dams.ids):
                 return np.array([series(*row) for row in zip(dams.ids, value, strict=True)])
             raise InputError(
                 f"releases_cfs should be an object, with a list for each of {', '.join(dams.ids)}"
@@ -78,6 +79,11 @@ def read_releases(answer: Any, dams: Dams, steps: int, *, may_stop_early: bool =
         return np.array([releases[dam] for dam in dams.ids])
 
     return read_answer(answer, ("releasescfs", "releases"), convert, is_bare)
+
+
+def _is_table(answer: Any) -> bool:
+    rows = answer if isinstance(answer, list) else [answer]
+    return all(isinstance(row, list | np.ndarray) for row in rows)
 
 
 def read_transfers(answer: Any, size: int) -> Array:

@@ -13,7 +13,7 @@ from sim.schema import Mode
 from sim.tasks import Task
 
 PROMPT_VERSION = 1
-"""Raise it with any change to what a model reads: runs of different versions are not comparable."""
+"""Raise it with any change to what a model reads, here or in `floodgate.evals`. Boards keep versions apart."""
 MOST_REFUSALS = 3
 SIMULATIONS = 8
 
@@ -77,12 +77,17 @@ class Episode(ABC):
         try:
             self._commit(answer)
         except InputError as fault:
-            self.refusals += 1
-            left = MOST_REFUSALS - self.refusals
-            after = f"Tries left: {left}." if left else "That was the last try, so the episode is over."
-            return Turn(False, f"Refused: {str(fault).rstrip('.')}. {after}".replace("?.", "?"), self.done)
+            return self.refuse(str(fault))
         self.decision, self.refusals, self.simulations_left = self.decision + 1, 0, self.simulations
         return Turn(True, "Accepted. The episode is over." if self.done else "Accepted.", self.done)
+
+    def refuse(self, reason: str) -> Turn:
+        """Spend one of the decision's tries."""
+        self._check_not_over()
+        self.refusals += 1
+        left = MOST_REFUSALS - self.refusals
+        after = f"Tries left: {left}." if left else "That was the last try, so the episode is over."
+        return Turn(False, f"Refused: {reason}{'' if reason.endswith('?') else '.'} {after}", self.done)
 
     def simulate(self, answer: Any) -> dict[str, Any]:
         """Try an answer on what the agent may know. Each call, even a refused one, uses up the budget."""

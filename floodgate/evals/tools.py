@@ -55,13 +55,13 @@ def respond(episode: Episode, output: ModelOutput, *, tools: bool) -> Response:
     commits = [call for call in calls if call.function in known and call.function != "simulate"]
     results = [None if call in commits else _simulate(episode, call, known) for call in calls]
     if any(call.parse_error for call in commits):
-        turn = _refuse(episode, "the tool's arguments are not valid JSON, or are cut off")
+        turn = episode.refuse("the tool's arguments are not valid JSON, or are cut off")
     elif commits:
         answers = [_argument(episode, call) for call in commits]
         labelled = [{episode.answer_field: answer} for answer in answers]
         turn = episode.commit(answers[0] if len(answers) == 1 and isinstance(answers[0], str) else labelled)
     elif episode.simulations_left == budget:
-        turn = _refuse(episode, "the reply neither ran a simulation nor gave an answer")
+        turn = episode.refuse("the reply neither ran a simulation nor gave an answer")
     else:
         turn = None
     uses = [
@@ -77,9 +77,9 @@ def respond(episode: Episode, output: ModelOutput, *, tools: bool) -> Response:
 
 def _commit_text(episode: Episode, output: ModelOutput) -> Turn:
     if output.stop_reason == "model_length":
-        return _refuse(episode, "the conversation does not fit the model's context")
+        return episode.refuse("the conversation does not fit the model's context")
     if output.stop_reason == "max_tokens" and not output.completion.strip():
-        return _refuse(episode, "the reply reached the token limit before any answer")
+        return episode.refuse("the reply reached the token limit before any answer")
     return episode.commit(output.completion)
 
 
@@ -94,9 +94,3 @@ def _simulate(episode: Episode, call: ToolCall, known: list[str]) -> str:
 def _argument(episode: Episode, call: ToolCall) -> Any:
     """Some models leave out the argument's name, or give it another."""
     return call.arguments.get(episode.answer_field, call.arguments)
-
-
-def _refuse(episode: Episode, reason: str) -> Turn:
-    """Spend a try on a reply that holds nothing for the engine to read."""
-    turn = episode.commit("")
-    return turn._replace(message=turn.message.replace("the reply is empty", reason))

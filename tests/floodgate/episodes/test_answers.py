@@ -22,6 +22,7 @@ OTHER = ANSWER.replace("500", "600")
         json.loads(ANSWER),
         json.loads(BODY),
         np.array([[12000, 12000], [500, 0]]),
+        [[12000], np.array([500, 0])],
         {"wolf_creek": np.float32(12000), "priest": np.array([500, 0])},
         f"I'll hold Wolf Creek [for now], given {{the crest}}.\n```json\n{ANSWER}\n```\nThat's it :]",
         f"The range is [0, 5) so {{ hmm: {ANSWER}",
