@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import sys
 from contextlib import suppress
 from typing import Any
@@ -18,6 +19,10 @@ from oracle.batch import exit_on_fault
     metavar="TASKS",
     help="A task file or shipped set. May be repeated.  [default: every shipped set]",
 )
+@click.option(
+    "--runs", multiple=True, metavar="FOLDER", help="Let visitors review the runs in it. May be repeated."
+)
+@click.option("--room/--no-room", default=True, help="Serve the control room at /.  [default: room]")
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option(
     "--port",
@@ -43,9 +48,17 @@ from oracle.batch import exit_on_fault
     help="Close a session that is silent for this long.  [default: 1800]",
 )
 def command(
-    tasks: tuple[str, ...], host: str, ports: tuple[int, ...], allowed_hosts: tuple[str, ...], **limits: Any
+    tasks: tuple[str, ...],
+    runs: tuple[str, ...],
+    room: bool,
+    host: str,
+    ports: tuple[int, ...],
+    allowed_hosts: tuple[str, ...],
+    **limits: Any,
 ) -> None:
-    """Serve episodes to OpenEnv and MCP clients."""
+    """Serve the control room to browsers, and episodes to OpenEnv and MCP clients."""
+    if runs and not room:
+        raise click.UsageError("--runs are reviewed in the control room, which --no-room leaves out")
     # OpenEnv does without Gradio if it cannot import it, which halves the time to start.
     sys.modules.setdefault("gradio", None)  # type: ignore[arg-type]
     with exit_on_fault():
@@ -56,9 +69,14 @@ def command(
         public = not is_loopback(listeners[0])
         given = {name: limit for name, limit in limits.items() if limit is not None}
         app = create_app(tasks, allowed_hosts=[*allowed_hosts], public=public, **given)
+        if room:
+            from floodgate.room import add_room
+
+            add_room(app, runs)
     urls = " and ".join(map(url_of, listeners))
     click.echo(f"Serving {len(app.state.catalog):,} tasks at {urls}", err=True)
     if public:
         click.echo("note: anybody who can reach this machine can play; there is no password", err=True)
+    gc.freeze()  # or drawing's garbage would now and then stop everyone for a walk through all the modules
     with suppress(KeyboardInterrupt):
         run(app, listeners)

@@ -1,0 +1,71 @@
+"""`floodgate plot`"""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from oracle.batch import exit_on_fault
+from sim.schema import MODES, Mode
+
+
+@click.command()
+@click.argument("submissions", required=False)
+@click.option("--out", required=True, metavar="FILE", help="The picture: a .png, .svg or .pdf file.")
+@click.option("--task", "task_id", metavar="ID", help="The task, unless SUBMISSIONS holds just one.")
+@click.option("--tasks", metavar="TASKS", help="A task file or shipped set. By default, all shipped sets.")
+@click.option("--agent", metavar="NAME", help="Let this built-in agent play the task.")
+@click.option("--mode", type=click.Choice(MODES, case_sensitive=False), help="Of an agent or a CSV plan.")
+@click.option("--place", "only", multiple=True, metavar="ID", help="Only this dam or gauge. May be repeated.")
+@click.option("--decision", type=click.IntRange(0), metavar="K", help="The forecast at decision K, from 0.")
+@click.option("--network", is_flag=True, help="The task's dams and gauges.")
+@click.option("--board", is_flag=True, help="SUBMISSIONS is a run, or a folder of runs: plot their board.")
+def command(out: str, **options: Any) -> None:
+    """Draw a graded episode of SUBMISSIONS or of an --agent or, with neither, a --task's forecast."""
+    if options["board"] and not options["submissions"]:
+        raise click.UsageError("--board needs a run, or a folder of runs")
+    if not (options["submissions"] or options["task_id"]):
+        raise click.UsageError("give a file of submissions, or a --task")
+    if options["submissions"] and options["agent"]:
+        raise click.UsageError("give a file of submissions or an --agent, not both")
+    with exit_on_fault():
+        from floodgate import plots
+        from floodgate.plots.figures import format_of
+
+        format_of(out)
+        plots.save(_figure(**options), out)
+
+
+def _figure(
+    submissions: str | None,
+    task_id: str | None,
+    tasks: str | None,
+    agent: str | None,
+    mode: Mode | None,
+    only: tuple[str, ...],
+    decision: int | None,
+    network: bool,
+    board: bool,
+) -> Any:
+    from floodgate import plots
+    from floodgate.cli.board import _indexes
+    from floodgate.reviewing import baseline, read_submission
+    from floodgate.runs import load_run
+    from sim.tasks import load_task
+
+    task: Any
+    submission: dict[str, Any] | None
+    if submissions and board:
+        return plots.board([load_run(index) for index in _indexes(Path(submissions))])
+    if submissions:
+        task, submission = read_submission(submissions, lambda name: load_task(name, tasks), task_id, mode)
+    else:
+        task = load_task(task_id or "", tasks)
+        submission = baseline(task, agent, mode) if agent else None
+    if network:
+        return plots.network(task)
+    if submission is None or decision is not None:
+        return plots.forecast(task, decision or 0, submission, only=only)
+    return plots.episode(task, submission, name=agent or str(submission.get("id") or "submission"), only=only)

@@ -1,0 +1,87 @@
+"""Ticks and reference levels."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+from datetime import datetime, timedelta
+
+import numpy as np
+from matplotlib import ticker
+from matplotlib.axes import Axes
+
+from floodgate.places import Place
+from floodgate.plots.panels import GREY, SMALL
+from sim.schema import Array
+
+
+def short(value: float) -> str:
+    """12k for 12,000."""
+    for size, suffix in (1e9, "G"), (1e6, "M"), (1e3, "k"):
+        if abs(value) >= size:
+            return f"{value / size:.5g}{suffix}"
+    return f"{value:z.5g}"
+
+
+def date_axis(axes: Axes, start: datetime, days: float) -> None:
+    """For x in days from `start`. Ticks begin at its first round hour or midnight, in its own offset."""
+    least = 24 * days / _most_ticks(axes)
+    apart = next((hours for hours in (1, 2, 3, 6, 12) if hours >= least), 24 * math.ceil(least / 24))
+    first = -(start.hour + start.minute / 60) % min(apart, 24)
+    hours = np.arange(first, 24 * days + 1e-6, apart)
+    times = [start + timedelta(hours=each) for each in hours]
+    form = "%b\n%H:%M" if apart < 24 else "%b\n%Y" if days > 200 else "%b"
+    axes.set_xticks(hours / 24, [f"{time.day} {time:{form}}" for time in times])
+    axes.set_xlim(0, days)
+
+
+def day_axis(axes: Axes, horizon: int) -> None:
+    """For x in days played."""
+    days = [day for day in _ticks(0, horizon, int(_most_ticks(axes) * 1.5)) if day.is_integer()]
+    axes.set_xticks(days, [f"{day:.0f}" if day else "day 0" for day in days])
+    axes.set_xlim(0, horizon)
+
+
+def amount_axis(
+    axes: Axes, shown: Iterable[Array | float], place: Place | None = None
+) -> tuple[float, float]:
+    """Fit the y axis to what is `shown`. A place with a rating gets feet on the right."""
+    values = np.concatenate([np.ravel(each) for each in shown])
+    low, high = float(np.nanmin(values)), float(np.nanmax(values))
+    margin = 0.08 * (high - low if high - low > 1e-6 * abs(high) else abs(high) or 1.0)
+    low, high = low - margin * (1 if low else 0.25), high + margin
+    ticks = _ticks(low, high)
+    axes.set_yticks(ticks, [short(tick) for tick in ticks])
+    if place and place.rating is not None:
+        feet, amounts = place.rating.T
+        ends = np.interp([low, high], amounts, feet)
+        at = _ticks(ends[0], ends[1], 3) if ends[0] < ends[1] else np.empty(0)
+        heights = np.interp(at, feet, amounts)
+        apart = np.diff(heights, prepend=-np.inf) > 0.09 * (high - low)
+        # Minor ticks cost a fraction of what a second axes would.
+        axes.yaxis.remove_overlapping_locs = False
+        axes.tick_params("y", which="minor", left=False, labelleft=False, right=True, labelright=True)
+        axes.set_yticks(heights[apart], [f"{each:g} ft" for each in at[apart]], minor=True)
+    axes.set_ylim(low, high)
+    return low, high
+
+
+def name_levels(axes: Axes, levels: Mapping[str, float]) -> None:
+    """Write each name just above its level, in the order given, unless it would cover another."""
+    low, high = axes.get_ylim()
+    taken: list[float] = []
+    for name, level in levels.items():
+        height = (level - low) / (high - low)
+        if 0 <= height <= 0.97 and all(abs(height - other) > 0.08 for other in taken):
+            taken.append(height)
+            where = {"transform": axes.transAxes, "ha": "right", "zorder": 5}
+            axes.text(0.995, height + 0.015, name, size=SMALL, color=GREY, **where)  # type: ignore[arg-type]
+
+
+def _most_ticks(axes: Axes) -> float:
+    return float(axes.bbox.width / axes.figure.dpi / 0.53)
+
+
+def _ticks(low: float, high: float, most: int = 4) -> Array:
+    ticks = np.array(ticker.MaxNLocator(most, steps=[1, 2, 2.5, 5, 10]).tick_values(low, high))
+    return ticks[(low <= ticks) & (ticks <= high)]

@@ -1,0 +1,157 @@
+"""Whole figures. Each carries the label of its data."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import matplotlib.figure
+
+from floodgate import places
+from floodgate.agents.flood import hold
+from floodgate.plots import flood, supply
+from floodgate.plots.panels import WIDTH, Figure, Panel, marks, render, sheet
+from floodgate.plots.river import river_panel
+from floodgate.plots.scores import board_panels, regret_panel, rewards_panel, words_panel
+from floodgate.reviewing import Review
+from floodgate.runs import Run, compare
+from floodgate.runs.comparison import Board
+from floodgate.traces import flood_trace, read_releases, supply_trace
+from sim.errors import InputError
+from sim.files import PathLike, writing
+from sim.flood.observation import decisions, happen, observe, play
+from sim.flood.task import FloodTask
+from sim.schema import Mode
+from sim.tasks import Task, as_task
+
+Submission = Mapping[str, Any]
+
+FORMATS = ("png", "svg", "pdf")
+
+
+def network(task: FloodTask) -> Figure:
+    """The dams and gauges, from the headwaters down, with the travel times between them."""
+    task = _flood(task, "river")
+    return sheet(task.id, _caption(task), [[river_panel(task)]])
+
+
+def forecast(
+    task: FloodTask, decision: int = 0, submission: Submission | None = None, *, only: Sequence[str] = ()
+) -> Figure:
+    """What is known at a decision, counted from 0: the past, and the fan of forecasts.
+
+    The releases are the submission's, or else the gates stay as they were. The commit's last release is held.
+    """
+    task = _flood(task, "forecasts")
+    mode: Mode = "live" if task.live else "plan"
+    length = task.commit_steps(mode)
+    if not 0 <= decision * length < task.steps:
+        raise InputError(f"decision: should be from 0 to {(task.steps - 1) // length}, not {decision}")
+    made = play(task, mode, hold) if submission is None else read_releases(task, submission)
+    if made.shape[1] < decision * length:
+        raise InputError(f"decision: the submission stops before decision {decision}")
+    past, commit = made[:, : decision * length], made[:, decision * length :][:, :length]
+    state = task.initial_state
+    for _, earlier in decisions(task, past, mode):
+        state = happen(task, state, earlier)
+    observation = observe(task, mode, state)
+    ahead = flood.outlook(observation, commit if commit.size else hold(observation))
+    scene = flood.Scene.of_decision(task, past, ahead)
+    title = f"{task.id}: the outlook on {places.time_of(task, state.step):%d %b %Y, %H:%M}"
+    return sheet(title, _caption(task), _groups(scene, only), scene.legend)
+
+
+def episode(
+    task: Task,
+    submission: Submission,
+    *,
+    name: str = "agent",
+    beside: Mapping[str, Submission] | None = None,
+    only: Sequence[str] = (),
+) -> Figure:
+    """A graded episode or plan, `beside` others by name: by default the oracle's and the operator's.
+
+    `only` names the dams and gauges to show.
+    """
+    review = Review(task := as_task(task), submission)
+    scores = [regret_panel(task, review.spans), rewards_panel(review.rewards(name), name)]
+    if review.worst:
+        scores.append(words_panel("The worst decision", review.worst_in_words()))
+    scene = scene_of(task, [(name, submission), *(review.others() if beside is None else beside).items()])
+    return sheet(_title(review, name), _caption(task), [*_groups(scene, only), scores], scene.legend)
+
+
+def hydrographs(task: Task, submissions: Mapping[str, Submission], *, only: Sequence[str] = ()) -> Figure:
+    """What several submissions lead to, by name. Nothing is solved or graded."""
+    if not submissions:
+        raise InputError("submissions: there are none to plot")
+    scene = scene_of(task := as_task(task), submissions.items())
+    return sheet(task.id, _caption(task), _groups(scene, only), scene.legend)
+
+
+def regrets(task: Task, submission: Submission, *, name: str = "agent") -> Figure:
+    """What each decision lost. The worst stands out."""
+    review = Review(as_task(task), submission)
+    return sheet(_title(review, name), _caption(review.task), [[regret_panel(review.task, review.spans)]])
+
+
+def board(runs: Board | Sequence[Run]) -> Figure:
+    """Each run's mean reward with its 95% interval or, below ten storms, with each storm's mean."""
+    compared = runs if isinstance(runs, Board) else compare(runs)
+    caption = " ".join(f"Data: {told.label}. {told.note}" for told, _ in compared.provenance)
+    groups = [[panel] for panel in board_panels(compared, 2 * WIDTH)]
+    return sheet(f"{compared.task_set}, {compared.mode} mode", caption, groups)
+
+
+def save(figure: matplotlib.figure.Figure, path: PathLike) -> None:
+    """Write a PNG, SVG or PDF file, atomically."""
+    image = render(figure, format_of(path))
+    with writing(path) as file:
+        file.write(image)
+
+
+def format_of(path: PathLike) -> str:
+    if (kind := Path(path).suffix.lower().removeprefix(".")) not in FORMATS:
+        raise InputError(f"{path}: a picture's name should end in .png, .svg or .pdf")
+    return kind
+
+
+def scene_of(task: Task, named: Iterable[tuple[str, Submission]]) -> flood.Scene | supply.Scene:
+    """What each submission led to. The first is the player's."""
+    labels, submissions = zip(*named, strict=True)
+    if isinstance(task, FloodTask):
+        floods = [flood_trace(task, read_releases(task, each)) for each in submissions]
+        return flood.Scene(task, list(zip(marks(labels), floods, strict=True)))
+    supplies = [supply_trace(task, each) for each in submissions]
+    return supply.Scene(task, list(zip(marks(labels), supplies, strict=True)))
+
+
+def _groups(scene: flood.Scene | supply.Scene, only: Sequence[str]) -> list[list[Panel]]:
+    if only:
+        if isinstance(scene, supply.Scene):
+            raise InputError(
+                f"{scene.task.id!r} is a supply task, which has no dams or gauges to choose from"
+            )
+        scene = replace(scene, only=[only] if isinstance(only, str) else only)
+    groups = list(scene.groups().values())
+    return groups if sum(map(len, groups)) > 4 else [[panel for group in groups for panel in group]]
+
+
+def _title(review: Review, name: str) -> str:
+    graded = review.grade
+    broken = " (a rule is broken)" * bool(graded.violations)
+    return f"{graded.task_id}, {graded.mode} mode: {name} scores {graded.reward:.3f}{broken}"
+
+
+def _caption(task: Task) -> str:
+    told = places.provenance(task)
+    times = f" Dates are of {task.start:%Y}, in {task.start.tzname()}." if isinstance(task, FloodTask) else ""
+    return f"Data: {told.label}. {told.note}{times}"
+
+
+def _flood(task: Task, what: str) -> FloodTask:
+    if not isinstance(task := as_task(task), FloodTask):
+        raise InputError(f"{task.id!r} is a supply task, which has no {what}: plot an episode of it")
+    return task

@@ -1,0 +1,135 @@
+"""All that is shown of a graded episode, by figures and by the control room alike."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from cachetools import LRUCache, cached
+
+from floodgate import places
+from floodgate.agents import FLOOD_AGENTS, SUPPLY_AGENTS, baseline_rewards
+from floodgate.episodes import start_episode
+from floodgate.explaining import describe_decision
+from floodgate.traces import read_releases
+from oracle.solution import Solution, solve
+from scoring.explanation import Decision, Explanation, _flood_decision, explain
+from scoring.flood import LiveGrade
+from scoring.grading import grade
+from scoring.reward import Grade
+from sim.documents import read_documents
+from sim.errors import InputError, located, unknown
+from sim.flood.csv_plans import plan_document
+from sim.flood.observation import decisions, play
+from sim.flood.task import FloodTask
+from sim.schema import Mode
+from sim.supply import episode
+from sim.tasks import Task
+
+
+@dataclass(frozen=True, eq=False)
+class Review:
+    task: Task
+    submission: Mapping[str, Any]
+
+    @cached_property
+    def grade(self) -> Grade:
+        return grade(self.task, self.submission)
+
+    @cached_property
+    def spans(self) -> list[tuple[int, int, float]]:
+        """Each legal decision's first step or day from 0, the one after its last, and its regret."""
+        task = self.task
+        if isinstance(task, FloodTask) and isinstance(self.grade, LiveGrade):
+            length = task.commit_steps("live")
+            regrets = enumerate(self.grade.regrets)
+            return [(k * length, min((k + 1) * length, task.steps), regret) for k, regret in regrets]
+        day = task.kind == "supply"  # days count from 1
+        return [
+            (each["first"] - day, each["last"] + 1 - day, each["regret"])
+            for each in self._explained.decisions
+        ]
+
+    @cached_property
+    def worst(self) -> Decision | None:
+        if not (isinstance(self.task, FloodTask) and isinstance(self.grade, LiveGrade) and self.spans):
+            return self._explained.worst
+        # The grade has the regrets, so only one decision needs the many solves that share it among dams.
+        _, end, _ = max(self.spans, key=lambda span: span[2])
+        *_, last = decisions(self.task, read_releases(self.task, self.submission)[:, :end])
+        return _flood_decision(*last)
+
+    def worst_in_words(self) -> list[str]:
+        return describe_decision(self.worst, places.names(self.task)) if self.worst else []
+
+    def rewards(self, name: str) -> dict[str, float]:
+        """This one's under `name`, and the baselines': as the task stores them, or else as they play now."""
+        mode = "live" if self.task.kind == "supply" else self.grade.mode
+        stored = (self.task.meta or {}).get("baselines")
+        rewards = stored.get(mode) if isinstance(stored, dict) else None
+        if not (isinstance(rewards, dict) and rewards and all(map(places.is_number, rewards.values()))):
+            rewards = _played_baselines(self.task).get(mode, {})
+        return {**rewards, name: self.grade.reward}
+
+    def others(self) -> dict[str, Mapping[str, Any]]:
+        """The submissions to set beside this one, by name."""
+        name = "hindsight plan" if self.task.kind == "supply" else "oracle"
+        operator = places.operator(self.task)
+        return {name: oracle(self.task, self.grade.mode), **dict([operator] if operator else [])}
+
+    @cached_property
+    def _explained(self) -> Explanation:
+        return explain(self.task, self.submission)
+
+
+def read_submission(
+    path: str, find: Callable[[str], Task], task_id: str | None = None, mode: Mode | None = None
+) -> tuple[Task, dict[str, Any]]:
+    """A JSON or CSV file's one submission, or its one to `task_id`, and the task that `find` gives for it."""
+    if path.lower().endswith(".csv"):
+        if not task_id:
+            raise InputError(f"{path}: a CSV plan does not name its task, so choose one")
+        return (task := find(task_id)), plan_document(path, task, mode or "plan").parse()
+    documents = [
+        each for each in read_documents(path) if not task_id or each.peek("task_id") in (task_id, None)
+    ]
+    with located(documents[0] if documents else path):
+        if not documents:
+            raise InputError(f"holds no submission to {task_id!r}" if task_id else "holds no submission")
+        fields = documents[0].parse()
+    if len(documents) > 1:
+        hint = f"to {task_id!r}; keep one" if task_id else "in all; choose a task"
+        raise InputError(f"{path}: holds {len(documents):,} submissions {hint}")
+    with located(documents[0]), located("task_id"):
+        if not isinstance(named := fields.get("task_id", task_id), str):
+            raise InputError("missing" if named is None else "should be a string")
+        return find(named), fields
+
+
+@cached(LRUCache(64), key=lambda task, *rest: (task.id, task.digest, *rest), condition=threading.Condition())
+def baseline(task: Task, name: str, mode: Mode | None) -> dict[str, Any]:
+    """The submission of a built-in agent."""
+    known, mode = (
+        FLOOD_AGENTS if isinstance(task, FloodTask) else SUPPLY_AGENTS,
+        start_episode(task, mode).mode,
+    )
+    if name not in known:
+        raise InputError(unknown(f"{task.kind} agent", name, list(known)))
+    if not isinstance(task, FloodTask):
+        return episode.play(task, SUPPLY_AGENTS[name]()).submission()
+    releases = play(task, mode, FLOOD_AGENTS[name])
+    return {"task_id": task.id, "mode": mode, "releases_cfs": task.network.by_dam(releases)}
+
+
+@cached(LRUCache(64), key=lambda task, mode: (task.id, task.digest, mode), condition=threading.Condition())
+def oracle(task: Task, mode: Mode) -> Solution:
+    """In live mode it knows only the forecasts."""
+    return solve(task, mode)
+
+
+@cached(LRUCache(256), key=lambda task: (task.id, task.digest), condition=threading.Condition())
+def _played_baselines(task: Task) -> dict[Mode, dict[str, float]]:
+    return baseline_rewards(task)

@@ -1,0 +1,136 @@
+"""A decision as fields to fill in, with what is wrong with each."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from floodgate import places
+from floodgate.episodes import FloodEpisode, SupplyEpisode
+from floodgate.episodes.replies import read_number
+from sim.errors import InputError
+from sim.flood.rules import (
+    Violation,
+    commit_violations,
+    legal_range,
+    list_violations,
+    ramp_origin,
+    storage_excess,
+    tolerance_cfs,
+)
+from sim.schema import Array
+
+MOST_FIELDS = 5_000
+
+_BROKEN = {
+    "release_min_cfs": "The least that this dam may release is {limit} cfs.",
+    "release_max_cfs": "The most that this dam may release is {limit} cfs.",
+    "ramp_up_cfs": "A release may rise by {limit} cfs a step, so this one may be {high} at most.",
+    "ramp_down_cfs": "A release may fall by {limit} cfs a step, so this one must be at least {low}.",
+    "storage_min_af": "By this step the lake falls below its limit of {limit} acre-feet. Release less.",
+    "storage_max_af": "By this step the lake rises above its limit of {limit} acre-feet. Release more.",
+}
+
+
+@dataclass
+class Field:
+    name: str
+    label: str
+    text: str
+    """As it was typed."""
+    short: str = ""
+    """A label that fits above it."""
+    fault: str = ""
+
+    def read(self, blank: float) -> float:
+        try:
+            return read_number(self.text, "This") if self.text.strip() else blank
+        except InputError as fault:
+            self.fault = f"{fault}."
+            return blank
+
+
+class ReleaseForm:
+    """A field for each dam and step. An empty one repeats the release before it."""
+
+    repeats = 1
+
+    def __init__(self, episode: FloodEpisode, typed: Mapping[str, str]) -> None:
+        task, network, state = episode.task, episode.network, episode.state
+        steps = episode.observe().commit_steps
+        _check_size(len(task.dams) * steps)
+        times = [places.time_of(task, state.step + step) for step in range(steps)]
+        dated = steps * task.step_hours > 24
+        shorts = [
+            f"{time.day} {time:%b}" if dated and (time.hour, time.minute) == (0, 0) else f"{time:%H:%M}"
+            for time in times
+        ]
+        labels = [f"{time.day} {time:%b, %H:%M}" for time in times]
+        last = ramp_origin(network, state.last_release_cfs)
+        low, high = legal_range(network, last)
+        self.dams: list[dict[str, Any]] = []
+        self.values = np.empty((len(task.dams), steps))
+        for d, lake in enumerate(places.lakes(task)):
+            # Whole cfs are legal for a dam whose tolerance is 1.
+            fields, release = [], round(float(last[d, 0]), 0 if tolerance_cfs(network)[d, 0] == 1 else 9)
+            for step in range(steps):
+                text = typed.get(name := f"r{d}-{step}", "" if step else exact(release))
+                fields.append(Field(name, labels[step], text, shorts[step]))
+                release = self.values[d, step] = fields[-1].read(release)
+            self.dams.append({"name": lake.name, "fields": fields, "low": low[d, 0], "high": high[d, 0]})
+        self.fields = [field for dam in self.dams for field in dam["fields"]]
+        self.answer: Any = network.by_dam(self.values)
+        self._episode = episode
+        unread = {d for d, dam in enumerate(self.dams) if any(field.fault for field in dam["fields"])}
+        self._blame(commit_violations(network, state.step, state.last_release_cfs, self.values), unread)
+        self.can_preview = not any(field.fault for field in self.fields)
+        if self.can_preview and episode.mode == "plan":
+            storage = episode.try_releases(self.values).storage_af[0]
+            self._blame(list_violations(network, storage_excess(network, storage)), set())
+
+    def _blame(self, violations: list[Violation], blamed: set[int]) -> None:
+        """A dam's first fault only, as the later ones follow from it."""
+        network, state = self._episode.network, self._episode.state
+        before = np.hstack([state.last_release_cfs, self.values])
+        for broken in violations:
+            d, step, limit = network.place[broken["dam"]], broken["step"] - state.step, broken["limit"]
+            if d not in blamed:
+                blamed.add(d)
+                low, high = (exact(each[d, 0]) for each in legal_range(network, before[:, step : step + 1]))
+                told = _BROKEN[limit].format(limit=exact(network.limits[limit][d, 0]), low=low, high=high)
+                self.dams[d]["fields"][step].fault = told
+
+
+class TransferForm:
+    """A field for each pair of reservoirs, and one for the number of days. An empty one moves nothing."""
+
+    def __init__(self, episode: SupplyEpisode, typed: Mapping[str, str]) -> None:
+        size, self.limit = episode.config.n_reservoirs, episode.config.max_transfer_per_pair
+        _check_size(size * size)
+        self.values: Array = np.zeros((size, size))
+        self.rows: list[list[Field | None]] = [[None] * size for _ in range(size)]
+        for i, j in np.argwhere(1 - np.eye(size)):
+            field = self.rows[i][j] = Field(f"t{i}-{j}", f"From {i} to {j}", typed.get(f"t{i}-{j}", ""))
+            self.values[i, j] = field.read(0.0)
+            if not 0 <= self.values[i, j] <= self.limit:
+                field.fault = f"A transfer may be from 0 to {exact(self.limit)} a day."
+        self.days = Field("days", "Days", typed.get("days", "1"))
+        days = self.days.read(1.0)
+        if days < 1 or not days.is_integer():
+            self.days.fault = "This should be a whole number, from 1."
+        self.repeats = max(1, min(int(days), episode.decisions - episode.decision))
+        self.fields = [field for row in self.rows for field in row if field] + [self.days]
+        self.answer: Any = [[each or 0 for each in row] for row in self.values.tolist()]
+        self.can_preview = not any(field.fault for field in self.fields)
+
+
+def exact(value: float) -> str:
+    return f"{value + 0.0:,.10g}"
+
+
+def _check_size(fields: int) -> None:
+    if fields > MOST_FIELDS:
+        raise InputError(f"a decision of this task has {fields:,} numbers, too many to type: upload a plan")

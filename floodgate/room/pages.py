@@ -1,0 +1,124 @@
+"""What every page is made of. No page leaves anything on the server: its form carries its state."""
+
+from __future__ import annotations
+
+import base64
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from floodgate import places
+from floodgate.plots import flood, supply
+from floodgate.plots.panels import Panel, svg
+from floodgate.server.catalog import Catalog
+from sim.errors import InputError
+from sim.flood.task import FloodTask
+from sim.schema import MODES, Mode
+from sim.tasks import Task
+
+PANELS_PER_PAGE = 12
+"""A larger basin is shown a part at a time, so that it answers as quickly."""
+
+
+@dataclass(frozen=True)
+class Visit:
+    catalog: Catalog
+    run_folders: list[Path]
+    fields: Mapping[str, str]
+    file: tuple[str, bytes] | None
+    """The name and contents of an upload."""
+
+    def get(self, name: str) -> str:
+        return self.fields.get(name, "")
+
+    def count(self, name: str, least: int, most: int, default: int | None = None) -> int:
+        """A position, such as a page's number. One out of range is brought into it."""
+        try:
+            return max(least, min(most, int(self.get(name))))
+        except ValueError:
+            return least if default is None else default
+
+    def task(self) -> Task:
+        return self.catalog.load(self.get("task"))
+
+    def mode(self) -> Mode | None:
+        if self.get("mode") not in ("", *MODES):
+            raise InputError("mode: should be 'plan' or 'live'")
+        return next((mode for mode in MODES if mode == self.get("mode")), None)
+
+
+class Page(NamedTuple):
+    template: str
+    values: dict[str, Any]
+    status: int = 200
+    prepare: Callable[[], object] | None = None
+    """Work that a later page needs, to do while this one is read."""
+
+    def html(self) -> str:
+        return _templates.get_template(f"{self.template}.html").render(self.values)
+
+
+def task_choices(catalog: Catalog, kind: str | None = None) -> dict[str, list[str]]:
+    """Ids by set."""
+    listed = {
+        split: [str(task["task_id"]) for task in catalog.listing(split) if kind in (None, task["kind"])]
+        for split in catalog.splits
+    }
+    return {split: ids for split, ids in listed.items() if ids}
+
+
+def about(task: Task) -> dict[str, Any]:
+    """What the heading of a task's page says."""
+    zone = task.start.tzname() if isinstance(task, FloodTask) else None
+    return {"title": task.id, "kind": task.kind, "provenance": places.provenance(task), "zone": zone}
+
+
+def charts(scene: flood.Scene | supply.Scene, visit: Visit) -> dict[str, Any]:
+    groups = scene.groups()
+    each = PANELS_PER_PAGE // len(groups)
+    parts = math.ceil(max(map(len, groups.values())) / each)
+    part = visit.count("part", 1, parts)
+    shown = {heading: panels[(part - 1) * each :][:each] for heading, panels in groups.items()}
+    width = 2.7 if isinstance(scene, flood.Scene) else 3.3  # inches: four or three fit across a laptop
+    images = {
+        key: [image(p._replace(width=width, height=1.9)) for p in panels] for key, panels in shown.items()
+    }
+    return {"charts": images, "legend": scene.legend, "part": part, "parts": parts}
+
+
+def image(panel: Panel) -> dict[str, Any]:
+    return {
+        "source": data_url("image/svg+xml", svg(panel)),
+        "text": f"{panel.title}: {panel.unit}",
+        "width": round(panel.width * 96),
+        "height": round(panel.height * 96),
+    }
+
+
+def data_url(media_type: str, content: bytes) -> str:
+    return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
+
+
+def number(value: float | None) -> str:
+    """As many digits as a person reads."""
+    if value is None or not math.isfinite(value):
+        return "–"
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e15 else f"{round(value, 9):z.3g}"
+
+
+def _score(value: float | None) -> str:
+    return "–" if value is None or math.isnan(value) else f"{value:.3f}"
+
+
+_templates = Environment(
+    loader=PackageLoader("floodgate.room"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.filters |= {"number": number, "score": _score}

@@ -1,0 +1,85 @@
+"""Playing. A page carries the commits so far, and each visit plays them again through the engine.
+
+So no two tabs can share an episode, and the server has no session to cap or free.
+"""
+
+from __future__ import annotations
+
+import json
+from functools import partial
+from typing import Any
+
+from pydantic import PositiveInt, TypeAdapter, ValidationError
+
+from floodgate.episodes import Episode, FloodEpisode, SupplyEpisode, start_episode
+from floodgate.reviewing import oracle
+from floodgate.room.decisions import decision_view
+from floodgate.room.forms import ReleaseForm, TransferForm
+from floodgate.room.pages import Page, Visit, task_choices
+from floodgate.room.replay import Replay
+from sim.errors import InputError
+
+_MADE = TypeAdapter(list[tuple[PositiveInt, Any]])
+"""Each answer, after the number of decisions in a row that it was given for."""
+_DAMAGED = "this page's episode does not fit its task; start again"
+
+
+def choose(visit: Visit) -> Page:
+    return Page("choose", {"title": "Play", "section": "play", "agents": None, "tasks": choices(visit)})
+
+
+def choices(visit: Visit) -> dict[str, Any]:
+    return {kind: task_choices(visit.catalog, kind) for kind in ("flood", "supply")}
+
+
+def play(visit: Visit) -> Page:
+    if not visit.get("task"):
+        return choose(visit)
+    episode = start_episode(visit.task(), visit.mode())
+    try:
+        made = _MADE.validate_json(visit.get("made") or "[]")
+    except ValidationError:
+        raise InputError(_DAMAGED) from None
+    for repeats, answer in made:
+        _commit(episode, repeats, answer)
+
+    action, typed = visit.get("do"), dict(visit.fields)
+    if action == "commit" and not episode.done:
+        form = _form(episode, typed)
+        if not any(field.fault for field in form.fields):
+            _commit(episode, form.repeats, form.answer)
+            made.append((form.repeats, form.answer))
+            action, typed = "committed", typed if isinstance(form, TransferForm) else {}
+
+    state = {"task": episode.task.id, "mode": episode.mode, "made": json.dumps(made, separators=(",", ":"))}
+    if episode.done:
+        return Replay(episode.task, episode.submission(), "you", "play", state, post=True).page(
+            visit, at_end=True
+        )
+    form = _form(episode, typed)
+    faults = [field for field in form.fields if field.fault]
+    # Enter previews, and then the focus is on Commit, so that Enter twice makes a decision.
+    focus = faults[0].name if faults else "commit" if action == "preview" else form.fields[0].name
+    values = decision_view(episode, visit, form.values if form.can_preview else None, form.repeats)
+    values |= {
+        "section": "play",
+        "state": state,
+        "form": form,
+        "faults": faults,
+        "focus": focus,
+        "did": action,
+    }
+    return Page("play", values, prepare=None if action else partial(oracle, episode.task, episode.mode))
+
+
+def _form(episode: Episode, typed: dict[str, str]) -> ReleaseForm | TransferForm:
+    if isinstance(episode, FloodEpisode):
+        return ReleaseForm(episode, typed)
+    assert isinstance(episode, SupplyEpisode)
+    return TransferForm(episode, typed)
+
+
+def _commit(episode: Episode, repeats: int, answer: Any) -> None:
+    for _ in range(repeats):
+        if episode.done or not episode.commit({episode.answer_field: answer}).accepted:
+            raise InputError(_DAMAGED)
