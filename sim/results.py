@@ -23,6 +23,11 @@ class Result(Mapping[str, Any]):
     def to_dict(self) -> dict[str, Any]:
         return {name: v for name, v in vars(self).items() if v is not None or name not in self.OPTIONAL}
 
+    def _repr_html_(self) -> str:
+        from sim.display import html_card
+
+        return html_card(type(self).__name__, self.to_dict() | {"task_digest": None})
+
     def __getitem__(self, name: str) -> Any:
         return self.to_dict()[name]
 

@@ -49,6 +49,12 @@ class Run:
     def episodes(self) -> list[EpisodeRecord]:
         return [self.records[key] for key in self.index.planned() if key in self.records]
 
+    def _repr_html_(self) -> str:
+        from floodgate.frames import summary
+        from sim.display import html_card
+
+        return html_card(f"Run {self.folder.resolve().name}", summary(self))
+
     def remaining(self) -> list[Key]:
         """The episodes that have no grade yet."""
         return [key for key in self.index.planned() if not (key in self.records and self.records[key].grade)]

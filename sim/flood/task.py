@@ -130,6 +130,14 @@ class FloodTask(Schema):
 
     __str__ = __repr__
 
+    def _repr_html_(self) -> str:
+        from sim.display import task_card
+
+        live = self.live and f"{len(self.live.forecasts)} decisions, of {self.live.commit_steps} steps"
+        when = {"start": self.start, "horizon": f"{self.steps} steps of {self.step_hours:g} h", "live": live}
+        places = {"dams": self.network.dam_ids, "gauges": self.network.gauge_ids}
+        return task_card(f"Flood task {self.id}", self.meta, when | places)
+
     @cached_property
     def network(self) -> Network:
         # Rebuilt from the terms alone, so that it carries nothing of the true flows.

@@ -77,6 +77,14 @@ class SupplyTask(Schema):
 
     __str__ = __repr__
 
+    def _repr_html_(self) -> str:
+        from sim.display import task_card
+
+        config = self.config
+        drought = config.drought_start_day and f"days {config.drought_start_day} to {config.drought_end_day}"
+        facts = {"days": self.horizon, "capacities": config.capacities, "drought": drought}
+        return task_card(f"Supply task {self.id}", self.meta, facts | {"grader": self.grader})
+
     @property
     def network(self) -> Network:
         return self.config.network
