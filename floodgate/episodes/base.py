@@ -13,7 +13,7 @@ from sim.schema import Mode
 from sim.tasks import Task
 
 PROMPT_VERSION = 1
-"""Raise it with any change to what a model reads, here or in `floodgate.evals`. Boards keep versions apart."""
+"""Raise it with any change to what a model reads, here or in `floodgate.evals`."""
 MOST_REFUSALS = 3
 SIMULATIONS = 8
 

@@ -1,0 +1,42 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: demo test lint bench real
+.PRECIOUS: $(VENV)/.with-%
+
+# Solve and grade the sample set, then let the baselines play it live and print their board.
+demo: $(VENV)/.core
+	@set -e; scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; \
+	$(BIN)/floodgate solve flood-v1-sample --json > "$$scratch/plans.jsonl"; \
+	$(BIN)/floodgate grade "$$scratch/plans.jsonl"; echo; \
+	$(BIN)/floodgate run --tasks flood-v1-sample --agent baselines --jobs 2 --out "$$scratch/runs"
+
+test: $(VENV)/.with-dev
+	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal
+
+lint: $(VENV)/.with-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.with-bench
+	$(BIN)/python -m benchmarks
+
+# Fetch the agencies' record, and build the 24 tasks from it in real/.
+real: $(VENV)/.with-data
+	$(BIN)/floodgate fetch --basin data/basin.json --from 2025-02-05 --to 2025-04-20 --keep-gaps --out real
+	$(BIN)/python -m floodgate.cumberland real real
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+# Each stamp records that the project, or one of its extras, is installed.
+$(VENV)/.core: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet -e .
+	@touch $@
+
+$(VENV)/.with-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet -e '.[$*]'
+	@touch $@
