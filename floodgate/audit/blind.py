@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from oracle.flood.answers import lazy_cost
 from scoring.flood import live_answer, plan_answers
 from scoring.reward import LEGAL_FLOOR, reward_of
 from sim.flood.physics import simulate
@@ -50,9 +51,12 @@ Score = Callable[[Policy], Array]
 def quick_rewards(task: FloodTask, mode: Mode, plans: Array) -> Array:
     """Rewards without an LP: a legal plan's own, and a guess at an episode's, to be confirmed by a grade."""
     outcome = simulate(task.network, task.initial_state, task.truth, plans)
-    optimum, lazy = plan_answers(task)
-    # On average, each unit of cost that a policy adds to holding's adds as much to holding's regret.
-    rho = 1 + (outcome.cost - lazy) / (lazy - optimum if mode == "plan" else live_answer(task))
+    if mode == "plan":
+        optimum, lazy = plan_answers(task)
+        scale = lazy - optimum
+    else:  # on average, each unit of cost that a policy adds to holding's adds as much to holding's regret
+        lazy, scale = (task.reference and task.reference.lazy) or lazy_cost(task), live_answer(task)
+    rho = 1 + (outcome.cost - lazy) / scale
     rewards = np.array([reward_of(max(0.0, each)) for each in rho.tolist()])
     if mode == "plan":
         excess = storage_excess(task.network, outcome.storage_af)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
+import sys
 from typing import Any
 
 import click
 
 from floodgate.cli._options import check_distinct, note
-from oracle.batch import Workers, exit_on_fault, jobs_option
+from oracle.batch import REFUSED, Workers, exit_on_fault, jobs_option
 from sim.errors import InputError
 
 
@@ -80,6 +81,9 @@ def command(
             tasks = replace(tasks, seed=read_seed(kept))
         if tasks.split == "test" and len(str(tasks.seed)) < PRIVATE_LENGTH:
             note("so short a seed can be guessed, and these tasks made again; --new-seed makes a private one")
-        redraws = write_generated(tasks, range(first, first + count), out, baselines=baselines, jobs=jobs)
+        indices = range(first, first + count)
+        written, redraws = write_generated(tasks, indices, out, baselines=baselines, jobs=jobs)
     reasons = "".join(f"; {reason}: {times:,}" for reason, times in redraws.most_common())
-    click.echo(f"Wrote {count:,} tasks to {out}, of {count + redraws.total():,} drawn{reasons}")
+    click.echo(f"Wrote {written:,} tasks to {out}, of {written + redraws.total():,} drawn{reasons}")
+    if written < count:
+        sys.exit(REFUSED)

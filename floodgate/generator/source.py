@@ -147,7 +147,7 @@ class GeneratedTasks(Sequence[Task]):
             meta = facts | {"tier": tier, "storm": task_id, "split": self.split, "provenance": provenance}
             return task.model_copy(update={"id": task_id, "meta": meta | {"redraws": dict(redraws)}})
         reasons = ", ".join(f"{reason} in {times}" for reason, times in redraws.most_common())
-        raise InputError(f"{task_id}: none of {MOST_DRAWS} draws was worth playing: {reasons}")
+        raise InputError(f"none of {MOST_DRAWS} draws was worth playing: {reasons}")
 
     def _drawer(self, index: int) -> tuple[Callable[..., Task], Meta]:
         basin, size = self._basin, None
