@@ -1,7 +1,8 @@
 """How long the control room takes to answer, plots included: `python benchmarks/room.py`.
 
-The server is a process of its own on loopback. Each page is timed to its last byte, beside the time that
-Matplotlib takes for as many bare panels under its own layout engine.
+The server is a process of its own on loopback. Each page is timed to its last byte, and by the server's CPU
+time, which other work on the machine disturbs less. Beside them is Matplotlib, drawing as many bare panels
+as a flood page has, under its own layout engine.
 """
 
 from __future__ import annotations
@@ -12,71 +13,77 @@ import subprocess
 import sys
 import time
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from io import BytesIO
-from statistics import median
 from urllib.parse import urlencode
 from urllib.request import ProxyHandler, build_opener
 
+import numpy as np
+import psutil
 from matplotlib.figure import Figure
 
 from oracle.table import format_table
 
 FLOODS = "cumberland-2025-02-14-storm", "cumberland-2025-04-01-base", "cumberland-2025-04-03-half-full"
 SUPPLIES = "task3_hard-0", "task3_hard-1", "task3_hard-2"
-THINKING = 1.0  # seconds before a player's first move, in which the server solves the task
+THINKING = 3.0  # seconds before a player's first move, in which the server solves the task
+PEER = "Matplotlib, 12 bare panels"
+
+times: dict[str, list[tuple[float, float]]] = defaultdict(list)
 
 
-def bare_figure() -> float:
-    started = time.perf_counter()
-    figure = Figure(figsize=(14, 6), layout="constrained")
-    for axes in figure.subplots(3, 4).flat:
-        axes.plot(range(40))
-    figure.savefig(BytesIO(), format="svg")
-    return time.perf_counter() - started
+@contextmanager
+def timed(name: str, process: psutil.Process) -> Iterator[None]:
+    wall, cpu = time.perf_counter(), sum(process.cpu_times()[:2])
+    yield
+    times[name].append((time.perf_counter() - wall, sum(process.cpu_times()[:2]) - cpu))
 
 
-def play(url: str, task: str, typed: dict[str, str], times: dict[str, list[float]], kind: str) -> None:
-    opener = build_opener(ProxyHandler({}))
+def bare_figure() -> None:
+    with timed(PEER, psutil.Process()):
+        figure = Figure(figsize=(14, 6), layout="constrained")
+        for axes in figure.subplots(3, 4).flat:
+            axes.plot(range(40))
+        figure.savefig(BytesIO(), format="svg")
 
-    def send(fields: dict[str, str]) -> tuple[str, float]:
-        started = time.perf_counter()
-        page = opener.open(f"{url}/play", urlencode({"task": task} | fields).encode()).read().decode()
-        return page, time.perf_counter() - started
 
-    page, seconds = send({})
-    times[f"{kind}: first page"].append(seconds)
+def play(url: str, server: psutil.Process, kind: str, typed: dict[str, str]) -> None:
+    """Ten commits, each after a preview."""
+
+    def send(name: str, fields: dict[str, str]) -> str:
+        with timed(f"{kind}: {name}", server):
+            reply = build_opener(ProxyHandler({})).open(f"{url}/play", urlencode(fields).encode())
+            return str(reply.read().decode())
+
+    page = send("first page", {"task": typed["task"]})
     time.sleep(THINKING)
-    while 'id="reward"' not in page:
+    for name in ["commit"] * 9 + ["last commit, graded and explained"]:
         [made] = re.findall(r'name="made" value="([^"]*)"', page)
         fields = typed | {"made": html.unescape(made)}
-        times[f"{kind}: preview"].append(send(fields | {"do": "preview"})[1])
-        page, seconds = send(fields | {"do": "commit"})
-        last = 'id="reward"' in page
-        times[f"{kind}: last commit, graded and explained" if last else f"{kind}: commit"].append(seconds)
+        send("preview", fields | {"do": "preview"})
+        page = send(name, fields | {"do": "commit"})
+    assert 'id="reward"' in page
 
 
 def main() -> None:
-    times: dict[str, list[float]] = defaultdict(list)
     command = [sys.executable, "-m", "floodgate", "serve", "--port", "0"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
             assert server.stderr
-            url = server.stderr.readline().split(" at ")[1].strip()
+            url, process = server.stderr.readline().split(" at ")[1].strip(), psutil.Process(server.pid)
             for flood, supply in zip(FLOODS, SUPPLIES, strict=True):
-                play(url, flood, {"r2-0": "4000"}, times, "flood")
-                play(url, supply, {"t0-1": "0.03", "days": "40"}, times, "supply")
-                times["Matplotlib, 12 bare panels"] += [bare_figure(), bare_figure()]
+                play(url, process, "flood", {"task": flood, "r2-0": "4000"})
+                play(url, process, "supply", {"task": supply, "t0-1": "0.03", "days": "40"})
+                bare_figure()
+                bare_figure()
         finally:
             server.terminate()
-    peer = median(times["Matplotlib, 12 bare panels"])
+    medians = {name: np.median(each, axis=0).tolist() for name, each in times.items()}
     rows = [
-        {
-            "page": name,
-            "median s": median(each),
-            "longest s": max(each),
-            "of Matplotlib's": median(each) / peer,
-        }
-        for name, each in times.items()
+        {"page": name, "median s": wall, "longest s": max(times[name])[0], "median CPU s": cpu}
+        | {"of Matplotlib's": cpu / medians[PEER][1]}
+        for name, (wall, cpu) in medians.items()
     ]
     print(format_table(rows, list(rows[0])))
 

@@ -20,11 +20,11 @@ from scoring.explanation import Decision, Explanation, _flood_decision, explain
 from scoring.flood import LiveGrade
 from scoring.grading import grade
 from scoring.reward import Grade
-from sim.documents import read_documents
 from sim.errors import InputError, located, unknown
 from sim.flood.csv_plans import plan_document
 from sim.flood.observation import decisions, play
 from sim.flood.task import FloodTask
+from sim.runs import read_submissions
 from sim.schema import Mode
 from sim.supply import episode
 from sim.tasks import Task
@@ -88,13 +88,13 @@ class Review:
 def read_submission(
     path: str, find: Callable[[str], Task], task_id: str | None = None, mode: Mode | None = None
 ) -> tuple[Task, dict[str, Any]]:
-    """A JSON or CSV file's one submission, or its one to `task_id`, and the task that `find` gives for it."""
+    """The one submission of a file or run, or its one to `task_id`, and the task that `find` gives."""
     if path.lower().endswith(".csv"):
         if not task_id:
             raise InputError(f"{path}: a CSV plan does not name its task, so choose one")
         return (task := find(task_id)), plan_document(path, task, mode or "plan").parse()
     documents = [
-        each for each in read_documents(path) if not task_id or each.peek("task_id") in (task_id, None)
+        each for each in read_submissions(path)[0] if not task_id or each.peek("task_id") in (task_id, None)
     ]
     with located(documents[0] if documents else path):
         if not documents:

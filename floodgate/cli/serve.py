@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import logging
 import sys
 from contextlib import suppress
 from typing import Any
@@ -70,6 +71,8 @@ def command(
         given = {name: limit for name, limit in limits.items() if limit is not None}
         app = create_app(tasks, allowed_hosts=[*allowed_hosts], public=public, **given)
         if room:
+            # Scripts read the address from the first line, which a note on the font cache would take.
+            logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)
             from floodgate.room import add_room
 
             add_room(app, runs)

@@ -60,7 +60,8 @@ def forecast(
     ahead = flood.outlook(observation, commit if commit.size else hold(observation))
     scene = flood.Scene.of_decision(task, past, ahead)
     title = f"{task.id}: the outlook on {places.time_of(task, state.step):%d %b %Y, %H:%M}"
-    return sheet(title, _caption(task), _groups(scene, only), scene.legend)
+    caption = f"{_caption(task)} After this decision, its last releases are held."
+    return sheet(title, caption, _groups(scene, only), scene.legend)
 
 
 def episode(

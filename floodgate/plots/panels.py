@@ -110,7 +110,10 @@ def sheet(title: str, caption: str, groups: Sequence[Sequence[Panel]], legend: S
     with _drawing, mpl.rc_context(_RC):
         figure = Figure(figsize=(width, height), facecolor="white")
         inches = figure.dpi_scale_trans
-        figure.text(0.12 / width, 1 - 0.28 / height, literal(title, int(width * 9)), size=12, weight="bold")
+        size = min(12, max(8, 100 * width / max(1, len(title))))
+        figure.text(
+            0.12 / width, 1 - 0.28 / height, literal(title, int(width * 13)), size=size, weight="bold"
+        )
         figure.text(0.12 / width, 0.08 / height, "\n".join(map(literal, lines)), size=8, color=GREY)
         if legend:
             handles: list[Artist] = [

@@ -41,7 +41,8 @@ def _read(visit: Visit, name: str, content: bytes) -> Replay:
         record = transcript.episode
         task, submission = visit.catalog.load(record.task_id), record.submission
     else:
-        is_json = content.lstrip(b"\xef\xbb\xbf \t\r\n").startswith((b"{", b"["))
+        opening = content.lstrip(b"\xef\xbb\xbf \t\r\n")[:1]
+        is_json = opening in (b"{", b"[") or name.lower().endswith((".json", ".jsonl"))
         with TemporaryDirectory() as folder:
             # Under a name of ours, so that the visitor's neither leads anywhere nor has it unzipped.
             path = Path(folder, "plan.json" if is_json else "plan.csv")

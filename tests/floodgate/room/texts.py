@@ -1,0 +1,1 @@
+SCRIPT = '"><script>document.title="ran"</script>'
