@@ -8,7 +8,6 @@ import pytest
 
 from floodgate import grade_each, load_tasks, play
 from floodgate.agents.rule_curve import rule_curve
-from floodgate.builder.forecasts import within_design_flood
 from floodgate.builder.sets import finish, holding_is_legal
 from floodgate.cumberland.sample import sample_tasks
 from oracle.flood.decision import best_decision
@@ -39,7 +38,7 @@ def baseline(tasks, mode, agent):
 
 
 def test_the_recipe_makes_the_shipped_set(tasks):
-    built = [within_design_flood(task) for task in sample_tasks(shipped_data())]
+    built = list(sample_tasks(shipped_data()))
     assert [task.digest for task in built] == [task.reference.digest for task in tasks]
     for made, shipped in zip(built, tasks, strict=True):
         assert made.digest == shipped.digest
