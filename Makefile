@@ -7,10 +7,10 @@ BIN := $(VENV)/bin
 
 # Solve and grade the sample set, then let the baselines play it live and print their board.
 demo: $(VENV)/.core
-	@set -e; scratch=$$(mktemp -d); trap 'rm -rf "$$scratch"' EXIT; \
-	$(BIN)/floodgate solve flood-v1-sample --json > "$$scratch/plans.jsonl"; \
-	$(BIN)/floodgate grade "$$scratch/plans.jsonl"; echo; \
-	$(BIN)/floodgate run --tasks flood-v1-sample --agent baselines --jobs 2 --out "$$scratch/runs"
+	@rm -rf $(VENV)/demo && mkdir $(VENV)/demo
+	$(BIN)/floodgate solve flood-v1-sample --json > $(VENV)/demo/plans.jsonl
+	$(BIN)/floodgate grade $(VENV)/demo/plans.jsonl
+	$(BIN)/floodgate run --tasks flood-v1-sample --agent baselines --jobs 2 --out $(VENV)/demo/runs
 
 test: $(VENV)/.with-dev
 	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal

@@ -7,7 +7,7 @@ from unittest.mock import patch
 
 import click
 import numpy as np
-from tokenizers import Tokenizer
+from tokenizers import CompiledTokenizer, Tokenizer
 
 import floodgate
 from benchmarks.briefing_reader import answer
@@ -17,7 +17,7 @@ from oracle.table import format_table
 TOKENIZERS = {"GPT-2": "openai-community/gpt2", "SmolLM2": "HuggingFaceTB/SmolLM2-135M-Instruct"}
 
 
-def measure(tasks: list[floodgate.Task], tokenizers: dict[str, Tokenizer]) -> dict[str, object]:
+def measure(tasks: list[floodgate.Task], tokenizers: dict[str, CompiledTokenizer]) -> dict[str, object]:
     rewards, texts = [], {"first briefing": [], "whole episode": [], "first observation as JSON": []}
     for task in tasks:
         episode = start_episode(task, "live")
@@ -44,7 +44,7 @@ def measure(tasks: list[floodgate.Task], tokenizers: dict[str, Tokenizer]) -> di
     "--looser", multiple=True, type=float, default=(1, 1.5), help="Scale the errors that are allowed."
 )
 def main(name: str, count: int | None, looser: tuple[float, ...]) -> None:
-    tokenizers = {label: Tokenizer.from_pretrained(model) for label, model in TOKENIZERS.items()}
+    tokenizers = {label: Tokenizer.from_pretrained(model).compile() for label, model in TOKENIZERS.items()}
     tasks, rows = floodgate.load_tasks(name)[:count], []
     for factor in looser:
         errors = {n: getattr(outlook, n) * factor for n in ("GAUGE_ERROR", "LATE_GAUGE_ERROR", "LAKE_ERROR")}

@@ -34,9 +34,12 @@ class Program:
 
     def __init__(self, matrix: Any, cost: Array, integer: Flags | None = None) -> None:
         self.matrix = sparse.csc_array(matrix)
-        # HiGHS's tolerances are absolute, so bring the costs near 1, by a power of two to lose no digits.
+        # HiGHS's tolerances are absolute, so bring the costs near 1, but keep the least of them far above the
+        # tolerance. A power of two loses no digits.
         sizes = np.log2(np.abs(cost[cost != 0]))
-        self.cost_unit = 2.0 ** round((sizes.min() + sizes.max()) / 2) if sizes.size else 1.0
+        self.cost_unit = (
+            2.0 ** round(min((sizes.min() + sizes.max()) / 2, sizes.min() + 9)) if sizes.size else 1.0
+        )
         self.cost = cost / self.cost_unit
         self.integrality = np.zeros(len(cost), np.int32) if integer is None else integer.astype(np.int32)
 

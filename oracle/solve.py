@@ -20,6 +20,7 @@ from oracle.batch import (
     json_option,
     run_jobs,
 )
+from oracle.errors import SolverError
 from oracle.solution import solve, with_reference
 from sim.documents import Document
 from sim.errors import InputError, located
@@ -55,7 +56,8 @@ def _solve(job: _Job) -> _Solved:
             solution = solve(task, job.mode, exact=job.exact)
             line = task_line(with_reference(task, solution)) if job.rewrite else None
     except FAULTS as fault:
-        return _Solved(Item.refused(job.document.peek("id"), fault))
+        place = f"{job.document}: " if isinstance(fault, SolverError) else ""
+        return _Solved(Item.refused(job.document.peek("id"), f"{place}{fault}"))
     if not job.export:
         return _Solved(Item(solution.to_dict()), line)
 

@@ -144,11 +144,11 @@ def _reference(task: FloodTask) -> FloodReference:
     return stored if stored and stored.digest == task.digest else FloodReference(digest=task.digest)
 
 
-@cached(LRUCache(10_000), key=lambda task: task.digest, lock=threading.Lock())
+@cached(LRUCache(10_000), key=lambda task: (task.digest, task.network.key), lock=threading.Lock())
 def _solved_plan(task: FloodTask) -> tuple[float, float]:
     return answers.plan_optimum(task)[0], answers.lazy_cost(task)
 
 
-@cached(LRUCache(10_000), key=lambda task: task.digest, lock=threading.Lock())
+@cached(LRUCache(10_000), key=lambda task: (task.digest, task.network.key), lock=threading.Lock())
 def _solved_live(task: FloodTask) -> float:
     return answers.lazy_regret(task)

@@ -141,6 +141,6 @@ def supply_answers(task: SupplyTask) -> tuple[float, float]:
     return (stored.optimum, stored.lazy) if stored and stored.digest == task.digest else _solved(task)
 
 
-@cached(LRUCache(10_000), key=lambda task: task.digest, lock=threading.Lock())
+@cached(LRUCache(10_000), key=lambda task: (task.digest, task.network.key), lock=threading.Lock())
 def _solved(task: SupplyTask) -> tuple[float, float]:
     return hindsight_bound(task), lazy_cost(task)

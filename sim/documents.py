@@ -161,13 +161,11 @@ def _lines(name: str, file: BinaryIO) -> Iterator[Document]:
 
 
 def _spans_lines(first: Document, second: Document | None = None) -> bool:
-    """Whether the file is an array or indented objects, rather than JSON Lines with a bad first line."""
+    """Whether the file may be an array or indented objects, which cannot be read a line at a time."""
     opening = first.text.strip()
-    if second and second.text.lstrip().startswith(b"{"):
-        return opening.startswith(b"[") and not opening.endswith(b"]")
-    return opening.startswith(b"[") or (
-        opening.startswith(b"{") and second is not None and opening[-1:] != b"}"
-    )
+    if opening.startswith(b"{"):
+        return second is not None and not opening.endswith(b"}")
+    return bool(re.match(rb"\[\s*(\{|]|$)", opening))
 
 
 def _split(name: str, lines: Iterator[Document]) -> Iterator[Document]:
@@ -181,21 +179,36 @@ def _split(name: str, lines: Iterator[Document]) -> Iterator[Document]:
     in_array = text.lstrip().startswith(b"[")
     end = text.index(b"[") + 1 if in_array else 0
     line, start = 1, 0
+    if re.fullmatch(rb"\s*\[\s*]\s*", text):
+        raise InputError(f"{name}: is an empty array")
     while item := _ITEM.search(text, end):
         line, start = line + text.count(b"\n", start, item.start()), item.start()
         if in_array and item.group().startswith(b"]"):
             in_array, end = False, start + 1
             continue
-        end = (_end_of_brackets(text, start) if item.group() in (b"{", b"[") else item.end()) or len(text) + 1
+        end = _end_of_item(text, start) if item.group() in (b"{", b"[") else item.end()
         yield Document(name, line, bytes(text[start:end]))
     if fault or (in_array and end <= len(text)):
         yield Document(name, last - 1, b"", fault or "not valid JSON: the array is cut off")
 
 
-def _end_of_brackets(text: bytearray, position: int) -> int | None:
-    depth = 0
+def _end_of_item(text: bytearray, start: int) -> int:
+    """Where its brackets close, or past the text's end. A broken one ends where the next seems to begin."""
+    column = start - text.rfind(b"\n", max(0, start - 100), start) - 1
+    sibling = re.compile(rb"\n[ \t]{0,%d}\Z" % min(column, 100))
+    depth, position, cut = 0, start, None
     while token := _NEXT_BRACKET.match(text, position):
+        if token[1] == b"{" and depth and (begins := sibling.search(text, position, token.end() - 1)):
+            cut = cut or begins.start()
+            if text[max(start, begins.start() - 100) : begins.start()].rstrip()[-1:] not in b"[,:":
+                return cut  # no JSON goes on like this
         depth, position = depth + (1 if token[1] in b"[{" else -1), token.end()
         if depth == 0:
-            return position
-    return None
+            return position if cut is None or _is_json(text[start:position]) else cut
+    return cut or len(text) + 1
+
+
+def _is_json(text: bytearray) -> bool:
+    with suppress(ValueError):
+        return from_json(text) is not None
+    return False

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
@@ -59,7 +59,7 @@ def _describe(fault: ErrorDetails) -> str:
     return f"{field.removeprefix('.')}: {cause}" if field else cause
 
 
-def unknown(what: str, name: str, known: list[str]) -> str:
+def unknown(what: str, name: str, known: Sequence[str]) -> str:
     """Say that `name` is not a known `what`, and offer the nearest names."""
     from difflib import get_close_matches
 

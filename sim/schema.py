@@ -13,6 +13,7 @@ FORMAT = 1
 # Part of every digest: raise it with any change that alters a grade, and stored references go stale.
 GRADING_VERSION = 1
 LARGEST = 10**12
+WIDEST_PRICES = 1e10
 
 Array: TypeAlias = "np.ndarray[Any, np.dtype[np.float64]]"
 Indices: TypeAlias = "np.ndarray[Any, np.dtype[np.intp]]"
@@ -50,6 +51,17 @@ class Schema(BaseModel):
         frozen=True, extra="forbid", defer_build=True, validate_by_name=True, serialize_by_alias=True
     )
 
+    def __eq__(self, other: object) -> bool:
+        """By the fields alone: pydantic would also compare the cached arrays."""
+        return (
+            type(self) is type(other)
+            and all(getattr(self, name) == getattr(other, name) for name in type(self).model_fields)
+            and self.model_extra == getattr(other, "model_extra", None)
+        )
+
+    def __hash__(self) -> int:
+        return hash(tuple(getattr(self, name) for name in type(self).model_fields))
+
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
         """Copy through validation: pydantic's own copy would keep the cached arrays and digest."""
         copied = super().model_copy(deep=deep)
@@ -57,17 +69,31 @@ class Schema(BaseModel):
         return self.model_validate(fields | dict(update or {}))
 
 
-def digest_of(parts: Iterable[str | float | Iterable[Any]]) -> str:
-    """A fingerprint of names and (nested) numbers, the same on every platform."""
+def check_prices(prices: Mapping[str, Iterable[float]]) -> None:
+    """Refuse prices, given by field, that lie too far apart for a solver to see the smallest."""
+    given = [(price, field) for field, each in prices.items() for price in each if price]
+    (least, cheap), (most, steep) = min(given, default=(1, "")), max(given, default=(1, ""))
+    if most > least * WIDEST_PRICES:
+        raise ValueError(
+            f"{steep}: the price {most:g} is more than {WIDEST_PRICES:g} times the {least:g} of {cheap}, "
+            "which is too far apart to solve exactly"
+        )
+
+
+def digest_of(parts: Iterable[str | float | Iterable[Any]], *, exact: bool = False) -> str:
+    """A fingerprint of names and (nested) numbers, the same on every platform.
+
+    Unless it is `exact`, numbers of ordinary size count to ten decimals: all that `datasets` and pandas keep.
+    """
     sha = hashlib.sha256(f"grading {GRADING_VERSION}".encode())
     for part in parts:
         if isinstance(part, str):
             sha.update(f"{len(part)}:{part}".encode())
-        else:
-            # Ten decimals are all that survive `datasets` and pandas. Adding 0.0 makes −0.0 the same as 0.0.
-            numbers = np.asarray(part, dtype=float)
-            numbers = (np.where(np.abs(numbers) < 1e5, numbers.round(10), numbers) + 0.0).astype("<f8")
-            sha.update(str(numbers.shape).encode() + numbers.tobytes())
+            continue
+        numbers = np.asarray(part, dtype=float)
+        if not exact:
+            numbers = np.where((np.abs(numbers) > 1e-6) & (np.abs(numbers) < 1e5), numbers.round(10), numbers)
+        sha.update(str(numbers.shape).encode() + (numbers + 0.0).astype("<f8").tobytes())  # −0.0 becomes 0.0
     return sha.hexdigest()[:32]
 
 

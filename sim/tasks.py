@@ -19,6 +19,7 @@ from sim.supply.task import SupplyTask
 Task: TypeAlias = FloodTask | SupplyTask
 
 KINDS: dict[str, type[Task]] = {"flood": FloodTask, "supply": SupplyTask}
+_FIELDS = {name for kind in KINDS.values() for name in kind.model_fields}
 
 
 def validate_task(fields: Mapping[str, Any]) -> Task:
@@ -29,7 +30,8 @@ def validate_task(fields: Mapping[str, Any]) -> Task:
     if not isinstance(kind, str) or kind not in KINDS:
         raise InputError(f"kind: should be {' or '.join(map(repr, KINDS))}")
     # A table that holds both kinds gives each row the other kind's fields too, as nulls.
-    return KINDS[kind].model_validate({name: value for name, value in fields.items() if value is not None})
+    own = {name: value for name, value in fields.items() if value is not None or name not in _FIELDS}
+    return KINDS[kind].model_validate(own, by_alias=True, by_name=False)
 
 
 def as_task(task: Task | Mapping[str, Any]) -> Task:

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from typing import Any
+
 from floodgate.episodes.base import MOST_REFUSALS, PROMPT_VERSION, SIMULATIONS, Episode, Turn
 from floodgate.episodes.flood import FloodEpisode
 from floodgate.episodes.flood_view import read_observation
@@ -9,7 +12,7 @@ from floodgate.episodes.supply import SupplyEpisode
 from sim.errors import InputError
 from sim.schema import Mode
 from sim.supply.task import SupplyTask
-from sim.tasks import Task, load_task
+from sim.tasks import Task, as_task, load_task
 
 __all__ = [
     "MOST_REFUSALS",
@@ -24,9 +27,11 @@ __all__ = [
 ]
 
 
-def start_episode(task: Task | str, mode: Mode | None = None, *, simulations: int = SIMULATIONS) -> Episode:
+def start_episode(
+    task: Task | Mapping[str, Any] | str, mode: Mode | None = None, *, simulations: int = SIMULATIONS
+) -> Episode:
     """Begin a task, or the shipped task of that id. The mode is live unless the task has no forecasts."""
-    task = load_task(task) if isinstance(task, str) else task
+    task = load_task(task) if isinstance(task, str) else as_task(task)
     if not isinstance(task, SupplyTask):
         return FloodEpisode(task, mode or ("live" if task.live else "plan"), simulations)
     if mode not in (None, "live"):

@@ -17,7 +17,7 @@ from sim.errors import InputError
 from sim.schema import Array
 
 MOST_CHARACTERS = 1_000_000
-MOST_BRACKETS = 10_000  # outermost ones
+MOST_VALUES = 10_000  # outermost objects and matrices
 MOST_DEPTH = 32
 
 _THINKING = "think|thinking|thought|reasoning|scratchpad"
@@ -25,10 +25,14 @@ _THINKING_TAG = re.compile(rf"<(/?)(?:{_THINKING})>|\[(/?)THINK]", re.IGNORECASE
 _STRING = (
     r'"(?:[^"\\\n]++|\\.)*+"?'  # one left open ends with its line, or each of its quotes would start a search
 )
-_BRACKET = re.compile(r"[][{}]")
-_COMMENT_OR_BARE_KEY = re.compile(
-    rf"({_STRING}|'[^'\n]*+')|((?://|#)[^\n]*+|/\*[^*]{{0,500}}+\*/)|(?<![\w.-])([A-Za-z_][\w-]*+)(?=\s*+:)"
-)
+_QUOTED = rf"{_STRING}|'[^'\n]*+'"
+_COMMENT = r"(?://|#)[^\n]*+|/\*[^*]{0,500}+\*/"
+_WORD = r"[A-Za-z_][\w-]*+"
+_GAP = r"(?:\s++|(?://|#)[^\n]{0,500}+\n){0,9}+"
+_OPENING = re.compile(rf"""\{{{_GAP}(?:["']|(?P<word>{_WORD})\s*+:)|\[{_GAP}\[{_GAP}[-+.\d"'[]""")
+_TOKEN = re.compile(rf"{_QUOTED}|{_COMMENT}|[][{{}}]")
+_COMMENT_OR_BARE_KEY = re.compile(rf"({_QUOTED})|({_COMMENT})|(?<![\w.-])({_WORD})(?=\s*+:)")
+_SEPARATED = re.compile(r"\d,0\d\d\b")
 _QUOTED_NUMBER = re.compile(
     r"([-+]?(?:[1-9]\d{0,2}(?:,\d{3})++|\d++)(?:\.\d*+)?(?:e[-+]?\d+)?|[-+]?\.\d+) ?(k)? ?(?:cfs)?",
     re.IGNORECASE,
@@ -114,41 +118,38 @@ def _without_thinking(reply: str) -> str:
 
 
 def _values(text: str) -> tuple[list[Any], list[tuple[str, str]]]:
-    """The outermost objects and lists in `text`, and the objects that could not be read, each with why."""
-    values, broken = [], []
-    for count, (start, end) in enumerate(_spans(text)):
-        if count == MOST_BRACKETS:
-            raise InputError(f"the reply has more than the limit of {MOST_BRACKETS:,} lists and objects")
-        span = text[start:end]
+    """The outermost objects and matrices in `text`, and those that could not be read, each with why.
+
+    Any other bracket is prose, such as `\\boxed{…}` or `[0, 5)`, and hides nothing.
+    """
+    values: list[Any] = []
+    broken: list[tuple[str, str]] = []
+    position = false_starts = 0
+    while opening := _OPENING.search(text, position):
+        if len(values) + len(broken) == MOST_VALUES or false_starts > MOST_DEPTH:
+            raise InputError("the reply has too many lists and objects to find the answer among")
+        end = _closing(text, opening.start())
+        span, position = text[opening.start() : end], end or len(text)
         try:
             values.append(_parse(span))
         except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError) as error:
-            if re.match(r"""\{\s*(["']|\w+\s*:)|\[\s*\[""", span):
-                hint = "; write numbers without separators" if re.search(r"\d,0\d\d\b", span) else ""
-                cause = (
-                    f"cannot be read: {error.msg}{hint}" if isinstance(error, json.JSONDecodeError) else ""
-                )
-                broken.append((span, "is cut off" if end is None else cause or "cannot be read"))
+            if opening["word"] and _OPENING.search(span, 1):  # as in `{answer: …}`, around the real thing
+                position, false_starts = opening.end(), false_starts + 1
+                continue
+            hint = "; write numbers without separators" if _SEPARATED.search(span) else ""
+            detail = f": {error.msg}{hint}" if isinstance(error, json.JSONDecodeError) else ""
+            broken.append((span, f"cannot be read{detail}" if end else "is cut off"))
     return values, broken
 
 
-def _spans(text: str) -> Iterator[tuple[int, int | None]]:
-    """Where brackets open and close, outermost only. One that prose leaves open hides nothing after it."""
-    opened: list[int] = []
-    closed: list[tuple[int, int | None]] = []
-    for bracket in _BRACKET.finditer(text):
-        if bracket[0] in "[{":
-            opened.append(bracket.start())
-        elif opened:
-            start = opened.pop()
-            while closed and closed[-1][0] > start:
-                closed.pop()
-            closed.append((start, bracket.end()))
-    is_json = re.compile(r"""\{\s{0,99}["']|\[\s{0,99}\[""")
-    cut = next((start for start in opened if is_json.match(text, start)), len(text))
-    yield from (span for span in closed if span[0] < cut)
-    if cut < len(text):
-        yield cut, None
+def _closing(text: str, start: int) -> int | None:
+    """Where the bracket at `start` closes. Those in strings and comments do not count."""
+    depth = 0
+    for token in _TOKEN.finditer(text, start):
+        depth += (token[0] in "[{") - (token[0] in "]}")
+        if depth == 0:
+            return token.end()
+    return None
 
 
 def _parse(span: str) -> Any:
@@ -157,7 +158,7 @@ def _parse(span: str) -> Any:
         return json.loads(span, object_pairs_hook=_Pairs, parse_int=float)
     except json.JSONDecodeError as error:
         tidied = _COMMENT_OR_BARE_KEY.sub(lambda m: m[1] or (f'"{m[3]}"' if m[3] else ""), span)
-        if re.search(r"\d,0\d\d\b", tidied):  # Python would read 12,000 as 12 and 0
+        if _SEPARATED.search(tidied):  # Python would read 12,000 as 12 and 0
             raise
         try:
             return _literal(ast.parse(tidied, mode="eval").body)
@@ -170,7 +171,10 @@ def _literal(node: Any) -> Any:
         return _Pairs(zip(map(_literal, node.keys), map(_literal, node.values), strict=True))
     if isinstance(node, ast.List | ast.Tuple):
         return [_literal(item) for item in node.elts]
-    return node.id if isinstance(node, ast.Name) else ast.literal_eval(node)
+    value = node.id if isinstance(node, ast.Name) else ast.literal_eval(node)
+    if isinstance(value, set):
+        raise ValueError("a set is no answer")
+    return math.inf if isinstance(value, int) and abs(value) > 1e308 else value
 
 
 def _labelled(value: Any, fields: tuple[str, ...], depth: int = 0) -> Iterator[Any]:

@@ -16,7 +16,7 @@ from scoring.flood import live_answer
 from sim.errors import InputError
 from sim.flood.physics import simulate
 from sim.flood.task import FloodTask
-from sim.tasks import Task, load_task, load_tasks
+from sim.tasks import Task, as_task, load_task, load_tasks
 
 
 class FloodEnv(gymnasium.Env[Any, Any]):
@@ -38,7 +38,7 @@ class FloodEnv(gymnasium.Env[Any, Any]):
             load_tasks("flood-v1-sample")
             if task is None
             else [task]
-            if isinstance(task, str | Task)
+            if isinstance(task, str | Task | Mapping)
             else task
         )
         lazy = given.of_one_shape("flood") if isinstance(given, GeneratedTasks) else None
@@ -105,7 +105,7 @@ class _GradeOnDemand(Mapping[str, Any]):
 
 
 def _live_flood(task: str | Task) -> FloodTask:
-    task = load_task(task) if isinstance(task, str) else task
+    task = load_task(task) if isinstance(task, str) else as_task(task)
     if not isinstance(task, FloodTask):
         raise InputError(f"task: {task.id!r} is a supply task, so it needs FloodGate/Supply-v0")
     return task

@@ -160,7 +160,7 @@ def _cache() -> LRUCache[Any, Any]:
     return LRUCache(CACHE_BYTES, getsizeof=lambda entry: min(entry.nbytes, CACHE_BYTES))
 
 
-@cached(_cache(), key=lambda network: network.digest, condition=threading.Condition())
+@cached(_cache(), key=lambda network: network.key, condition=threading.Condition())
 def _template(network: Network) -> Template:
     return Template(network)
 
@@ -168,7 +168,7 @@ def _template(network: Network) -> Template:
 def stage_key(observation: Observation) -> tuple[str, int, int, int]:
     """Observations with the same key have the same matrices."""
     network, state = observation.network, observation.state
-    return network.digest, state.step, observation.commit_steps, len(observation.scenarios)
+    return network.key, state.step, observation.commit_steps, len(observation.scenarios)
 
 
 @cached(_cache(), key=stage_key, lock=threading.Lock())

@@ -74,7 +74,7 @@ class Chain:
 
 
 def _key(network: Network, band_prices: Array | None, days: int | None = None) -> tuple[Any, ...]:
-    return network.digest, None if band_prices is None else band_prices.tobytes(), days
+    return network.key, None if band_prices is None else band_prices.tobytes(), days
 
 
 def _cache() -> LRUCache[Any, Any]:

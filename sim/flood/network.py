@@ -13,7 +13,19 @@ from pydantic import Field, field_validator, model_validator
 
 from sim.errors import unknown
 from sim.flood.curves import Curve, Curves
-from sim.schema import Amount, Array, Count, Flags, Many, Name, Number, Schema, digest_of, read_only
+from sim.schema import (
+    Amount,
+    Array,
+    Count,
+    Flags,
+    Many,
+    Name,
+    Number,
+    Schema,
+    check_prices,
+    digest_of,
+    read_only,
+)
 
 AF_PER_CFS_HOUR = 3600 / 43560
 
@@ -117,6 +129,7 @@ class Network(Schema):
         self._check_routes()
         self._check_no_loop()
         self._check_size()
+        self._check_rates()
         for index, (gauge, steps) in enumerate(zip(self.gauges, self.gauge_steps, strict=True)):
             lag = max((route.lag for route in self.routes_to[gauge.id]), default=0)
             if steps < self.steps + lag:
@@ -148,6 +161,18 @@ class Network(Schema):
         except CycleError as error:
             raise ValueError(f"routes: the dams form a loop: {' → '.join(error.args[1])}") from None
 
+    def _check_rates(self) -> None:
+        rates = {
+            f"{kind}[{index}].{name}": [hinge.rate for hinge in getattr(place, name)]
+            for kind, places, names in (
+                ("dams", self.dams, DAM_CURVES),
+                ("gauges", self.gauges, GAUGE_CURVES),
+            )
+            for index, place in enumerate(places)
+            for name in names
+        }
+        check_prices(rates)
+
     def _check_size(self) -> None:
         hinges = sum(len(getattr(dam, name)) for dam in self.dams for name in DAM_CURVES)
         hinges += sum(len(gauge.flow_cost) for gauge in self.gauges)
@@ -160,12 +185,12 @@ class Network(Schema):
             )
 
     @cached_property
-    def dam_ids(self) -> list[str]:
-        return [dam.id for dam in self.dams]
+    def dam_ids(self) -> tuple[str, ...]:
+        return tuple(dam.id for dam in self.dams)
 
     @cached_property
-    def gauge_ids(self) -> list[str]:
-        return [gauge.id for gauge in self.gauges]
+    def gauge_ids(self) -> tuple[str, ...]:
+        return tuple(gauge.id for gauge in self.gauges)
 
     @cached_property
     def place(self) -> dict[str, int]:
@@ -193,7 +218,9 @@ class Network(Schema):
     @cached_property
     def costed(self) -> Flags:
         """`(gauge, step)`: whether the gauge is costed then. Gauges may stop at different steps."""
-        return np.arange(max(self.gauge_steps, default=self.steps)) < np.array(self.gauge_steps)[:, None]
+        costed = np.arange(max(self.gauge_steps, default=self.steps)) < np.array(self.gauge_steps)[:, None]
+        costed.flags.writeable = False
+        return costed
 
     @property
     def af_per_cfs(self) -> float:
@@ -214,6 +241,11 @@ class Network(Schema):
     @cached_property
     def digest(self) -> str:
         return digest_of(self._values())
+
+    @cached_property
+    def key(self) -> str:
+        """For caches: as `digest`, but to the last bit."""
+        return digest_of(self._values(), exact=True)
 
     def _values(self) -> Iterator[Any]:
         yield self.step_hours, self.steps, len(self.dams), *self.gauge_steps

@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from sim.errors import InputError
 from sim.flood.network import Network
 from sim.flood.physics import Flows, State, advance
 from sim.flood.task import FloodTask
@@ -61,6 +62,13 @@ def play(task: FloodTask, mode: Mode, agent: Agent) -> Array:
     """An agent's releases over the whole task, `(dam, step)`."""
     state, commits = task.initial_state, []
     while state.step < task.steps:
-        commits.append(agent(observe(task, mode, state)))
+        observation = observe(task, mode, state)
+        commit, shape = agent(observation), (len(task.dams), observation.commit_steps)
+        if not isinstance(commit, np.ndarray) or commit.shape != shape:
+            found = getattr(commit, "shape", type(commit).__name__)
+            raise InputError(
+                f"step {state.step}: the agent should return an array of the shape {shape}, not {found}"
+            )
+        commits.append(commit.astype(float))
         state = happen(task, state, commits[-1])
     return np.hstack(commits)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from sim.flood.network import Network
-from sim.schema import Array
+from sim.schema import Array, read_only
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,9 +101,9 @@ def advance(network: Network, state: State, flows: Flows, commit: Array) -> Stat
     every_step = ("storage_cost", "release_cost", "change_cost", "flow_cost")
     return State(
         step=state.step + steps,
-        storage_af=outcome.storage_af[:, steps - 1].copy(),  # a view would carry the true future with it
-        past_releases_cfs=np.hstack([state.past_releases_cfs, commit])[:, -network.memory :],
-        peak_cfs=np.maximum(state.peak_cfs, outcome.flow_cfs[:, :steps].max(axis=1)),
+        storage_af=read_only(outcome.storage_af[:, steps - 1]),  # a copy: a view would carry the future along
+        past_releases_cfs=read_only(np.hstack([state.past_releases_cfs, commit])[:, -network.memory :]),
+        peak_cfs=read_only(np.maximum(state.peak_cfs, outcome.flow_cfs[:, :steps].max(axis=1))),
         cost=state.cost + sum(float(outcome.costs[name][:, :steps].sum()) for name in every_step),
     )
 

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
 from sim.errors import InputError
-from sim.schema import Amount, Array, Count, Schema, not_a_flag, read_only
+from sim.schema import Amount, Array, Count, Schema, check_prices, not_a_flag, read_only
 from sim.supply.physics import Network
 from sim.supply.weather import MONTHS, Climate, month_of
 
@@ -64,6 +64,10 @@ class ReservoirConfig(Schema):
         for index, (storage, capacity) in enumerate(zip(self.initial_storage, self.capacities, strict=True)):
             if storage > capacity:
                 raise ValueError(f"initial_storage[{index}]: {storage:g} is above the capacity, {capacity:g}")
+        pumping = {f"transfer_cost_matrix[{i}]": row for i, row in enumerate(self.transfer_cost_matrix)}
+        check_prices(
+            pumping | {name: getattr(self, name) for name in ("penalty_shortage", "penalty_overflow")}
+        )
         start, end = self.drought_start_day, self.drought_end_day
         if (start is None) != (end is None):
             absent_day = "drought_start_day" if start is None else "drought_end_day"

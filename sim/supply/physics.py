@@ -42,8 +42,21 @@ class Network:
 
     @cached_property
     def digest(self) -> str:
-        prices = self.transfer_price, self.shortage_price, self.overflow_price
-        return digest_of([self.capacity, self.transfer_limit, *prices])
+        return digest_of(self._values())
+
+    @cached_property
+    def key(self) -> str:
+        """For caches: as `digest`, but to the last bit."""
+        return digest_of(self._values(), exact=True)
+
+    def _values(self) -> tuple[Array, ...]:
+        return (
+            self.capacity,
+            self.transfer_limit,
+            self.transfer_price,
+            self.shortage_price,
+            self.overflow_price,
+        )
 
 
 def repeat(values: Array, count: int) -> Array:

@@ -97,20 +97,16 @@ class SupplyTask(Schema):
     def climate(self) -> Climate:
         return self.config.climate(self.horizon)
 
-    @property
+    @cached_property
     def weather(self) -> Array:
         """The rain and demand that really come, `(day, 2, reservoir)`."""
-        return self._weather.array
-
-    @cached_property
-    def _weather(self) -> _Boxed:
         if self.rain is not None and self.demand is not None:
-            return _Boxed(np.stack([self.rain, self.demand], axis=1))
+            return read_only(np.stack([self.rain, self.demand], axis=1))
         weather = self.climate.draw(np.random.default_rng(self.config.seed))
         for series, given in (RAIN, self.rain), (DEMAND, self.demand):
             if given is not None:
                 weather[:, series] = given
-        return _Boxed(weather)
+        return read_only(weather)
 
     def with_draws(self) -> Self:
         """The task with its weather written out, so that it no longer depends on NumPy's generator."""
@@ -138,10 +134,3 @@ class SupplyTask(Schema):
 
 def _series(weather: Array) -> dict[str, object]:
     return {"rain": weather[:, RAIN].tolist(), "demand": weather[:, DEMAND].tolist()}
-
-
-class _Boxed:
-    """A cached array. Left bare, it would break `==` between tasks, which compares their caches too."""
-
-    def __init__(self, array: Array) -> None:
-        self.array = read_only(array)

@@ -13,6 +13,8 @@ import pytest
 import floodgate
 from oracle.batch import run_jobs
 from oracle.flood.answers import regrets
+from oracle.flood.decision import best_decision
+from sim.flood.observation import observe
 from sim.tasks import validate_task
 from tests.basins import one_dam, random_fields, random_plans, random_task, submission
 from tests.commands import run, write_lines
@@ -77,6 +79,24 @@ def test_the_solution_of_a_hard_task_is_legal_and_gets_1(case, flow, mode):
     task = validate_task(fields)
     grade = floodgate.grade(task, floodgate.solve(task, mode))
     assert (grade.violations, grade.reward) == ([], pytest.approx(1, abs=1e-6))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_price_as_steep_as_is_allowed_changes_nothing_where_it_is_not_paid(seed):
+    fields = random_fields(seed, dams=4)
+    usual = floodgate.with_reference(validate_task(fields)).reference
+    for dam in fields["dams"]:
+        dam["storage_cost"][0]["rate"] = dam["storage_cost"][-1]["rate"] = 9e7
+    steep = floodgate.with_reference(validate_task(fields)).reference
+    assert (steep.optimum, steep.lazy_regret) == pytest.approx((usual.optimum, usual.lazy_regret), rel=1e-9)
+
+
+def test_networks_that_differ_in_the_last_digits_do_not_share_an_lp():
+    tasks = [one_dam(end_storage_cost=[{"above": -1e12, "rate": 1 + extra}]) for extra in (1e-11, 4e-11)]
+    lower, higher = (
+        best_decision(observe(t, "plan", t.initial_state)).value for t in map(validate_task, tasks)
+    )
+    assert higher - lower == pytest.approx(30, abs=0.01)
 
 
 def users_own_solves(stop):

@@ -60,6 +60,31 @@ def test_a_bad_line_loses_no_other(tmp_path, bad, message, position):
     assert results == OBJECTS
 
 
+@pytest.mark.parametrize(
+    "cut", ['{"id": "z", "x": [1, 2', '{"id": "z", "x": [1,', '{"id": "z"', '{"id": "z', "{"]
+)
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "{cut}\nTraceback (most recent call last):\n{0}\n{1}\n{2}\n",
+        "{cut}\n{cut}\n{0}\n{cut}\n{1}\n{2}\n",
+        "[INFO] starting\n{0}\n{cut}\n{1}\n{2}\n",
+        "[\n  {0},\n  {cut}\n  {1},\n  {2}\n]\n",
+        "[{cut},\n{0},\n{1},\n{2}]",
+    ],
+)
+def test_a_cut_off_object_swallows_no_line_after_it(tmp_path, layout, cut):
+    results = [value for _, value in read(tmp_path, layout.format(*LINES, cut=cut))]
+    assert [value for value in results if isinstance(value, dict)] == OBJECTS
+    assert len(results) >= len(OBJECTS) + layout.count("{cut}")
+
+
+def test_nested_objects_may_start_their_lines(tmp_path):
+    nested = {"id": "a", "dams": [{"id": "b"}, {"id": "c"}]}
+    assert read(tmp_path, json.dumps(nested, indent=0)) == [(1, nested)]
+    assert read(tmp_path, '{"id": "a", "dams": [\n{"id": "b"},\n{"id": "c"}]}') == [(1, nested)]
+
+
 def test_a_cut_off_array_keeps_its_whole_objects(tmp_path):
     text = json.dumps(OBJECTS)
     for cut in -1, -4:

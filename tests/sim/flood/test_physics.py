@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sim.flood.observation import happen, observe
+from sim.errors import InputError
+from sim.flood.observation import happen, observe, play
 from sim.flood.physics import simulate
 from sim.flood.rules import commit_violations
 from sim.tasks import validate_task
@@ -53,6 +54,17 @@ def test_resuming_from_any_state_gives_the_same_cost(seed):
         state = happen(task, state, plan[:, step - 1 : step])
         resumed = simulate(task.network, state, task.truth.after(step), plan[:, step:])
         assert resumed.cost == pytest.approx(run(task, plan).cost, 1e-10)
+
+
+def test_an_agent_can_change_nothing_in_its_observation_nor_misshape_its_commit():
+    def meddler(seen):
+        arrays = (*vars(seen.state).values(), *vars(seen.scenarios).values(), *seen.network.limits.values())
+        assert not any(a.flags.writeable for a in (*arrays, seen.network.costed) if isinstance(a, np.ndarray))
+        assert not hasattr(seen.network.dam_ids, "sort")
+        return np.zeros((1, 1 if seen.state.step else 2))
+
+    with pytest.raises(InputError, match=r"step 2: .* shape \(1, 2\), not \(1, 1\)"):
+        play(validate_task(one_dam()), "live", meddler)
 
 
 def test_nothing_that_an_observation_reaches_depends_on_the_true_future():

@@ -22,6 +22,13 @@ def changed(path, value):
         ("format", 2, "format: 2 needs a newer FloodGate"),
         ("format", True, "format: should be a whole number"),
         ("kind", "drought", "kind: should be 'flood'"),
+        ("colour", None, "colour: unknown field"),
+        ("routes.0.source", "dam", "routes[0].source: unknown field"),
+        (
+            "gauges.0.flow_cost.0.rate",
+            1e11,
+            "gauges[0].flow_cost: the price 1e+11 is more than 1e+10 times the 1 of",
+        ),
         ("colour", "blue", "colour: unknown field"),
         ("start", "2025-02-13T00:00:00", "start: should be an ISO time with its offset"),
         ("start", 5, "start: should be an ISO time with its offset"),
@@ -98,6 +105,12 @@ def test_the_digest_is_the_same_in_every_release():
 def test_the_digest_follows_what_decides_a_grade(path, value, same):
     fields = json.loads(json.dumps(changed(path, value), sort_keys=True))
     assert (validate_task(fields).digest == validate_task(one_dam()).digest) == same
+
+
+def test_tasks_that_have_been_used_still_compare():
+    first, second = validate_task(one_dam()), validate_task(one_dam())
+    assert first.digest == second.digest
+    assert (first == second, first.network == second.network, first == random_task(0)) == (True, True, False)
 
 
 def test_a_copy_does_not_keep_the_old_digest():
