@@ -1,4 +1,4 @@
-"""How long the control room takes to answer, plots included: `python benchmarks/room.py`.
+"""How long the control room takes to answer, plots included: `python -m benchmarks.room`.
 
 The server is a process of its own on loopback. Each page is timed to its last byte, and by the server's CPU
 time, which other work on the machine disturbs less. Beside them is Matplotlib, drawing as many bare panels

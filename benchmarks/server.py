@@ -1,4 +1,4 @@
-"""Steps a second through OpenEnv's client, beside an empty environment: `python benchmarks/server.py`.
+"""Steps a second through OpenEnv's client, beside an empty environment: `python -m benchmarks.server`.
 
 Every server is a process of its own on loopback, and gets the same actions.
 """

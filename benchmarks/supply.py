@@ -1,4 +1,4 @@
-"""The speed of supply tasks beside their peers, in CPU time: `python benchmarks/supply.py`.
+"""The speed of supply tasks beside their peers, in CPU time: `python -m benchmarks.supply`.
 
 The peer environment needs the `bench` extra.
 """

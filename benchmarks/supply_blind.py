@@ -1,4 +1,4 @@
-"""What pumping at fixed rates earns on the shipped supply tasks: `python benchmarks/supply_blind.py`.
+"""What pumping at fixed rates earns on the shipped supply tasks: `python -m benchmarks.supply_blind`.
 
 The rates are fitted by the cross-entropy method, and tested on other seeds.
 """

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from floodgate.episodes.flood_view import place_facts
-from floodgate.runs.selection import _provenance
+from floodgate.runs.selection import read_provenance
 from sim.flood.task import FloodTask
 from sim.runs import Provenance
 from sim.schema import LARGEST, Array
@@ -69,7 +69,7 @@ def names(task: Task) -> dict[str, str]:
 
 def provenance(task: Task) -> Provenance:
     """Where the task's flows or weather come from."""
-    return _provenance((task.meta or {}).get("provenance"))
+    return read_provenance((task.meta or {}).get("provenance"))
 
 
 def operator(task: Task) -> tuple[str, dict[str, Any]] | None:
@@ -84,7 +84,7 @@ def operator(task: Task) -> tuple[str, dict[str, Any]] | None:
         return None
     who = {"record": "operator", "rule-curve": "rule curve"}.get(str(told.get("source")), "stored releases")
     releases = {dam: releases[dam] for dam in task.network.dam_ids}
-    return f"{who} ({_provenance(told).label})", {"releases_cfs": releases}
+    return f"{who} ({read_provenance(told).label})", {"releases_cfs": releases}
 
 
 def time_of(task: FloodTask, step: float) -> datetime:

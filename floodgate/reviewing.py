@@ -16,7 +16,7 @@ from floodgate.episodes import start_episode
 from floodgate.explaining import describe_decision
 from floodgate.traces import read_releases
 from oracle.solution import Solution, solve
-from scoring.explanation import Decision, Explanation, _flood_decision, explain
+from scoring.explanation import Decision, Explanation, explain, explain_commit
 from scoring.flood import LiveGrade
 from scoring.grading import grade
 from scoring.reward import Grade
@@ -60,7 +60,7 @@ class Review:
         # The grade has the regrets, so only one decision needs the many solves that share it among dams.
         _, end, _ = max(self.spans, key=lambda span: span[2])
         *_, last = decisions(self.task, read_releases(self.task, self.submission)[:, :end])
-        return _flood_decision(*last)
+        return explain_commit(*last)
 
     def worst_in_words(self) -> list[str]:
         return describe_decision(self.worst, places.names(self.task)) if self.worst else []

@@ -82,7 +82,7 @@ def explain(task: Task | Mapping[str, Any], submission: Mapping[str, Any]) -> Ex
         releases = FloodSubmission.read(submission, task.id, task.digest).releases(task.network)
         if graded.mode == "live":
             legal = releases[:, : len(graded["regrets"]) * task.commit_steps("live")]
-            explained = [_flood_decision(*made) for made in decisions(task, legal)]
+            explained = [explain_commit(*made) for made in decisions(task, legal)]
         else:
             explained = [] if graded.violations else list(_plan_days(task, releases))
     shared = {
@@ -125,7 +125,7 @@ def explain_task(task: Task | Mapping[str, Any]) -> TaskExplanation:
     )
 
 
-def _flood_decision(observation: Observation, commit: Array) -> Decision:
+def explain_commit(observation: Observation, commit: Array) -> Decision:
     from oracle.flood.analysis import attribute
 
     network, step, found = observation.network, observation.state.step, attribute(observation, commit)
@@ -154,7 +154,7 @@ def _plan_days(task: FloodTask, releases: Array) -> Iterator[Decision]:
         commit = releases[:, state.step : state.step + length]
         observation = Observation("plan", network, state, task.truth.after(state.step)[None], commit.shape[1])
         try:
-            yield _flood_decision(observation, commit)
+            yield explain_commit(observation, commit)
         except InfeasibleError:
             # The plan leans on the rules' tolerance, which the LP does not have, so lend it some.
             slack = 3 * tolerance_af(network)
@@ -168,7 +168,7 @@ def _plan_days(task: FloodTask, releases: Array) -> Iterator[Decision]:
                 for dam in network.dams
             )
             network = network.model_copy(update={"dams": tuple(wider)})
-            yield _flood_decision(replace(observation, network=network), commit)
+            yield explain_commit(replace(observation, network=network), commit)
         state = happen(task, state, commit)
 
 

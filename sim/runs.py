@@ -146,6 +146,11 @@ def index_path(path: PathLike) -> Path:
     return Path(path, INDEX) if Path(path).is_dir() else Path(path)
 
 
+def indexes_under(path: Path) -> list[Path]:
+    """A folder that is no run stands for the runs in it."""
+    return [path] if (path / INDEX).exists() else sorted(path.glob(f"*/{INDEX}")) or [path]
+
+
 def read_document(path: PathLike) -> Document:
     """The one object that a file of a run holds."""
     with reading(path) as file:

@@ -8,12 +8,7 @@ import click
 from pydantic_core import to_json
 
 from oracle.batch import exit_on_fault
-from sim.runs import INDEX
-
-
-def _indexes(path: Path) -> list[Path]:
-    """A folder that is no run stands for the runs in it."""
-    return [path] if (path / INDEX).exists() else sorted(path.glob(f"*/{INDEX}")) or [path]
+from sim.runs import indexes_under
 
 
 @click.command()
@@ -25,5 +20,5 @@ def command(runs: tuple[Path, ...], against: str | None, as_json: bool) -> None:
     from floodgate.runs import compare, format_board, load_run
 
     with exit_on_fault():
-        board = compare([load_run(index) for path in runs for index in _indexes(path)], against)
+        board = compare([load_run(index) for path in runs for index in indexes_under(path)], against)
         click.echo(to_json(board, ensure_ascii=True).decode() if as_json else format_board(board), nl=as_json)

@@ -50,15 +50,15 @@ def _figure(
     board: bool,
 ) -> Any:
     from floodgate import plots
-    from floodgate.cli.board import _indexes
     from floodgate.reviewing import baseline, read_submission
     from floodgate.runs import load_run
+    from sim.runs import indexes_under
     from sim.tasks import load_task
 
     task: Any
     submission: dict[str, Any] | None
     if submissions and board:
-        return plots.board([load_run(index) for index in _indexes(Path(submissions))])
+        return plots.board([load_run(index) for index in indexes_under(Path(submissions))])
     if submissions:
         task, submission = read_submission(submissions, lambda name: load_task(name, tasks), task_id, mode)
     else:

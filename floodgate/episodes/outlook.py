@@ -17,7 +17,7 @@ from sim.flood.physics import simulate
 from sim.flood.rules import tolerance_cfs
 from sim.schema import Array
 
-# Set by `benchmarks/briefing.py`: the loosest with which a solver that reads the text keeps its reward.
+# Set by `python -m benchmarks.briefing`: the loosest with which a solver that reads the text keeps its reward.
 GAUGE_ERROR = 0.025  # of the lowest flow that costs anything
 LATE_GAUGE_ERROR = 0.4
 LAKE_ERROR = 0.3  # of the room to the nearer storage limit

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 
 from floodgate.plots.axes import amount_axis, date_axis, day_axis
 from floodgate.plots.panels import BLUE, GREY, INK, PALE, RED, SMALL, Panel, literal
-from floodgate.runs.board import _label
+from floodgate.runs.board import player_label
 from floodgate.runs.comparison import Board, Section
 from sim.flood.task import FloodTask
 from sim.tasks import Task
@@ -66,7 +66,7 @@ def words_panel(title: str, sentences: Sequence[str]) -> Panel:
 
 def board_panels(board: Board, width: float) -> list[Panel]:
     """The figures are the board's own."""
-    labels = {name: _label(name, settings) for name, settings in board.settings.items()}
+    labels = {name: player_label(name, settings) for name, settings in board.settings.items()}
     return [
         Panel(
             f"Mean reward, {section.tasks} task{'s' * (section.tasks != 1)}",

@@ -15,7 +15,7 @@ from floodgate.plots.scores import board_panels
 from floodgate.room.pages import Page, Visit, image
 from floodgate.room.replay import Replay
 from floodgate.runs import Run, compare, load_run
-from floodgate.runs.board import _label
+from floodgate.runs.board import player_label
 from sim.errors import InputError, unknown
 from sim.runs import INDEX, MOST_REPEATS, EpisodeRecord, RunTask
 from sim.tasks import Task
@@ -105,7 +105,7 @@ def failure_of(record: EpisodeRecord) -> str | None:
 
 
 def _player(run: Run) -> str:
-    return _label(run.folder.name, run.index.settings)
+    return player_label(run.folder.name, run.index.settings)
 
 
 def _served(visit: Visit, played: RunTask) -> Task:

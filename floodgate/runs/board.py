@@ -16,7 +16,7 @@ _PASSED_ON = ("reasoning_effort", "temperature", "max_tokens")
 
 def format_board(board: Board) -> str:
     whole, *parts = board.sections
-    labels = {name: _label(name, settings) for name, settings in board.settings.items()}
+    labels = {name: player_label(name, settings) for name, settings in board.settings.items()}
     blocks = [
         f"# FloodGate board: {plain_text(board.task_set)}, {board.mode} mode",
         f"{_extent(whole, board.kind)}. Digest: {plain_text(board.digest)}.",
@@ -42,7 +42,7 @@ def _data(provenance: Provenance, tasks: int) -> str:
     return f"- Data of {_count(tasks, 'task')}: **{label}**. {note}".rstrip()
 
 
-def _label(name: str, settings: Settings) -> str:
+def player_label(name: str, settings: Settings) -> str:
     """The operator's releases never appear without their label."""
     labels = ", ".join(dict.fromkeys(each.label for each in settings.agent_provenance))
     return f"{name} ({labels})" if labels else name

@@ -117,10 +117,12 @@ def select(source: str, mode: Mode | None, ids: Sequence[str] = (), limit: int |
 def _chosen(document: Document, task: Task) -> Chosen:
     meta = task.meta or {}
     tier, storm = (None if meta.get(name) is None else str(meta[name]) for name in ("tier", "storm"))
-    return Chosen(document, task.digest, tier, storm, _provenance(meta.get("provenance")), _operator(task))
+    return Chosen(
+        document, task.digest, tier, storm, read_provenance(meta.get("provenance")), _operator(task)
+    )
 
 
-def _provenance(told: Any) -> Provenance:
+def read_provenance(told: Any) -> Provenance:
     """From a `meta`, which may hold anything."""
     if isinstance(told, dict) and told.get("label"):
         return Provenance(label=str(told["label"]), note=str(told.get("note") or ""))
@@ -131,4 +133,4 @@ def _operator(task: Task) -> Operator | None:
     told = (task.meta or {}).get("operator")
     if task.kind != "flood" or not isinstance(told, dict) or told.get("source") != "record":
         return None
-    return Operator(_provenance(told), digest_of([repr(told.get("releases_cfs"))]))
+    return Operator(read_provenance(told), digest_of([repr(told.get("releases_cfs"))]))

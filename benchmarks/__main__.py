@@ -1,0 +1,13 @@
+"""Every speed benchmark in turn, as `make bench` runs them. Name some to run only those."""
+
+import subprocess
+import sys
+
+ALL = "live", "interfaces", "commands", "supply", "server", "room", "generate", "cluster", "scale"
+
+failed = []
+for name in sys.argv[1:] or ALL:
+    print(f"## {name}\n", flush=True)
+    if subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=False).returncode:
+        failed.append(name)
+sys.exit(f"failed: {', '.join(failed)}" if failed else 0)
