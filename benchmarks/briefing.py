@@ -41,7 +41,7 @@ def measure(tasks: list[floodgate.Task], tokenizers: dict[str, CompiledTokenizer
 @click.option("--tasks", "name", default="flood-v1-sample")
 @click.option("--count", type=int, help="Only the first so many tasks.")
 @click.option(
-    "--looser", multiple=True, type=float, default=(1, 1.5), help="Scale the errors that are allowed."
+    "--looser", multiple=True, type=float, default=(1, 1.3), help="Scale the errors that are allowed."
 )
 def main(name: str, count: int | None, looser: tuple[float, ...]) -> None:
     tokenizers = {label: Tokenizer.from_pretrained(model).compile() for label, model in TOKENIZERS.items()}

@@ -44,8 +44,8 @@ def main(folder: Path) -> None:
     module, command, imports, nothing = quickest(
         15, (*GRADE, one), ("-m", "floodgate", "grade", one), bare, idle
     )
-    row("`python -m scoring.grade`, one plan", module, "`import numpy, pydantic`", imports)
-    row("`floodgate grade`, one plan", command, "`import numpy, pydantic`", imports)
+    row("python -m scoring.grade, one plan", module, "import numpy, pydantic", imports)
+    row("floodgate grade, one plan", command, "import numpy, pydantic", imports)
 
     for name, decimals in ("in full precision", None), ("in whole cfs", 0):
         many = file("many", "plan", 20, 500, decimals)
@@ -74,10 +74,10 @@ def main(folder: Path) -> None:
 
     live = file("live", "live", 4, 64)
     two, alone = quickest(1, (*GRADE, live, "--jobs", 2), (*GRADE, live))
-    row("256 live episodes, `--jobs 2`", two, "one process", alone)
+    row("256 live episodes, --jobs 2", two, "one process", alone)
     solve = "-m", "oracle.solve", "flood-v1-sample", "--mode", "live"
     two, alone = quickest(1, (*solve, "--jobs", 2), solve)
-    row("solving the sample set live, `--jobs 2`", two, "one process", alone)
+    row("solving the sample set live, --jobs 2", two, "one process", alone)
     show(rows)
 
 

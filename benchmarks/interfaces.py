@@ -1,7 +1,7 @@
 """The same live episodes through every interface, beside the textbook way: `python -m benchmarks.interfaces`.
 
 Tasks come from a fresh seed. Times are wall seconds an episode. A command's start-up is included; a server's,
-and imports in this process, are not. Each interface starts without warm bases, and must give the same rewards.
+and imports here, are not. Each interface starts without warm bases, and must give the same rewards.
 """
 
 from __future__ import annotations
@@ -115,9 +115,9 @@ def inspect(case: Case) -> Way:
 
 
 WAYS = {
-    "`floodgate.grade`": python,
-    "`python -m scoring.grade`": partial(command, ["scoring.grade"]),
-    "`floodgate grade`": partial(command, ["floodgate", "grade"]),
+    "floodgate.grade": python,
+    "python -m scoring.grade": partial(command, ["scoring.grade"]),
+    "floodgate grade": partial(command, ["floodgate", "grade"]),
     "Gymnasium": gym,
     "the engine, in text": engine,
     "the server": server,

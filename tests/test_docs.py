@@ -1,7 +1,7 @@
 """Every page's `sh` and `python` blocks run, in order, in a scratch folder.
 
-A block that cannot run here has `<!-- not run: why -->` on the line before it; its `floodgate` commands must still
-parse. A Python block that starts with `# NAME.py` is saved under that name.
+A block that cannot run here has `<!-- not run: why -->` on the line before it; its `floodgate` commands must
+still parse. A Python block that starts with `# NAME.py` is saved under that name.
 """
 
 import os

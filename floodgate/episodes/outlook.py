@@ -17,10 +17,10 @@ from sim.flood.physics import simulate
 from sim.flood.rules import tolerance_cfs
 from sim.schema import Array
 
-# Set by `python -m benchmarks.briefing`: the loosest with which a solver that reads the text keeps its reward.
-GAUGE_ERROR = 0.025  # of the lowest flow that costs anything
-LATE_GAUGE_ERROR = 0.4
-LAKE_ERROR = 0.3  # of the room to the nearer storage limit
+# About the loosest with which a solver that reads the text averages 0.95: see benchmarks/briefing.py.
+GAUGE_ERROR = 0.03  # of the lowest flow that costs anything
+LATE_GAUGE_ERROR = 0.5
+LAKE_ERROR = 0.35  # of the room to the nearer storage limit
 
 
 class Summary(NamedTuple):
