@@ -21,6 +21,13 @@ from oracle.batch import exit_on_fault
     help="A task file or shipped set. May be repeated.  [default: every shipped set]",
 )
 @click.option(
+    "--generator",
+    "recipes",
+    multiple=True,
+    metavar="RECIPE.json",
+    help="Serve generated tasks in place of files. May be repeated.",
+)
+@click.option(
     "--runs", multiple=True, metavar="FOLDER", help="Let visitors review the runs in it. May be repeated."
 )
 @click.option("--room/--no-room", default=True, help="Serve the control room at /.  [default: room]")
@@ -50,6 +57,7 @@ from oracle.batch import exit_on_fault
 )
 def command(
     tasks: tuple[str, ...],
+    recipes: tuple[str, ...],
     runs: tuple[str, ...],
     room: bool,
     host: str,
@@ -58,18 +66,23 @@ def command(
     **limits: Any,
 ) -> None:
     """Serve the control room to browsers, and episodes to OpenEnv and MCP clients."""
+    if tasks and recipes:
+        raise click.UsageError("give --tasks or --generator, not both")
     if runs and not room:
         raise click.UsageError("--runs are reviewed in the control room, which --no-room leaves out")
     # OpenEnv does without Gradio if it cannot import it, which halves the time to start.
     sys.modules.setdefault("gradio", None)  # type: ignore[arg-type]
     with exit_on_fault():
+        from floodgate.generator.recipes import read_recipe
+        from floodgate.generator.serving import GeneratedCatalog
         from floodgate.server import create_app
         from floodgate.server.listening import is_loopback, listen, run, url_of
 
         listeners = [listen(host, port) for port in dict.fromkeys(ports)]
         public = not is_loopback(listeners[0])
         given = {name: limit for name, limit in limits.items() if limit is not None}
-        app = create_app(tasks, allowed_hosts=[*allowed_hosts], public=public, **given)
+        served = GeneratedCatalog(map(read_recipe, recipes)) if recipes else tasks
+        app = create_app(served, allowed_hosts=[*allowed_hosts], public=public, **given)
         if room:
             # Scripts read the address from the first line, which a note on the font cache would take.
             logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)

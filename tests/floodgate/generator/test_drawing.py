@@ -1,6 +1,8 @@
 """The environments and the server draw from a generator."""
 
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -68,3 +70,16 @@ def test_the_server_makes_the_task_of_a_seed_or_an_id():
         assert '"Flood-99"' in reply and "not-to-be-seen" not in reply
         for wrong in "Flood-099", "Flood--1", "Flood-" + "9" * 30, "Fire-1":
             assert json.loads(reset(task_id=wrong))["type"] == "error"
+
+
+def test_floodgate_serve_takes_a_recipe(tmp_path):
+    pytest.importorskip("openenv")
+    (tmp_path / "recipe.json").write_text(json.dumps({"name": "mine", "size": 5000, **SMALL["Flood"]}))
+    command = [sys.executable, "-m", "floodgate", "serve", "--port", "0", "--no-room"]
+    with subprocess.Popen(
+        [*command, "--generator", tmp_path / "recipe.json"], stderr=subprocess.PIPE
+    ) as server:
+        try:
+            assert server.stderr.readline().startswith(b"Serving 5,000 tasks at ")
+        finally:
+            server.terminate()
