@@ -46,10 +46,14 @@ def test_the_blocks_run(page, tmp_path):
     ]
     if not blocks:
         pytest.skip("nothing to run")
-    for folder in "data", "examples", "runs":
+    for folder in "data", "examples", "runs", "tasks":
         shutil.copytree(ROOT / folder, tmp_path / folder)
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    options = {"cwd": tmp_path, "env": os.environ | {"PATH": path, "MPLBACKEND": "agg"}, "timeout": 300}
+    options = {
+        "cwd": tmp_path,
+        "env": os.environ | {"PATH": path, "HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "hf")},
+        "timeout": 300,
+    }
     for _, text in blocks:
         if saved := re.match(r"# (\w+\.py)\n", text):
             (tmp_path / saved[1]).write_text(text)
