@@ -15,7 +15,7 @@ from sim.files import PathLike, shipped_sets
 from sim.schema import Mode
 from sim.tasks import KINDS, Task, TaskFile, parse_task, task_path
 
-CACHE_BYTES = 32 * 2**20  # of the JSON of the tasks that are kept validated
+CACHE_BYTES = 8 * 2**20  # of the JSON of the tasks that are kept validated, which take about ten times that
 
 _log = logging.getLogger(__name__)
 
