@@ -98,7 +98,7 @@ def read_submission(
     ]
     with located(documents[0] if documents else path):
         if not documents:
-            raise InputError(f"holds no submission to {task_id!r}" if task_id else "holds no submission")
+            raise InputError(f"holds no submission to {task_id!r}")
         fields = documents[0].parse()
     if len(documents) > 1:
         hint = f"to {task_id!r}; keep one" if task_id else "in all; choose a task"

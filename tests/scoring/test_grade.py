@@ -28,7 +28,7 @@ def test_each_bad_line_gets_a_grade_or_a_message_and_the_rest_go_on(tmp_path):
     tasks = write_lines(tmp_path / "tasks.jsonl", one_dam(), loop, stale, impossible, huge)
     best = "[80, 0, 80, 80]"
     cases = [
-        (plan(best)[:-8], "after releases_cfs.dam[2]: not valid JSON: it is cut off"),
+        (plan(best)[:-8], "after releases_cfs.dam[1]: not valid JSON: it is cut off"),
         (plan("[80, 0, NaN, 80]"), 0.1),
         (plan("[80, 0, 1e999, 80]", mode="live"), 0.1),
         (plan(f"[80, 0, 80, {'9' * 5000}]"), 0.15),

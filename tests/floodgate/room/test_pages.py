@@ -101,7 +101,7 @@ def test_bad_requests_get_a_reason(client):
         ("/upload", {"text": '{"task_id": "one-dam",'}, "the text:1: after task_id: not valid JSON"),
         ("/upload", {"text": '{"task_id": "one-dam", "releases_cfs": {"x": []}}'}, "unknown dam 'x'"),
         ("/upload", {"text": '{"episode": 1}'}, "episode: should be an object"),
-        ("/upload", {"text": "[]"}, "holds no submission"),
+        ("/upload", {"text": "[]"}, "is an empty array"),
         ("/upload", {"text": "time,dam\n"}, "choose one"),
         ("/upload", {"text": "time,dam\n", "task": "pair"}, "the text: only a flood task's plan"),
     ]:

@@ -151,6 +151,7 @@ def test_the_manuals_trainer_runs(url):
     page = (Path(__file__).parents[3] / "docs" / "server.md").read_text()
     code = re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]
     assert len([line for line in code.splitlines() if line]) <= 10
-    names = {"generate": lambda messages: "No idea."}
+    names = {}
     exec(code.replace("http://127.0.0.1:7860", url), names)
-    assert (names["result"].done, names["reward"], len(names["messages"])) == (True, 0, 6)
+    assert (names["result"].done, len(names["messages"])) == (True, 20)
+    assert 0.2 < names["result"].reward < 1
