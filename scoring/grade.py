@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from importlib import import_module
@@ -134,7 +135,8 @@ def command(
 
     A run's folder or index.json is graded again, by default on the tasks that it was made on.
     """
-
+    # Looking for pydantic's plugins means reading every installed package's metadata.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     gc.set_threshold(50_000)  # by default it would scan the waiting submissions' numbers again and again
 
     def count() -> int | None:
