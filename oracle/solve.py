@@ -37,7 +37,6 @@ class _Job(NamedTuple):
     exact: bool
     rewrite: bool
     export: bool
-    refusal: str | None
 
 
 class _Solved(NamedTuple):
@@ -49,8 +48,6 @@ class _Solved(NamedTuple):
 
 def _solve(job: _Job) -> _Solved:
     try:
-        if job.refusal:
-            raise InputError(job.refusal)
         task = parse_task(job.document)
         with located(job.document):
             solution = solve(task, job.mode, exact=job.exact)
@@ -106,7 +103,7 @@ def command(
                 if task_id not in file:
                     report.add(Item.refused(task_id, f"--task: {file.unknown(task_id)}"))
             documents = (file.documents[ordinal] for ordinal in selected)
-            work = (_Job(each, mode, exact, bool(out), bool(mps), file.repeat_of(each)) for each in documents)
+            work = (_Job(each, mode, exact, bool(out), bool(mps)) for each in documents)
             results = run_jobs(_solve, work, jobs)
             for ordinal in range(len(file.documents)) if copy else selected:
                 line = None

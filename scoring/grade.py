@@ -19,7 +19,7 @@ from sim.documents import Document
 from sim.errors import InputError
 from sim.runs import read_submissions
 from sim.schema import MODES, Mode
-from sim.tasks import ShippedTasks, TaskFile, parse_task
+from sim.tasks import ShippedTasks, TaskFile, known_tasks, parse_task
 
 _COLUMNS = (
     *("task_id", "id", "mode", "reward", "rho", "cost"),
@@ -146,7 +146,7 @@ def command(
         if not task_id and (mode or submissions.lower().endswith(".csv")):
             raise InputError(f"{submissions}: a CSV plan needs --task ID; JSON names its own task and mode")
         documents, tasks_of_run = (iter(()), None) if task_id else read_submissions(submissions)
-        known = TaskFile(source) if (source := tasks or tasks_of_run) else ShippedTasks()
+        known = known_tasks(tasks or tasks_of_run)
         if task_id:
             from sim.flood.csv_plans import plan_document
 

@@ -33,9 +33,7 @@ class Document(NamedTuple):
     line: int
     text: bytes
     fault: str | None = None
-    """Why the file could not be read from here on."""
-    ordinal: int = 0
-    """Its place in a `Spool`."""
+    """Why it is refused unread or, if it has no text, why the file could not be read from here on."""
 
     def __str__(self) -> str:
         return f"{self.file}:{self.line}"
@@ -70,7 +68,7 @@ class Document(NamedTuple):
 
     def as_line(self) -> bytes:
         """The text as it is, on one line."""
-        if self.fault:
+        if self.fault and not self.text:
             raise InputError(f"{self}: {self.fault}; nothing was written, as the rest would be lost")
         return b" ".join(self.text.splitlines()) + b"\n"
 
@@ -116,7 +114,7 @@ class Spool(Sequence[Document]):
             raise InputError(
                 f"{document.file}: needs room in the temporary folder: {error.strerror}"
             ) from None
-        self._blanks.append(document._replace(text=b"", ordinal=len(self._blanks)))
+        self._blanks.append(document._replace(text=b""))
 
     def __len__(self) -> int:
         return len(self._blanks)
@@ -128,11 +126,11 @@ class Spool(Sequence[Document]):
     def __getitem__(self, index: int | slice) -> Document | list[Document]:
         if isinstance(index, slice):
             return [self[each] for each in range(len(self))[index]]
-        blank = self._blanks[index]
-        start, end = self._ends[blank.ordinal : blank.ordinal + 2]
+        index = range(len(self))[index]
+        start, end = self._ends[index : index + 2]
         with self._lock:
             self._file.seek(start)
-            return blank._replace(text=self._file.read(end - start))
+            return self._blanks[index]._replace(text=self._file.read(end - start))
 
 
 def read_documents(path: PathLike) -> Iterator[Document]:

@@ -62,14 +62,22 @@ def task_path(name_or_path: PathLike) -> PathLike:
 
 
 class TaskFile:
-    """The tasks of a file or shipped set, by id. Only those that are asked for are validated."""
+    """The tasks of a file or shipped set, by id. Only those that are asked for are validated.
+
+    A document that repeats an earlier id carries that fault, so whatever parses it refuses it.
+    """
 
     def __init__(self, name_or_path: PathLike) -> None:
         self.path = task_path(name_or_path)
         self.documents = Spool()
         self._by_id: dict[str | None, list[int]] = {}
         for document in read_documents(self.path):
-            self._by_id.setdefault(document.peek("id"), []).append(len(self.documents))
+            task_id = document.peek("id")
+            places = self._by_id.setdefault(task_id, [])
+            if task_id is not None and places:
+                first = self.documents[places[0]]
+                document = document._replace(fault=f"id: {task_id!r} is already the id of line {first.line}")
+            places.append(len(self.documents))
             self.documents.append(document)
 
     @property
@@ -87,8 +95,8 @@ class TaskFile:
         if task_id not in self:
             raise InputError(self.unknown(task_id))
         document = self.documents[self._by_id[task_id][-1]]
-        if repeat := self.repeat_of(document):
-            raise InputError(repeat)
+        if document.fault:
+            raise InputError(f"{document}: {document.fault}")
         return document
 
     def unknown(self, task_id: str) -> str:
@@ -96,19 +104,8 @@ class TaskFile:
         unread = "".join(f"; no id can be read at {self.documents[i]}" for i in self._by_id.get(None, [])[:1])
         return f"{unknown('task', task_id, self.ids)}{unread}"
 
-    def repeat_of(self, document: Document) -> str | None:
-        """The complaint, if an earlier task has the id of this one of `documents`."""
-        task_id = document.peek("id")
-        first = self._by_id[task_id][0]
-        if task_id is None or first == document.ordinal:
-            return None
-        return f"{document}: id: {task_id!r} is already the id of line {self.documents[first].line}"
-
     def __iter__(self) -> Iterator[Task]:
-        for document in self.documents:
-            if repeat := self.repeat_of(document):
-                raise InputError(repeat)
-            yield parse_task(document)
+        return map(parse_task, self.documents)
 
 
 class ShippedTasks:
@@ -125,6 +122,11 @@ class ShippedTasks:
         raise InputError(unknown("shipped task", task_id, ids))
 
 
+def known_tasks(name_or_path: PathLike | None) -> TaskFile | ShippedTasks:
+    """Where to look an id up: in a file or shipped set or, given none, in every shipped set."""
+    return ShippedTasks() if name_or_path is None else TaskFile(name_or_path)
+
+
 def load_tasks(name_or_path: PathLike) -> list[Task]:
     """Every task of a file, or of the shipped set of that name, in order."""
     return list(TaskFile(name_or_path))
@@ -132,7 +134,7 @@ def load_tasks(name_or_path: PathLike) -> list[Task]:
 
 def load_task(task_id: str, name_or_path: PathLike | None = None) -> Task:
     """One task of a file or shipped set; by default, of any shipped set."""
-    return parse_task((ShippedTasks() if name_or_path is None else TaskFile(name_or_path)).find(task_id))
+    return parse_task(known_tasks(name_or_path).find(task_id))
 
 
 def task_line(task: Task) -> bytes:

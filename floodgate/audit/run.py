@@ -45,9 +45,7 @@ class FileTasks:
         return len(self._file.documents)
 
     def __getitem__(self, index: int, /) -> Task:
-        if repeat := self._file.repeat_of(document := self._file.documents[index]):
-            raise InputError(repeat)
-        return parse_task(document)
+        return parse_task(self._file.documents[index])
 
 
 class _Job(NamedTuple):

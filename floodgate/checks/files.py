@@ -21,7 +21,7 @@ from sim.flood.csv_plans import plan_document
 from sim.flood.task import FloodTask
 from sim.schema import MODES, Mode
 from sim.tables.times import time_columns
-from sim.tasks import ShippedTasks, Task, TaskFile, parse_task
+from sim.tasks import ShippedTasks, Task, TaskFile, known_tasks, parse_task
 
 Finding = tuple[Literal["ok", "note", "error"], str]
 
@@ -40,7 +40,7 @@ class Context(NamedTuple):
     mode: Mode
 
     def known_tasks(self) -> TaskFile | ShippedTasks:
-        return TaskFile(self.tasks) if self.tasks else ShippedTasks()
+        return known_tasks(self.tasks or None)
 
 
 def check_file(file: str, context: Context) -> Iterator[Finding]:
@@ -93,10 +93,9 @@ def _json(file: str, context: Context) -> Iterator[Finding]:
             for each in chain([document], documents):
                 yield from _going_on(_submission(each, tasks))
         elif fields & _TASK_FIELDS:
-            own = TaskFile(file)
-            for each in own.documents:
+            for each in TaskFile(file).documents:
                 if each.line >= document.line:
-                    yield from _going_on(_task(each, own))
+                    yield from _going_on(_task(each))
         elif fields & Basin.model_fields.keys():
             yield from _basin(file)
         else:
@@ -127,9 +126,7 @@ def _basin(file: str) -> Iterator[Finding]:
     yield "ok", "{}: a basin; dams: {}; gauges: {}".format(file, *names)
 
 
-def _task(document: Document, file: TaskFile) -> Iterator[Finding]:
-    if repeat := file.repeat_of(document):
-        raise InputError(repeat)
+def _task(document: Document) -> Iterator[Finding]:
     task = parse_task(document)
     if stale := stale_reference(task):
         yield "note", f"{document}: {stale}"

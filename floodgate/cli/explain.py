@@ -20,7 +20,7 @@ from oracle.batch import (
 )
 from sim.documents import Document, read_documents
 from sim.errors import InputError, located
-from sim.tasks import ShippedTasks, TaskFile, parse_task
+from sim.tasks import ShippedTasks, TaskFile, known_tasks, parse_task
 
 
 class _Job(NamedTuple):
@@ -78,7 +78,7 @@ def command(
     if not submissions and not task_ids:
         raise click.UsageError("give a file of submissions, or a --task")
     with exit_on_fault():
-        work = list(_jobs(submissions, task_ids, ShippedTasks() if tasks is None else TaskFile(tasks)))
+        work = list(_jobs(submissions, task_ids, known_tasks(tasks)))
         with Progress("explanations", lambda: len(work)) as progress:
             report = Report(progress, (), as_json=as_json)
             for item, text in run_jobs(_explain, work, jobs):

@@ -21,11 +21,8 @@ from sim.errors import InputError, located
 from sim.tasks import TaskFile, parse_task
 
 
-def _verify(job: tuple[Document, str | None]) -> Item:
-    document, repeat = job
+def _verify(document: Document) -> Item:
     try:
-        if repeat:
-            raise InputError(repeat)
         task = parse_task(document)
         with located(document):
             if differences := verify(task):
@@ -45,7 +42,7 @@ def command(tasks: str, as_json: bool, jobs: Workers) -> None:
         file, verified = TaskFile(tasks), 0
         with Progress("tasks", lambda: len(file.documents)) as progress:
             report = Report(progress, (), as_json=as_json)
-            for item in run_jobs(_verify, ((each, file.repeat_of(each)) for each in file.documents), jobs):
+            for item in run_jobs(_verify, file.documents, jobs):
                 progress.advance()
                 verified += "verified" in item.fields
                 if as_json or "error" in item.fields:

@@ -94,8 +94,6 @@ def select(source: str, mode: Mode | None, ids: Sequence[str] = (), limit: int |
     kinds, tasks, left_out = set(), {}, []
     with Progress("tasks", lambda: len(documents)) as progress:
         for document in documents:
-            if repeat := file.repeat_of(document):
-                raise InputError(repeat)
             task = parse_task(document)
             try:
                 mode = start_episode(task, mode).mode

@@ -44,6 +44,14 @@ def test_unknown_and_repeated_ids_are_named(tmp_path):
     assert "| one-dam | plan | 360.000 | 900.000 |" in done.stdout
 
 
+def test_out_copies_a_task_whose_id_is_repeated(tmp_path):
+    file = write_lines(tmp_path / "tasks.jsonl", one_dam(), one_dam(storage_af=400))
+    repeated = file.read_text().splitlines()[1]
+    assert run("oracle.solve", file, "--out", file).returncode == 2
+    first, second = file.read_text().splitlines()
+    assert ("reference" in first, second) == (True, repeated)
+
+
 def test_a_missing_file_lists_the_shipped_sets():
     done = run("oracle.solve", "flood-v1")
     assert (done.returncode, done.stdout) == (2, "")
