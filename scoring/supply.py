@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -47,19 +47,18 @@ def grade_supply(task: SupplyTask, entries: Sequence[Entry]) -> list[SupplyGrade
 def grade_played(task: SupplyTask, days: Outcome) -> SupplyGrade:
     """Grade a whole episode that the simulator has just played, without playing it again."""
     points = float(episode_score(task, days)) if task.grader else None
-    return _grades(task, [Entry(days.transfers, "live")], [(float(total_cost(task.network, days)), points)])[
-        0
-    ]
+    cost = float(total_cost(task.network, days))
+    return _grades(task, [Entry(days.transfers, "live")], iter([(cost, points)]))[0]
 
 
 def _grades(
-    task: SupplyTask, entries: Sequence[Entry], whole: list[tuple[float, float | None]]
+    task: SupplyTask, entries: Sequence[Entry], whole: Iterator[tuple[float, float | None]]
 ) -> list[SupplyGrade]:
     optimum, lazy = supply_answers(task)
     grades = []
     for transfers, mode, label in entries:
         days = len(transfers)
-        cost, points = whole.pop() if days == task.horizon else (None, None)
+        cost, points = next(whole) if days == task.horizon else (None, None)
         rho = None if cost is None else rho_of(cost, optimum, lazy)
         grade = SupplyGrade(
             task_id=task.id,
@@ -78,15 +77,14 @@ def _grades(
     return grades
 
 
-def _costs_and_scores(task: SupplyTask, plans: list[Array]) -> list[tuple[float, float | None]]:
-    """Of whole plans, the last first."""
-    size, results = max(1, _BATCH_VALUES // (task.horizon * task.network.size**2)), []
+def _costs_and_scores(task: SupplyTask, plans: list[Array]) -> Iterator[tuple[float, float | None]]:
+    """Of whole plans, in order."""
+    size = max(1, _BATCH_VALUES // (task.horizon * task.network.size**2))
     for first in range(0, len(plans), size):
         days = task.simulate(np.array(plans[first : first + size]))
         costs = total_cost(task.network, days).tolist()
         scores = episode_score(task, days).tolist() if task.grader else [None] * len(costs)
-        results += list(zip(costs, scores, strict=True))
-    return results[::-1]
+        yield from zip(costs, scores, strict=True)
 
 
 def rho_of(cost: float, optimum: float, lazy: float) -> float:

@@ -5,16 +5,14 @@ from __future__ import annotations
 from dataclasses import replace
 
 from floodgate.agents.rule_curve import rule_curve
-from sim.flood import physics
 from sim.flood.observation import Agent, Observation
-from sim.flood.rules import ramp_origin
+from sim.flood.rules import holding
 from sim.schema import Array
 
 
 def hold(observation: Observation) -> Array:
     """Leave every gate as it is."""
-    last = ramp_origin(observation.network, observation.state.last_release_cfs)
-    return physics.hold(last, observation.commit_steps)
+    return holding(observation.network, observation.state, observation.commit_steps)
 
 
 def scenario_optimal(observation: Observation) -> Array:

@@ -13,8 +13,8 @@ from sim.errors import InputError
 from sim.flood.curves import Hinge
 from sim.flood.network import DAM_CURVES
 from sim.flood.observation import decisions, observe, play
-from sim.flood.physics import hold, simulate
-from sim.flood.rules import ramp_origin
+from sim.flood.physics import simulate
+from sim.flood.rules import holding
 from sim.flood.task import FloodReference, FloodTask
 from sim.results import Result
 from sim.schema import Array, Mode
@@ -68,7 +68,7 @@ def flood_reference(task: FloodTask, solved: FloodSolution | None = None) -> Flo
 
 def held_releases(task: FloodTask) -> Array:
     """The plan of doing nothing: each dam's last past release, throughout."""
-    return hold(ramp_origin(task.network, task.initial_state.last_release_cfs), task.steps)
+    return holding(task.network, task.initial_state, task.steps)
 
 
 def lazy_cost(task: FloodTask) -> float:

@@ -10,8 +10,7 @@ from oracle.flood.compiled import Stage, stage_of
 from oracle.flood.warm import WARM_STARTS, Situation, Solved
 from oracle.highs import Optimum, minimise
 from sim.flood.observation import Observation
-from sim.flood.physics import hold
-from sim.flood.rules import make_legal, ramp_origin
+from sim.flood.rules import holding, make_legal
 from sim.schema import Array
 
 
@@ -36,9 +35,8 @@ def best_decision(observation: Observation) -> Decision:
     stage = stage_of(observation)
     optimum = two_stage_optimum(stage, observation)
     commit = stage.plans(optimum)[0, :, : observation.commit_steps]
-    commit = make_legal(
-        observation.network, observation.state.last_release_cfs, commit
-    )  # the solver's rounding
+    # The solver's rounding may leave it just outside a limit.
+    commit = make_legal(observation.network, observation.state.last_release_cfs, commit)
     return Decision(mean_cost(stage, observation, optimum.objective), commit + 0.0)
 
 
@@ -46,8 +44,8 @@ def two_stage_optimum(stage: Stage, observation: Observation) -> Optimum:
     """It starts from no earlier solve, so ties always fall the same way."""
     start = None
     if len(observation.scenarios) > 1:
-        last = ramp_origin(observation.network, observation.state.last_release_cfs)
-        start = stage.stack(_solve_in_turn(stage, observation, hold(last, observation.commit_steps)))
+        held = holding(observation.network, observation.state, observation.commit_steps)
+        start = stage.stack(_solve_in_turn(stage, observation, held))
     return minimise(stage.two_stage, stage.two_stage_bounds(observation), start)
 
 

@@ -7,6 +7,7 @@ from typing import TypedDict
 import numpy as np
 
 from sim.flood.network import Network
+from sim.flood.physics import State, hold
 from sim.schema import Array, Flags
 
 _ROUNDING = 1 + 1e-9  # a value exactly at the tolerance is legal, however it was computed
@@ -34,6 +35,11 @@ def tolerance_af(network: Network) -> float:
 def ramp_origin(network: Network, last: Array) -> Array:
     """Where a commit's first ramp starts. The last release may lie just outside the limits."""
     return np.clip(last, network.limits["release_min_cfs"], network.limits["release_max_cfs"])
+
+
+def holding(network: Network, state: State, steps: int) -> Array:
+    """`(dam, step)`: the releases of leaving every gate as it is."""
+    return hold(ramp_origin(network, state.last_release_cfs), steps)
 
 
 def legal_range(network: Network, last: Array) -> tuple[Array, Array]:
