@@ -9,8 +9,6 @@ from __future__ import annotations
 
 import html
 import re
-import subprocess
-import sys
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -23,7 +21,8 @@ import numpy as np
 import psutil
 from matplotlib.figure import Figure
 
-from oracle.table import format_table
+from benchmarks.measuring import show
+from benchmarks.serving import serving
 
 FLOODS = "cumberland-2025-02-14-storm", "cumberland-2025-04-01-base", "cumberland-2025-04-03-half-full"
 SUPPLIES = "task3_hard-0", "task3_hard-1", "task3_hard-2"
@@ -67,25 +66,19 @@ def play(url: str, server: psutil.Process, kind: str, typed: dict[str, str]) -> 
 
 
 def main() -> None:
-    command = [sys.executable, "-m", "floodgate", "serve", "--port", "0"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-        try:
-            assert server.stderr
-            url, process = server.stderr.readline().split(" at ")[1].strip(), psutil.Process(server.pid)
-            for flood, supply in zip(FLOODS, SUPPLIES, strict=True):
-                play(url, process, "flood", {"task": flood, "r2-0": "4000"})
-                play(url, process, "supply", {"task": supply, "t0-1": "0.03", "days": "40"})
-                bare_figure()
-                bare_figure()
-        finally:
-            server.terminate()
+    with serving() as (pid, url):
+        for flood, supply in zip(FLOODS, SUPPLIES, strict=True):
+            play(url, psutil.Process(pid), "flood", {"task": flood, "r2-0": "4000"})
+            play(url, psutil.Process(pid), "supply", {"task": supply, "t0-1": "0.03", "days": "40"})
+            bare_figure()
+            bare_figure()
     medians = {name: np.median(each, axis=0).tolist() for name, each in times.items()}
     rows = [
         {"page": name, "median s": wall, "longest s": max(times[name])[0], "median CPU s": cpu}
         | {"of Matplotlib's": cpu / medians[PEER][1]}
         for name, (wall, cpu) in medians.items()
     ]
-    print(format_table(rows, list(rows[0])))
+    show(rows)
 
 
 if __name__ == "__main__":

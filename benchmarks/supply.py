@@ -15,13 +15,12 @@ from typing import Any
 import gymnasium
 import mo_gymnasium
 import numpy as np
-import pyomo.environ as pyo
 
+from benchmarks.jobs import textbook_supply
+from benchmarks.measuring import show
 from floodgate.supply import Action, ReservoirEnv
 from floodgate.supply.shipped import family_task
 from oracle.supply.answers import hindsight_bound
-from oracle.supply.model import hindsight_model
-from oracle.table import format_table
 
 TASK, ENV, ENVS = "task3_hard-0", "floodgate.gym:FloodGate/Supply-v0", 1024
 ROUNDS = 9
@@ -81,12 +80,6 @@ def reservoir_env(episodes: int = 10) -> Work:
     return work
 
 
-def textbook_bound(task: Any) -> float:
-    model = hindsight_model(task.network, task.initial_storage, task.weather)
-    pyo.SolverFactory("highs").solve(model)
-    return float(pyo.value(model.cost))
-
-
 def bound(solve: Callable[[Any], float], seeds: Iterator[int]) -> int:
     solve(family_task("task3_hard", next(seeds)))
     return 1
@@ -96,8 +89,7 @@ def compare(unit: str, works: dict[str, Work]) -> None:
     """The first is the peer."""
     measured = rates(works)
     peer = next(iter(measured.values()))
-    rows = [{"what": name, unit: rate, "× peer": rate / peer} for name, rate in measured.items()]
-    print(format_table(rows, ["what", unit, "× peer"]), end="\n\n")
+    show([{"what": name, unit: rate, "× peer": rate / peer} for name, rate in measured.items()])
 
 
 def main() -> None:
@@ -112,8 +104,8 @@ def main() -> None:
     }
     compare("steps a second", steppers)
     task = family_task("task3_hard", 100)
-    assert np.isclose(textbook_bound(task), hindsight_bound(task), rtol=1e-9)
-    solvers = {"textbook Pyomo": textbook_bound, "compiled": hindsight_bound}
+    assert np.isclose(textbook_supply(task), hindsight_bound(task), rtol=1e-9)
+    solvers = {"textbook Pyomo": textbook_supply, "compiled": hindsight_bound}
     compare("bounds a second", {name: partial(bound, solve, count(101)) for name, solve in solvers.items()})
 
 
