@@ -16,7 +16,7 @@ from floodgate.episodes import MOST_REFUSALS, Episode, FloodEpisode, SupplyEpiso
 from floodgate.server import tools
 from floodgate.server.catalog import Catalog
 from floodgate.server.messages import FloodGateAction, FloodGateObservation, FloodGateState, Start
-from floodgate.server.threads import discreetly, in_thread
+from floodgate.server.threads import discreetly, in_thread, loaders, others, solvers
 from sim.errors import InputError, located
 from sim.tasks import Task
 
@@ -49,9 +49,9 @@ class FloodGateEnvironment(Environment[FloodGateAction, Observation, FloodGateSt
     ) -> Observation:
         async with self._turn:
             task, start = await in_thread(
-                partial(self._choose, {"seed": seed, "episode_id": episode_id, **options})
+                loaders, partial(self._choose, {"seed": seed, "episode_id": episode_id, **options})
             )
-            return await in_thread(partial(self._begin, task, start), solves=not _is_solved(task))
+            return await in_thread(others if _is_solved(task) else solvers, partial(self._begin, task, start))
 
     def _choose(self, arguments: dict[str, Any]) -> tuple[Task, Start]:
         self._check_open()
@@ -110,8 +110,10 @@ class FloodGateEnvironment(Environment[FloodGateAction, Observation, FloodGateSt
                 return discreetly(step)
             if _may_end(episode) and action.tool_name != "simulate":
                 has_regrets = isinstance(episode, FloodEpisode) and episode.mode == "live"
-                return await in_thread(step, solves=has_regrets or not _is_solved(episode.task))
-            return discreetly(step) if _is_quick(episode, action) else await in_thread(step)
+                return await in_thread(
+                    solvers if has_regrets or not _is_solved(episode.task) else others, step
+                )
+            return discreetly(step) if _is_quick(episode, action) else await in_thread(others, step)
 
     @property
     def state(self) -> FloodGateState:

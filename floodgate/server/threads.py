@@ -18,12 +18,15 @@ SOLVERS = min(max(4, os.cpu_count() or 1), 8)
 OTHERS = 4
 
 _log = logging.getLogger(__name__)
-_solvers, _others = ThreadPoolExecutor(SOLVERS, "solver"), ThreadPoolExecutor(OTHERS, "session")
+
+# Each has its own queue, so that no quick step waits behind a grade, or the making of a task.
+solvers = ThreadPoolExecutor(SOLVERS, "solver")
+loaders = ThreadPoolExecutor(OTHERS, "loader")
+others = ThreadPoolExecutor(OTHERS, "session")
 
 
-async def in_thread(work: Callable[[], Done], *, solves: bool = False) -> Done:
-    """Work that solves has a queue of its own, so nothing else waits behind it."""
-    return await asyncio.get_running_loop().run_in_executor(_solvers if solves else _others, discreetly, work)
+async def in_thread(pool: ThreadPoolExecutor, work: Callable[[], Done]) -> Done:
+    return await asyncio.get_running_loop().run_in_executor(pool, discreetly, work)
 
 
 def discreetly(work: Callable[[], Done]) -> Done:

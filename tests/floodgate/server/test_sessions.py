@@ -14,8 +14,9 @@ from websockets.exceptions import ConnectionClosed
 from floodgate import with_reference, write_tasks
 from floodgate.episodes import FloodEpisode
 from floodgate.server import FloodGateClient
+from floodgate.server.catalog import Catalog
 from floodgate.server.sockets import MOST_MESSAGE_SIZE
-from floodgate.server.threads import SOLVERS
+from floodgate.server.threads import OTHERS, SOLVERS
 from tests.floodgate.server.wire import ask, exchange, open_socket
 
 MOVE = [[0, 1], [0, 0]]
@@ -159,6 +160,26 @@ def test_an_idle_session_is_closed_and_a_busy_one_is_not(serve):
             idle.recv(0.5)
         assert busy.state().step_count == by_http.state().step_count == 7
         assert gets_room(url)
+
+
+def test_a_task_that_is_slow_to_come_stalls_no_episode_under_way(serve, monkeypatch):
+    url, loading, finish, load = serve(), threading.Semaphore(0), threading.Event(), Catalog.load
+
+    def slow_load(catalog, task_id):
+        loading.release()
+        finish.wait(30)
+        return load(catalog, task_id)
+
+    with ExitStack() as stack:
+        env = stack.enter_context(FloodGateClient(url, message_timeout_s=10))
+        env.reset(task_id="one-dam")
+        monkeypatch.setattr(Catalog, "load", slow_load)
+        slow = [stack.enter_context(open_socket(url)) for _ in range(OTHERS)]
+        stack.callback(finish.set)
+        for socket in slow:
+            socket.send(json.dumps({"type": "reset", "data": {"task_id": "pair"}}))
+            assert loading.acquire(timeout=10)
+        assert env.step({"releases_cfs": {"dam": [80, 0]}}).observation.accepted
 
 
 @pytest.mark.parametrize("solves", [SOLVERS - 1, 5 * SOLVERS])
