@@ -112,5 +112,5 @@ def _series(releases: list[float]) -> str:
 def _moves(days: list[list[list[float]]]) -> str:
     total = np.sum(days, axis=0)
     moves = {f"{total[i, j]:.3g} from {i} to {j}": total[i, j] for i, j in np.argwhere(total > 1e-9)}
-    named = _largest(moves, total.sum())
+    named = _largest(moves, total.max())
     return ", ".join(named) + (" and more" if len(named) < len(moves) else "") if named else "nothing"

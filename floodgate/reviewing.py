@@ -11,7 +11,7 @@ from typing import Any
 from cachetools import LRUCache, cached
 
 from floodgate import places
-from floodgate.agents import FLOOD_AGENTS, SUPPLY_AGENTS, baseline_rewards
+from floodgate.agents.baselines import play_baseline, played_rewards, stored_rewards
 from floodgate.episodes import start_episode
 from floodgate.explaining import describe_decision
 from floodgate.traces import read_releases
@@ -20,13 +20,12 @@ from scoring.explanation import Decision, Explanation, explain, explain_commit
 from scoring.flood import LiveGrade
 from scoring.grading import grade
 from scoring.reward import Grade
-from sim.errors import InputError, located, unknown
+from sim.errors import InputError, located
 from sim.flood.csv_plans import plan_document
-from sim.flood.observation import decisions, play
+from sim.flood.observation import decisions
 from sim.flood.task import FloodTask
 from sim.runs import read_submissions
 from sim.schema import Mode
-from sim.supply import episode
 from sim.tasks import Task
 
 
@@ -67,12 +66,9 @@ class Review:
 
     def rewards(self, name: str) -> dict[str, float]:
         """This one's under `name`, and the baselines': as the task stores them, or else as they play now."""
-        mode = "live" if self.task.kind == "supply" else self.grade.mode
-        stored = (self.task.meta or {}).get("baselines")
-        rewards = stored.get(mode) if isinstance(stored, dict) else None
-        if not (isinstance(rewards, dict) and rewards and all(map(places.is_number, rewards.values()))):
-            rewards = _played_baselines(self.task).get(mode, {})
-        return {**rewards, name: self.grade.reward}
+        mode: Mode = "live" if self.task.kind == "supply" else self.grade.mode
+        rewards = stored_rewards(self.task, mode) or _played_rewards(self.task, mode)
+        return rewards | {name: self.grade.reward}
 
     def others(self) -> dict[str, Mapping[str, Any]]:
         """The submissions to set beside this one, by name."""
@@ -104,32 +100,27 @@ def read_submission(
         hint = f"to {task_id!r}; keep one" if task_id else "in all; choose a task"
         raise InputError(f"{path}: holds {len(documents):,} submissions {hint}")
     with located(documents[0]), located("task_id"):
-        if not isinstance(named := fields.get("task_id", task_id), str):
+        if not isinstance(named := fields.get("task_id", task_id or None), str):
             raise InputError("missing" if named is None else "should be a string")
         return find(named), fields
 
 
-@cached(LRUCache(64), key=lambda task, *rest: (task.id, task.digest, *rest), condition=threading.Condition())
+def _key(task: Task, *rest: object) -> tuple[object, ...]:
+    return task.id, task.digest, *rest
+
+
+@cached(LRUCache(64), key=_key, condition=threading.Condition())
 def baseline(task: Task, name: str, mode: Mode | None) -> dict[str, Any]:
     """The submission of a built-in agent."""
-    known, mode = (
-        FLOOD_AGENTS if isinstance(task, FloodTask) else SUPPLY_AGENTS,
-        start_episode(task, mode).mode,
-    )
-    if name not in known:
-        raise InputError(unknown(f"{task.kind} agent", name, list(known)))
-    if not isinstance(task, FloodTask):
-        return episode.play(task, SUPPLY_AGENTS[name]()).submission()
-    releases = play(task, mode, FLOOD_AGENTS[name])
-    return {"task_id": task.id, "mode": mode, "releases_cfs": task.network.by_dam(releases)}
+    return play_baseline(task, name, start_episode(task, mode).mode)
 
 
-@cached(LRUCache(64), key=lambda task, mode: (task.id, task.digest, mode), condition=threading.Condition())
+@cached(LRUCache(64), key=_key, condition=threading.Condition())
 def oracle(task: Task, mode: Mode) -> Solution:
     """In live mode it knows only the forecasts."""
     return solve(task, mode)
 
 
-@cached(LRUCache(256), key=lambda task: (task.id, task.digest), condition=threading.Condition())
-def _played_baselines(task: Task) -> dict[Mode, dict[str, float]]:
-    return baseline_rewards(task)
+@cached(LRUCache(256), key=_key, condition=threading.Condition())
+def _played_rewards(task: Task, mode: Mode) -> dict[str, float]:
+    return played_rewards(task, mode)

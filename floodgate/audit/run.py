@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
-from contextlib import suppress
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from floodgate.agents import FLOOD_AGENTS
+from floodgate.agents.baselines import played_rewards, stored_rewards
 from floodgate.audit.blind import Policy, search
 from floodgate.audit.findings import Audit, Probe, summarise
 from floodgate.audit.ranks import rank_shares
@@ -18,7 +17,6 @@ from oracle.batch import Workers, run_jobs
 from oracle.solution import with_reference
 from sim.errors import InputError, located
 from sim.files import PathLike
-from sim.flood.observation import play
 from sim.flood.task import FloodTask
 from sim.schema import MODES, Mode
 from sim.tasks import Task, TaskFile, parse_task
@@ -128,7 +126,6 @@ def _finalist(training: list[FloodTask], policies: Policies, count: int, jobs: W
 
 def _probe(job: _Job) -> Probe:
     task = _solved(job.task)
-    stored = (task.meta or {}).get("baselines")
     probe = Probe(task.id, job.fitted, rank_shares(task) if task.live else None)
     for mode in _modes(task):
         reward = Grader(task, mode)
@@ -139,18 +136,11 @@ def _probe(job: _Job) -> Probe:
         }
         if mode in job.thorough:
             probe.tricks[mode] = gains(task, mode)
-        if rewards := _stored_baselines(stored, mode):
+        if rewards := stored_rewards(task, mode):
             probe.baselines[mode] = rewards
         elif mode in job.thorough:
-            probe.baselines[mode] = {name: reward(play(task, mode, a)) for name, a in FLOOD_AGENTS.items()}
+            probe.baselines[mode] = played_rewards(task, mode)
     return probe
-
-
-def _stored_baselines(stored: object, mode: Mode) -> dict[str, float] | None:
-    """`meta` is free-form, so it counts only if it has a number for every agent."""
-    with suppress(TypeError, KeyError, ValueError):
-        return {name: float(stored[mode][name]) for name in FLOOD_AGENTS}  # type: ignore[index]
-    return None
 
 
 def _solved(task: FloodTask) -> FloodTask:
