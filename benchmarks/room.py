@@ -63,6 +63,10 @@ def play(url: str, server: psutil.Process, kind: str, typed: dict[str, str]) -> 
         send("preview", fields | {"do": "preview"})
         page = send(name, fields | {"do": "commit"})
     assert 'id="reward"' in page
+    if kind == "supply":  # nothing of this one can be solved while the player thinks
+        assert 'id="reward"' in send(
+            "a year in one commit", typed | {"t1-0": "0.01", "days": "365", "do": "commit"}
+        )
 
 
 def main() -> None:

@@ -17,3 +17,4 @@ def serving(*options: object) -> Iterator[tuple[int, str]]:
             yield server.pid, server.stderr.readline().split(" at ")[1].strip()
         finally:
             server.terminate()
+            sys.stderr.write(server.stderr.read())

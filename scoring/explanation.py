@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any, TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict
 
 import numpy as np
+from cachetools import LRUCache, cached
 
 from oracle.errors import InfeasibleError
 from oracle.flood.answers import plan_optimum
@@ -21,11 +23,15 @@ from sim.flood.submission import FloodSubmission
 from sim.flood.task import FloodTask
 from sim.results import Result
 from sim.schema import Array
-from sim.supply.physics import costs, simulate
+from sim.supply.physics import costs
 from sim.supply.submission import SupplySubmission
 from sim.supply.task import SupplyTask
 from sim.tasks import Task, as_task
 
+if TYPE_CHECKING:
+    from oracle.supply.plans import Plan
+
+CACHE_BYTES = 32 * 2**20
 MOST_PERIODS = 31  # each takes an LP, so a long supply episode is explained several days at a time
 
 
@@ -174,29 +180,20 @@ def _plan_days(task: FloodTask, releases: Array) -> Iterator[Decision]:
 
 def _supply_periods(task: SupplyTask, plan: Array) -> Iterator[Decision]:
     """A period's regret is its cost, plus the bound from its end, less the bound from its start."""
-    from oracle.supply.plans import best_plan
-
-    network, weather, played = task.network, task.weather, task.simulate(plan)
+    network, played = task.network, task.simulate(plan)
     storage = np.vstack([task.initial_storage, played.storage])
-    length = math.ceil(task.horizon / MOST_PERIODS)
-    edges = [*range(0, len(plan), length), len(plan)]
-    nothing = np.zeros((0, network.size, network.size))
-    best = [
-        best_plan(network, storage[day], weather[day:]) if day < task.horizon else (0.0, nothing)
-        for day in edges
-    ]
-    daily = np.sum(costs(network, played), axis=0)
+    edges = [*range(0, len(plan), math.ceil(task.horizon / MOST_PERIODS)), len(plan)]
+    best = {day: _best_from(task, day, storage[day]) for day in edges}
+    # The oracle takes over at each edge in turn, so two neighbours differ by what one period led to.
+    taken_over = task.simulate(np.array([np.concatenate([plan[:day], best[day].transfers]) for day in edges]))
+    paid_daily = {
+        "transfer_cost": np.einsum("...ij,ij->...i", taken_over.transfers, network.transfer_price),
+        "shortage_cost": taken_over.shortage * network.shortage_price,
+        "overflow_cost": taken_over.overflow * network.overflow_price,
+    }
+    daily = costs(network, played).total
     for index, (first, end) in enumerate(pairwise(edges)):
-        (bound, oracle), (later_bound, later) = best[index : index + 2]
-        ours, theirs = (
-            simulate(network, storage[first], transfers, weather[first:])
-            for transfers in (np.concatenate([plan[first:end], later]), oracle)
-        )
-        more = {
-            "transfer_cost": ((ours.transfers - theirs.transfers) * network.transfer_price).sum(axis=(0, 2)),
-            "shortage_cost": (ours.shortage - theirs.shortage).sum(axis=0) * network.shortage_price,
-            "overflow_cost": (ours.overflow - theirs.overflow).sum(axis=0) * network.overflow_price,
-        }
+        more = {kind: (each[index + 1] - each[index]).sum(axis=0) for kind, each in paid_daily.items()}
         paid = {
             f"reservoir {i}": {kind: float(extra[i]) for kind, extra in more.items() if abs(extra[i]) > 1e-9}
             for i in range(network.size)
@@ -204,9 +201,23 @@ def _supply_periods(task: SupplyTask, plan: Array) -> Iterator[Decision]:
         yield Decision(
             first=first + 1,
             last=end,
-            regret=max(0.0, float(daily[first:end].sum()) + later_bound - bound),
+            regret=max(0.0, float(daily[first:end].sum()) + best[end].cost - best[first].cost),
             by_dam={},
             paid={place: kinds for place, kinds in paid.items() if kinds},
             made=played.transfers[first:end].tolist(),
-            oracle=oracle[: end - first].tolist(),
+            oracle=best[first].transfers[: end - first].tolist(),
         )
+
+
+@cached(
+    LRUCache(CACHE_BYTES, getsizeof=lambda plan: 1024 + plan.transfers.nbytes),
+    key=lambda task, day, storage: (task.network.key, task.digest, day, storage.tobytes()),
+    condition=threading.Condition(),
+)
+def _best_from(task: SupplyTask, day: int, storage: Array) -> Plan:
+    """Kept, so that an episode that is explained as it goes solves each period once."""
+    from oracle.supply.plans import Plan, best_plan
+
+    if day == task.horizon:
+        return Plan(0.0, np.zeros((0, *task.network.transfer_limit.shape)))
+    return best_plan(task.network, storage, task.weather[day:])

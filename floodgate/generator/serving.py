@@ -40,13 +40,16 @@ class GeneratedCatalog(Catalog):
     def __len__(self) -> int:
         return sum(map(len, self._sources.values()))
 
-    def load(self, task_id: str) -> Task:
+    def __contains__(self, task_id: str) -> bool:
         split, _, digits = task_id.rpartition("-")
-        source = self._sources.get(split)
         index = int(digits) if digits.isdecimal() and len(digits) < 20 else -1
-        if source is None or index not in range(len(source)) or digits != str(index):
+        return index in range(len(self._sources.get(split, ()))) and digits == str(index)
+
+    def load(self, task_id: str) -> Task:
+        if task_id not in self:
             raise InputError(unknown("task", task_id, [ids[0] for ids in self.splits.values()]))
-        return self._made(source, index)
+        split, _, digits = task_id.rpartition("-")
+        return self._made(self._sources[split], int(digits))
 
     def pick(self, seed: int, split: str | None, mode: Mode | None) -> Task:
         """Consecutive seeds take the sources in turn."""

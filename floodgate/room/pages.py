@@ -56,7 +56,7 @@ class Page(NamedTuple):
     values: dict[str, Any]
     status: int = 200
     prepare: Callable[[], object] | None = None
-    """Work that a later page needs, to do while this one is read."""
+    """Work that would speed a later page, to do while this one is read. It may be skipped."""
 
     def html(self) -> str:
         return _templates.get_template(f"{self.template}.html").render(self.values)

@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import PositiveInt, TypeAdapter, ValidationError
 
 from floodgate.episodes import Episode, FloodEpisode, SupplyEpisode, start_episode
-from floodgate.reviewing import oracle
+from floodgate.reviewing import Review, oracle
 from floodgate.room.decisions import decision_view
 from floodgate.room.forms import ReleaseForm, TransferForm
 from floodgate.room.pages import Page, Visit, task_choices
@@ -21,6 +21,7 @@ from sim.errors import InputError
 
 _MADE = TypeAdapter(list[tuple[PositiveInt, Any]])
 """Each answer, after the number of decisions in a row that it was given for."""
+_MOST_TRANSFERS_AHEAD = 2**17  # the best plans of a larger supply task would not stay in their cache
 _DAMAGED = "this page's episode does not fit its task; start again"
 
 
@@ -69,7 +70,18 @@ def play(visit: Visit) -> Page:
         "focus": focus,
         "did": action,
     }
-    return Page("play", values, prepare=None if action else partial(oracle, episode.task, episode.mode))
+    return Page(
+        "play", values, prepare=partial(_solve_ahead, episode) if action in ("", "committed") else None
+    )
+
+
+def _solve_ahead(episode: Episode) -> None:
+    """Fill the caches from which the grade's page is made, while the player thinks."""
+    task = episode.task
+    oracle(task, episode.mode)
+    too_large = task.kind == "supply" and task.horizon * task.network.size**2 > _MOST_TRANSFERS_AHEAD
+    if episode.decision and not too_large:
+        _ = Review(task, episode.submission()).spans
 
 
 def _form(episode: Episode, typed: dict[str, str]) -> ReleaseForm | TransferForm:

@@ -110,7 +110,7 @@ def _player(run: Run) -> str:
 
 def _served(visit: Visit, played: RunTask) -> Task:
     """From the server's own tasks: the file that a run names could be any on this machine."""
-    if not any(played.id in ids for ids in visit.catalog.splits.values()):
+    if played.id not in visit.catalog:
         raise InputError(f"{played.id!r} is not served here; give its file to `floodgate serve --tasks`")
     if (task := visit.catalog.load(played.id)).digest != played.digest:
         raise InputError(f"the run was made on another version of {played.id!r} than the one served here")

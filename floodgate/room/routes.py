@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -56,6 +56,8 @@ class _Room:
         self._catalog, self._folders = app.state.catalog, list(dict.fromkeys(map(_folder, runs)))
         # Threads of its own, so that no agent's step waits behind a drawing.
         self._threads, self._waiting = ThreadPoolExecutor(2, "room"), 0
+        self._preparer = ThreadPoolExecutor(1, "room-ahead")
+        self._next: Future[object] = Future()
 
     def endpoint(self, view: View) -> Callable[[Request], Awaitable[Response]]:
         async def answer(request: Request) -> Response:
@@ -92,8 +94,13 @@ class _Room:
             _log.exception("a page of the control room failed")  # its text might tell of the future
             return _response(_fault("The server failed; its log says why.", 500))
         if page.prepare:
-            self._threads.submit(page.prepare)
+            self._prepare(page.prepare)
         return response
+
+    def _prepare(self, work: Callable[[], object]) -> None:
+        """No page waits behind this work, and only the newest of it is kept waiting."""
+        self._next, earlier = self._preparer.submit(work), self._next
+        earlier.cancel()
 
 
 def _folder(path: PathLike) -> Path:

@@ -41,8 +41,11 @@ class Catalog:
     def __len__(self) -> int:
         return len(self._documents)
 
+    def __contains__(self, task_id: str) -> bool:
+        return task_id in self._documents
+
     def load(self, task_id: str) -> Task:
-        if task_id not in self._documents:
+        if task_id not in self:
             raise InputError(unknown("task", task_id, list(self._documents)))
         return self._validated(task_id)
 

@@ -96,6 +96,7 @@ def test_a_supply_episodes_regrets_add_up_to_its_loss(task_id):
     decisions = floodgate.explain(task, idle).decisions
     assert (len(decisions), decisions[0]["first"], decisions[-1]["last"]) == (30, 1, task.horizon)
     assert sum(d["regret"] for d in decisions) == pytest.approx(task.reference.lazy - task.reference.optimum)
+    assert [total(d["paid"]) for d in decisions] == pytest.approx([d["regret"] for d in decisions], abs=1e-6)
 
 
 def test_the_command_explains_episodes_and_tasks(tmp_path):

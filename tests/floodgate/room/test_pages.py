@@ -5,17 +5,21 @@ import html
 import json
 import re
 import shutil
+import threading
 
 import httpx
 import pytest
 from starlette.testclient import TestClient
 
 import floodgate
+from floodgate.generator import GeneratedTasks
+from floodgate.generator.serving import GeneratedCatalog
 from floodgate.room import add_room, play, review, routes
 from floodgate.room.pages import Visit
 from floodgate.runs import load_run
 from floodgate.server import FloodGateClient, create_app
 from floodgate.server.catalog import Catalog
+from oracle.supply import plans
 from sim.flood.csv_plans import write_plan
 from tests import basins, reservoirs
 from tests.commands import write_lines
@@ -100,6 +104,7 @@ def test_bad_requests_get_a_reason(client):
         ("/upload", {"text": " "}, "choose a file"),
         ("/upload", {"text": '{"task_id": "one-dam",'}, "the text:1: after task_id: not valid JSON"),
         ("/upload", {"text": '{"task_id": "one-dam", "releases_cfs": {"x": []}}'}, "unknown dam 'x'"),
+        ("/upload", {"text": '{"releases_cfs": {"dam": [1]}}'}, "task_id: missing"),
         ("/upload", {"text": '{"episode": 1}'}, "episode: should be an object"),
         ("/upload", {"text": "[]"}, "is an empty array"),
         ("/upload", {"text": "time,dam\n"}, "choose one"),
@@ -176,6 +181,39 @@ def test_a_busy_room_refuses_at_once_and_a_failure_tells_nothing(monkeypatch, ca
     assert client.get("/").status_code == 200  # the failure gave its place back
     monkeypatch.setattr(routes, "MOST_WAITING", 0)
     assert (client.get("/").status_code, client.get("/health").status_code) == (503, 200)
+
+
+def test_a_run_of_generated_tasks_is_replayed_beyond_those_that_are_listed(tmp_path):
+    generated = GeneratedTasks("supply", difficulty="easy", name="made")
+    floodgate.write_tasks(file := tmp_path / "made.jsonl", [generated[5000]])
+    assert (
+        command("run", "--tasks", file, "--agent", "no-transfers", "--out", tmp_path / "run").exit_code == 0
+    )
+    visit = Visit(
+        GeneratedCatalog([generated]), [tmp_path / "run"], {"name": "run", "task": "made-5000"}, None
+    )
+    assert "Day 1 of 90" in review.episode(visit).html()
+
+
+def test_no_page_waits_behind_what_is_solved_ahead(monkeypatch):
+    add_room(app := create_app("supply-v1"))
+    client, finish, waits = TestClient(app, "http://127.0.0.1"), threading.Event(), []
+    monkeypatch.setattr(play, "oracle", lambda *_: waits.append(finish.wait(20)))
+    try:
+        assert [client.get("/play?task=task1_easy-0").status_code for _ in range(3)] == [200] * 3
+        assert waits == []
+    finally:
+        finish.set()
+
+
+def test_the_last_commit_solves_only_what_the_earlier_ones_left(monkeypatch):
+    catalog, typed = Catalog(["supply-v1"]), {"task": "task1_easy-3", "t0-1": "0.123", "do": "commit"}
+    page = play.play(Visit(catalog, [], typed | {"days": "28"}, None))
+    page.prepare()
+    days, solve = [], plans.best_plan
+    monkeypatch.setattr(plans, "best_plan", lambda *known: days.append(len(known[2])) or solve(*known))
+    last = play.play(Visit(catalog, [], page.values["state"] | typed | {"days": "2"}, None))
+    assert (last.template, days) == ("result", [1])
 
 
 def test_serve_names_a_folder_that_is_not_there(tmp_path):
