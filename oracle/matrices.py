@@ -1,4 +1,4 @@
-"""A Pyomo model as matrices."""
+"""A Pyomo model as matrices, and where they are kept."""
 
 from __future__ import annotations
 
@@ -6,11 +6,14 @@ import threading
 from typing import Any, NamedTuple
 
 import numpy as np
+from cachetools import LRUCache
 from pyomo.repn.plugins.standard_form import LinearStandardFormCompiler, StandardFormFormat
 from scipy import sparse
 
 from oracle.highs import Bounds
 from sim.schema import Array
+
+CACHE_BYTES = 64 * 2**20
 
 _compiling = threading.Lock()  # Pyomo makes no promise about threads
 
@@ -37,3 +40,8 @@ def matrices_of(model: Any) -> Matrices:
     )
     rows = [row.constraint for row in form.rows]
     return Matrices(sparse.csr_array(form.A), form.c.toarray()[0], bounds, form.columns, rows)
+
+
+def matrix_cache() -> LRUCache[Any, Any]:
+    """For things with `nbytes`. One larger than the budget is kept alone, or every solve would rebuild it."""
+    return LRUCache(CACHE_BYTES, getsizeof=lambda entry: min(entry.nbytes, CACHE_BYTES))

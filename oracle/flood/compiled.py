@@ -6,19 +6,17 @@ import threading
 from typing import Any
 
 import numpy as np
-from cachetools import LRUCache, cached
+from cachetools import cached
 from scipy import sparse
 
 from oracle.flood.limits import FIRST_STAGE, WEATHER, Layout, limits, weather
 from oracle.flood.model import template_model
 from oracle.flood.segments import parts
-from oracle.highs import Basis, Bounds, Optimum, Program, basis_of
-from oracle.matrices import matrices_of
+from oracle.highs import Bounds, Optimum, Program
+from oracle.matrices import matrices_of, matrix_cache
 from sim.flood.network import Network
 from sim.flood.observation import Observation
 from sim.schema import Array, Indices
-
-CACHE_BYTES = 64 * 2**20
 
 # `decided` marks what belongs to the first stage when its step lies within the commit.
 _COLUMN = np.dtype(
@@ -55,13 +53,12 @@ class _Columns:
     """Some of a template's columns, and how quantities split into them."""
 
     def __init__(self, columns: Any) -> None:
-        self.position, self._start, self._end = (
-            columns[name].copy() for name in ("position", "start", "end")
+        self.position, self.anchor, self.start, self.end = (
+            columns[name].copy() for name in ("position", "anchor", "start", "end")
         )
-        self.anchor = columns["anchor"].copy()
 
     def parts(self, quantities: Array) -> Array:
-        return parts(quantities[..., self.position], self.anchor, self._start, self._end)
+        return parts(quantities[..., self.position], self.anchor, self.start, self.end)
 
 
 class Stage:
@@ -86,6 +83,8 @@ class Stage:
         given = np.flatnonzero(~free & (abs(cut).sum(axis=0) > 0))
         self._free, self._given = _Columns(template.columns[columns]), _Columns(template.columns[given])
         self._given_matrix = cut[:, given]
+        self._positions, first, self._quantity = np.unique(self._free.position, True, True)
+        self._anchors = self._free.anchor[first]
         self._row_low, self._row_high = template.rows["low"][rows], template.rows["high"][rows]
 
         matrix, cost = cut[:, columns], template.columns["slope"][columns]
@@ -112,11 +111,34 @@ class Stage:
     ) -> Bounds:
         """Over every commit, or over those in which `dams` release as in `commit`."""
         low, high, row_low, row_high = self._bounds(observation, commit, dams)
-        n, m = self._first_columns, self._first_rows
-        return Bounds(
-            *(np.concatenate([bound[:n], *[bound[n:]] * self._scenarios]) for bound in (low, high)),
-            *(np.concatenate([bound[0, :m], *bound[:, m:]]) for bound in (row_low, row_high)),
-        )
+        m = self._first_rows
+        rows = (np.concatenate([bound[0, :m], *bound[:, m:]]) for bound in (row_low, row_high))
+        return Bounds(self._tile(low), self._tile(high), *rows)
+
+    def join(self, by_scenario: Any) -> Any:
+        """A value for each column of `two_stage`, from those for the columns of each scenario."""
+        n = self._first_columns
+        return np.concatenate([by_scenario[0][:n], *(each[n:] for each in by_scenario)])
+
+    def _tile(self, values: Array) -> Any:
+        return self.join([values] * self._scenarios)
+
+    def segments(self) -> tuple[Indices, Array, Array, Array]:
+        """For each column of `two_stage`: which of `quantities` it is part of, its anchor, start and end."""
+        free = self._free
+        return self._owners(), self._tile(free.anchor), self._tile(free.start), self._tile(free.end)
+
+    def _owners(self) -> Any:
+        return self.join(self._quantity + len(self._positions) * np.arange(self._scenarios)[:, None])
+
+    def quantities(self, values: Array) -> Array:
+        """What the columns of `two_stage` add up to, scenario by scenario. The first has the first stage."""
+        anchors = np.tile(self._anchors, self._scenarios)
+        return anchors + np.bincount(self._owners(), values, len(anchors))
+
+    def leeway(self) -> Array:
+        """How far each of `quantities` commonly moves from one optimum to another."""
+        return np.tile(self._layout.leeway[self._positions], self._scenarios)
 
     def _bounds(self, observation: Observation, commit: Array | None, dams: Indices | None = None) -> Bounds:
         """The columns' bounds, which all scenarios share, and the rows' for each scenario."""
@@ -126,8 +148,8 @@ class Stage:
         rows = (np.ascontiguousarray(bound - shift) for bound in (self._row_low, self._row_high))
         return Bounds(self._free.parts(low), self._free.parts(high), *rows)
 
-    def stack(self, solved: list[Optimum]) -> Basis:
-        """A start for `two_stage`, from the scenarios' optima under one commit."""
+    def stack(self, solved: list[Optimum]) -> Indices:
+        """The basic variables of a start for `two_stage`, from the scenarios' optima under one commit."""
         rows, columns = self.scenario.matrix.shape
         n, m = self._first_columns, self._first_rows
         basic = []
@@ -135,7 +157,7 @@ class Stage:
             column, row = optimum.basic >= n, -1 - optimum.basic >= m
             moved = optimum.basic + index * ((columns - n) * column - (rows - m) * row)
             basic.append(moved[column | row] if index else moved)
-        return basis_of(np.concatenate(basic), *self.two_stage.matrix.shape)
+        return np.concatenate(basic)
 
     def plans(self, optimum: Optimum) -> Array:
         """The releases in an optimum of `two_stage`, `(scenario, dam, step)`. All begin with the commit."""
@@ -155,12 +177,7 @@ class Stage:
         return slopes[self._layout.at(name, self._start)] + 0.0
 
 
-def _cache() -> LRUCache[Any, Any]:
-    # One entry larger than the budget is still kept, alone, or it would be rebuilt for every decision.
-    return LRUCache(CACHE_BYTES, getsizeof=lambda entry: min(entry.nbytes, CACHE_BYTES))
-
-
-@cached(_cache(), key=lambda network: network.key, condition=threading.Condition())
+@cached(matrix_cache(), key=lambda network: network.key, condition=threading.Condition())
 def _template(network: Network) -> Template:
     return Template(network)
 
@@ -171,6 +188,6 @@ def stage_key(observation: Observation) -> tuple[str, int, int, int]:
     return network.key, state.step, observation.commit_steps, len(observation.scenarios)
 
 
-@cached(_cache(), key=stage_key, lock=threading.Lock())
+@cached(matrix_cache(), key=stage_key, lock=threading.Lock())
 def stage_of(observation: Observation) -> Stage:
     return Stage(_template(observation.network), *stage_key(observation)[1:])

@@ -8,7 +8,8 @@ import numpy as np
 
 from oracle.flood.compiled import Stage, stage_of
 from oracle.flood.warm import WARM_STARTS, Situation, Solved
-from oracle.highs import Optimum, minimise
+from oracle.flood.working import first_vertex, solve
+from oracle.highs import Optimum, basis_of, minimise
 from sim.flood.observation import Observation
 from sim.flood.rules import holding, make_legal
 from sim.schema import Array
@@ -42,35 +43,43 @@ def best_decision(observation: Observation) -> Decision:
 
 def two_stage_optimum(stage: Stage, observation: Observation) -> Optimum:
     """It starts from no earlier solve, so ties always fall the same way."""
-    start = None
-    if len(observation.scenarios) > 1:
-        held = holding(observation.network, observation.state, observation.commit_steps)
-        start = stage.stack(_solve_in_turn(stage, observation, held))
-    return minimise(stage.two_stage, stage.two_stage_bounds(observation), start)
+    if len(observation.scenarios) == 1:
+        return minimise(stage.two_stage, stage.two_stage_bounds(observation))
+    held = holding(observation.network, observation.state, observation.commit_steps)
+    return _solve_together(stage, observation, _solve_in_turn(stage, observation, held))
 
 
 def value_commit(observation: Observation, commit: Array, *, warm: bool = True) -> Valuation:
     """Value a commit beside the best one. Without `warm`, even the last digit is free of earlier solves."""
-    stage, situation = stage_of(observation), Situation.of(observation, commit)
-    before, after = (warm and WARM_STARTS.nearest(situation)) or (None, None)
-    # Given the commit, the scenarios are small separate LPs, whose bases are a good start for the large one.
-    if after:
-        starts = zip(stage.scenario_bounds(observation, commit), after.scenarios, strict=True)
-        given = [minimise(stage.scenario, *each) for each in starts]
+    stage = stage_of(observation)
+    if warm and observation.mode == "live":
+        totals = _from_earlier_solves(stage, observation, commit)
     else:
         given = _solve_in_turn(stage, observation, commit)
-    if before and before.situation.state == situation.state:  # as at every first decision
-        basis, least = before.two_stage, before.objective
+        totals = sum(each.objective for each in given), _solve_together(stage, observation, given).objective
+    return Valuation(*(mean_cost(stage, observation, total) for total in totals))
+
+
+def _from_earlier_solves(stage: Stage, observation: Observation, commit: Array) -> tuple[float, float]:
+    """The objectives for the commit and for the best one, each from the nearest solve that is remembered."""
+    situation = Situation.of(observation, commit)
+    if known := WARM_STARTS.nearest(situation):
+        before, after, working = known
+        given, working = solve(stage, stage.two_stage_bounds(observation, commit), after.given, working)
+        best, same = before.best, before.situation.state == situation.state  # as at every first decision
     else:
-        start = before.two_stage if before else stage.stack(given)
-        best = minimise(stage.two_stage, stage.two_stage_bounds(observation), start)
-        basis, least = best.basis, best.objective
-    if warm:
-        # A basis has a byte for each row and column. The rest is the objects' own overhead.
-        nbytes = 2 * sum(stage.two_stage.matrix.shape) + 2 * situation.points.nbytes + 512 * len(given)
-        WARM_STARTS.keep(Solved(situation, basis, least, [each.basis for each in given], nbytes))
-    value = sum(each.objective for each in given)
-    return Valuation(mean_cost(stage, observation, value), mean_cost(stage, observation, least))
+        given, working = first_vertex(stage, _solve_in_turn(stage, observation, commit))
+        best, same = given, False
+    if not same:
+        best, working = solve(stage, stage.two_stage_bounds(observation), best, working)
+    WARM_STARTS.keep(Solved(situation, best, given), working)
+    return given.objective, best.objective
+
+
+def _solve_together(stage: Stage, observation: Observation, given: list[Optimum]) -> Optimum:
+    """Given a commit, the scenarios are small separate LPs, whose bases are a good start for the whole."""
+    start = basis_of(stage.stack(given), *stage.two_stage.matrix.shape)
+    return minimise(stage.two_stage, stage.two_stage_bounds(observation), start)
 
 
 def _solve_in_turn(stage: Stage, observation: Observation, commit: Array) -> list[Optimum]:

@@ -58,6 +58,7 @@ class Layout:
             shape = len(places), len(quantity.steps)
             self._positions[name] = self.size + np.arange(shape[0] * shape[1]).reshape(shape)
             self.size += shape[0] * shape[1]
+        self.leeway = _leeway(self, network)
 
     def position(self, name: str, place: int, step: int) -> int:
         return self._positions[name].item(place, step - self.quantities[name].steps.start)
@@ -67,6 +68,17 @@ class Layout:
         steps = self.quantities[name].steps
         start, stop = steps.start if start is None else start, steps.stop if stop is None else stop
         return self._positions[name][:, start - steps.start : stop - steps.start]
+
+
+def _leeway(layout: Layout, network: Network) -> Array:
+    """How far each quantity commonly lies from one optimum to the next. Only the speed depends on it."""
+    leeway = np.full(layout.size, np.inf)
+    span = network.limits["release_max_cfs"] - network.limits["release_min_cfs"]
+    leeway[layout.at("storage")] = 1 + 3 * span * network.af_per_cfs
+    for flows, gauge in zip(layout.at("flow"), network.gauge_ids, strict=True):
+        routed = (sum(r.weights) * span.item(network.place[r.source]) for r in network.routes_to[gauge])
+        leeway[flows] = 1 + sum(routed) / 4
+    return leeway
 
 
 def limits(

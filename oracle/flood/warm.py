@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Hashable
+from contextlib import suppress
 from hashlib import blake2b
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ import numpy as np
 from cachetools import LRUCache
 
 from oracle.flood.compiled import stage_key
-from oracle.highs import Basis
+from oracle.flood.working import Vertex, WorkingSet
 from sim.flood.observation import Observation
 from sim.schema import Array
 
@@ -42,46 +43,57 @@ class Situation(NamedTuple):
         before = np.hstack([np.roll(released, commit.shape[1], axis=1) * fading, stored / 4])
         before[:, : commit.shape[1]] = 0
         after = np.hstack([released * fading, (stored - commit.sum(axis=1, keepdims=True)) / 4])
-        return cls((stage_key(observation), observation.mode, flows), exact, np.array([before, after]))
+        return cls((stage_key(observation), flows), exact, np.array([before, after]))
 
 
 class Solved(NamedTuple):
     situation: Situation
-    two_stage: Basis
-    objective: float
-    scenarios: list[Basis]
-    nbytes: int
+    best: Vertex
+    given: Vertex
+
+
+class _Memory(NamedTuple):
+    """Of one forecast."""
+
+    working: WorkingSet
+    solves: tuple[Solved, ...]
+
+    def nbytes(self) -> int:
+        vertices = [vertex for each in self.solves for vertex in (each.best, each.given)]
+        columns = {id(vertex.columns): vertex.columns.nbytes for vertex in vertices}
+        # A basis has a byte for each row and column. The rest is the objects' own overhead.
+        vertex = sum(self.working.program.matrix.shape) + vertices[0].basic.nbytes + 512
+        own = self.working.nbytes + sum(columns.values())
+        return own + len(vertices) * (vertex + self.solves[0].situation.points.nbytes)
 
 
 class WarmStarts:
     """The latest solves of the decisions that were met most recently, within a budget of bytes."""
 
     def __init__(self) -> None:
-        self._solved: LRUCache[Hashable, tuple[Solved, ...]] = LRUCache(CACHE_BYTES, getsizeof=_nbytes)
+        self._memories: LRUCache[Hashable, _Memory] = LRUCache(CACHE_BYTES, getsizeof=_Memory.nbytes)
         self._lock = threading.Lock()
 
-    def nearest(self, situation: Situation) -> tuple[Solved, Solved] | None:
-        """Of this forecast's solves, if any, the nearest before the commit and the nearest after it."""
+    def nearest(self, situation: Situation) -> tuple[Solved, Solved, WorkingSet] | None:
+        """Of this forecast's solves, if any: the nearest before the commit, and after it, and their set."""
         with self._lock:
-            earlier = self._solved.get(situation.forecast)
-        if not earlier:
+            memory = self._memories.get(situation.forecast)
+        if not memory:
             return None
+        working, earlier = memory
         distances = np.abs([each.situation.points for each in earlier] - situation.points).sum(axis=(2, 3))
         before, after = distances.argmin(axis=0).tolist()
-        return earlier[before], earlier[after]
+        return earlier[before], earlier[after], working
 
-    def keep(self, solved: Solved) -> None:
-        key, room = solved.situation.forecast, min(MOST_PER_DECISION, CACHE_BYTES // solved.nbytes)
-        with self._lock:
-            self._solved[key] = (solved, *self._solved.get(key, ()))[:room]
+    def keep(self, solved: Solved, working: WorkingSet) -> None:
+        key = solved.situation.forecast
+        with self._lock, suppress(ValueError):  # it alone is larger than the budget
+            earlier = self._memories[key].solves if key in self._memories else ()
+            self._memories[key] = _Memory(working, (solved, *earlier)[:MOST_PER_DECISION])
 
     def clear(self) -> None:
         with self._lock:
-            self._solved.clear()
-
-
-def _nbytes(solves: tuple[Solved, ...]) -> int:
-    return max(1024, sum(each.nbytes for each in solves))
+            self._memories.clear()
 
 
 WARM_STARTS = WarmStarts()

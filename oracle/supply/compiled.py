@@ -6,16 +6,14 @@ import threading
 from typing import Any
 
 import numpy as np
-from cachetools import LRUCache, cached
+from cachetools import cached
 from scipy import sparse
 
 from oracle.highs import Bounds, Program
-from oracle.matrices import matrices_of
+from oracle.matrices import matrices_of, matrix_cache
 from oracle.supply.model import template_model
 from sim.schema import Array
 from sim.supply.physics import Network
-
-CACHE_BYTES = 64 * 2**20
 
 _GIVEN = "before", "rain", "demand", "width"
 
@@ -77,15 +75,11 @@ def _key(network: Network, band_prices: Array | None, days: int | None = None) -
     return network.key, None if band_prices is None else band_prices.tobytes(), days
 
 
-def _cache() -> LRUCache[Any, Any]:
-    return LRUCache(CACHE_BYTES, getsizeof=lambda entry: entry.nbytes)
-
-
-@cached(_cache(), key=_key, condition=threading.Condition())
+@cached(matrix_cache(), key=_key, condition=threading.Condition())
 def _template(network: Network, band_prices: Array | None) -> Template:
     return Template(network, band_prices)
 
 
-@cached(_cache(), key=_key, lock=threading.Lock())
+@cached(matrix_cache(), key=_key, lock=threading.Lock())
 def chain_of(network: Network, band_prices: Array | None, days: int) -> Chain:
     return Chain(_template(network, band_prices), days)

@@ -50,12 +50,11 @@ def happen(task: FloodTask, state: State, commit: Array) -> State:
 
 def decisions(task: FloodTask, releases: Array, mode: Mode = "live") -> Iterator[tuple[Observation, Array]]:
     """Each decision that `releases`, shaped `(dam, step)`, covers: what was known, and what was committed."""
-    state = task.initial_state
-    while state.step < releases.shape[1]:
-        observation = observe(task, mode, state)
-        commit = releases[:, state.step : state.step + observation.commit_steps]
-        yield observation, commit
-        state = happen(task, state, commit)
+    state, length = task.initial_state, task.commit_steps(mode)
+    for step in range(0, releases.shape[1], length):
+        if step:
+            state = happen(task, state, releases[:, step - length : step])
+        yield observe(task, mode, state), releases[:, step : step + length]
 
 
 def play(task: FloodTask, mode: Mode, agent: Agent) -> Array:

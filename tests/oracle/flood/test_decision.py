@@ -139,7 +139,7 @@ def test_tied_optima_fall_the_same_way_whatever_was_solved_before():
 def test_warm_starts_stay_within_their_budget(monkeypatch):
     from oracle.flood import decision, warm
 
-    monkeypatch.setattr(warm, "CACHE_BYTES", 20_000)
+    monkeypatch.setattr(warm, "CACHE_BYTES", 100_000)
     starts = warm.WarmStarts()
     monkeypatch.setattr(decision, "WARM_STARTS", starts)
     tasks = [random_task(seed, dams=3, steps=8) for seed in range(4)]
