@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeAlias
 
@@ -15,6 +17,8 @@ from oracle.errors import InfeasibleError, SolverError
 from sim.schema import Array, Flags, Indices
 
 Basis: TypeAlias = highspy.HighsBasis
+
+TIME_LIMIT_ENV, TIME_LIMIT = "FLOODGATE_SOLVE_SECONDS", 600.0
 
 _Status = highspy.HighsModelStatus
 # Warm starts take few iterations, so presolve and exact edge weights cost more than they save.
@@ -59,7 +63,8 @@ class Optimum:
 
     @property
     def values(self) -> Array:
-        return np.array(self._solution.col_value)
+        values = self._solution.col_value
+        return np.fromiter(values, float, len(values))
 
     @property
     def duals(self) -> Array:
@@ -83,7 +88,7 @@ def minimise(
     """Solve from the basis `start`, or from cold. The result depends on the arguments alone."""
     highs = _solvers.highs
     status = _run(highs, program, bounds, start, _QUICK)
-    if status != _Status.kOptimal:
+    if status not in (_Status.kOptimal, _Status.kTimeLimit):
         # A poor start can fail where HiGHS's defaults succeed, so only they may call an LP infeasible.
         status = _run(highs, program, bounds, None, {})
     _require_optimum(highs, status)
@@ -96,14 +101,13 @@ def minimise(
     )
 
 
-def minimise_integer(program: Program, bounds: Bounds, seconds: float) -> tuple[float, Array]:
-    """A MILP's proven optimum and its values. Running out of time is an error."""
-    highs = highspy.Highs()  # a new one, as the time limit counts all that a solver has ever run
-    stop, options = threading.Event(), _PROVEN | {"time_limit": seconds}
+def minimise_integer(program: Program, bounds: Bounds) -> tuple[float, Array]:
+    """A MILP's proven optimum and its values."""
+    highs, stop = highspy.Highs(), threading.Event()
     highs.cbMipInterrupt.subscribe(lambda event: event.interrupt(stop.is_set()))
     with ThreadPoolExecutor(1) as pool:  # it may take minutes, and only a waiting thread sees Ctrl-C
         try:
-            _require_optimum(highs, pool.submit(_run, highs, program, bounds, None, options).result())
+            _require_optimum(highs, pool.submit(_run, highs, program, bounds, None, _PROVEN).result())
         finally:
             stop.set()
     return highs.getObjectiveValue() * program.cost_unit, np.array(highs.getSolution().col_value)
@@ -112,8 +116,21 @@ def minimise_integer(program: Program, bounds: Bounds, seconds: float) -> tuple[
 def _require_optimum(highs: Any, status: Any) -> None:
     if status in (_Status.kInfeasible, _Status.kUnboundedOrInfeasible):
         raise InfeasibleError("the LP has no solution")
+    if status == _Status.kTimeLimit:
+        raise SolverError(
+            f"HiGHS found no optimum within {_time_limit():g} s; {TIME_LIMIT_ENV} sets this limit"
+        )
     if status != _Status.kOptimal:
         raise SolverError(f"HiGHS found no optimum: {highs.modelStatusToString(status)}")
+
+
+def _time_limit() -> float:
+    """The seconds that one solve may take."""
+    given = os.environ.get(TIME_LIMIT_ENV) or TIME_LIMIT
+    with suppress(ValueError):
+        if float(given) > 0:
+            return float(given)
+    raise SolverError(f"{TIME_LIMIT_ENV}: should be a number of seconds above 0, not {given!r}")
 
 
 def _run(highs: Any, program: Program, bounds: Bounds, start: Basis | None, options: dict[str, Any]) -> Any:
@@ -121,7 +138,9 @@ def _run(highs: Any, program: Program, bounds: Bounds, start: Basis | None, opti
     # own solves: go along with it if it is made, and otherwise undo ours.
     chosen = highs.getThreadSchedulerNumThreads() > 0
     highs.resetOptions()
-    for option, value in {"output_flag": False, "threads": 0 if chosen else 1, **options}.items():
+    deadline = highs.getRunTime() + _time_limit()  # its clock counts all that it has ever run
+    always = {"output_flag": False, "threads": 0 if chosen else 1, "time_limit": deadline}
+    for option, value in (always | options).items():
         highs.setOptionValue(option, value)
     matrix = program.matrix
     loaded = highs.passModel(

@@ -14,6 +14,7 @@ from cachetools import LRUCache, cached
 from oracle.flood import answers
 from oracle.threshold import is_negligible
 from scoring.reward import Grade, partial_reward, reward_of
+from sim.errors import InputError
 from sim.flood.physics import Outcome, simulate
 from sim.flood.rules import (
     Violation,
@@ -24,7 +25,7 @@ from sim.flood.rules import (
     storage_excess,
 )
 from sim.flood.task import FloodReference, FloodTask
-from sim.schema import Array
+from sim.schema import Array, Mode
 
 _BATCH_VALUES = 2**15  # plans are simulated in batches that fit the processor's cache
 
@@ -127,7 +128,7 @@ def plan_answers(task: FloodTask) -> tuple[float, float]:
     stored = _reference(task)
     optimum, lazy = stored.optimum, stored.lazy
     if optimum is None or lazy is None or is_negligible(lazy - optimum, lazy):
-        return _solved_plan(task)
+        optimum, lazy = _solved(task, "plan")
     return optimum, lazy
 
 
@@ -135,7 +136,7 @@ def live_answer(task: FloodTask) -> float:
     """The lazy regret, likewise."""
     stored = _reference(task)
     if stored.lazy_regret is None or is_negligible(stored.lazy_regret, stored.lazy or 0.0):
-        return _solved_live(task)
+        return _solved(task, "live")[0]
     return stored.lazy_regret
 
 
@@ -144,11 +145,19 @@ def _reference(task: FloodTask) -> FloodReference:
     return stored if stored and stored.digest == task.digest else FloodReference(digest=task.digest)
 
 
-@cached(LRUCache(10_000), key=lambda task: (task.digest, task.network.key), lock=threading.Lock())
-def _solved_plan(task: FloodTask) -> tuple[float, float]:
-    return answers.plan_optimum(task)[0], answers.lazy_cost(task)
+def _solved(task: FloodTask, mode: Mode) -> tuple[float, ...]:
+    found = _answers_or_refusal(task, mode)
+    if isinstance(found, str):
+        raise InputError(found)
+    return found
 
 
-@cached(LRUCache(10_000), key=lambda task: (task.digest, task.network.key), lock=threading.Lock())
-def _solved_live(task: FloodTask) -> float:
-    return answers.lazy_regret(task)
+@cached(LRUCache(10_000), key=lambda task, mode: (task.digest, task.network.key, mode), lock=threading.Lock())
+def _answers_or_refusal(task: FloodTask, mode: Mode) -> tuple[float, ...] | str:
+    """A refusal is remembered too, as it takes the same solves."""
+    try:
+        if mode == "live":
+            return (answers.lazy_regret(task),)
+        return answers.plan_optimum(task)[0], answers.lazy_cost(task)
+    except InputError as refusal:
+        return str(refusal)

@@ -14,8 +14,6 @@ from oracle.supply.model import hindsight_model
 from sim.schema import Array
 from sim.supply.physics import Network
 
-EXACT_SECONDS = 600.0
-
 
 class Plan(NamedTuple):
     cost: float
@@ -48,7 +46,7 @@ def exact_plan(network: Network, storage: Array, weather: Array) -> Plan:
     model = hindsight_model(scaled, storage / unit, weather / unit, exact=True)
     form = matrices_of(model)
     program = Program(form.matrix, form.cost, np.array([v.is_integer() for v in form.columns]))
-    cost, values = minimise_integer(program, form.bounds, EXACT_SECONDS)
+    cost, values = minimise_integer(program, form.bounds)
     transfers = np.zeros((len(weather), network.size, network.size))
     for variable, value in zip(form.columns, values, strict=True):
         if variable.parent_component().local_name == "transfer":

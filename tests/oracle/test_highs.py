@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from oracle.errors import InfeasibleError, SolverError
-from oracle.highs import Bounds, Program, minimise
+from oracle.highs import Bounds, Program, _solvers, minimise
 
 PROGRAM = Program(np.array([[1.0, 1.0]]), np.array([-1.0, 2.0]))  # −x + 2y, with x + y in a range
 
@@ -38,3 +38,21 @@ def test_a_users_own_thread_count_works_before_and_after_ours():
 
     with ThreadPoolExecutor(1) as fresh_thread:
         assert fresh_thread.submit(mixed).result() == [1, True, 1]
+
+
+@pytest.mark.parametrize("seconds", ["soon", "0", "nan"])
+def test_a_time_limit_that_is_no_time_is_named(monkeypatch, seconds):
+    monkeypatch.setenv("FLOODGATE_SOLVE_SECONDS", seconds)
+    with pytest.raises(SolverError, match=f"FLOODGATE_SOLVE_SECONDS: .* not '{seconds}'"):
+        minimise(PROGRAM, bounds())
+
+
+def test_the_time_limit_is_for_each_solve_and_not_for_all_of_a_threads(monkeypatch):
+    def solve_then_limit():
+        while _solvers.highs.getRunTime() < 0.3:
+            minimise(PROGRAM, bounds())
+        monkeypatch.setenv("FLOODGATE_SOLVE_SECONDS", "0.25")
+        return minimise(PROGRAM, bounds()).objective
+
+    with ThreadPoolExecutor(1) as fresh_thread:
+        assert fresh_thread.submit(solve_then_limit).result() == 1

@@ -176,9 +176,11 @@ def test_one_mode_may_be_refused_while_the_other_works(dam, mode, message):
 @pytest.mark.parametrize(
     "dam", [{"ramp_up_cfs": 0, "ramp_down_cfs": 0}, {"release_min_cfs": 50, "release_max_cfs": 50}]
 )
-def test_a_task_with_nothing_to_gain_is_refused(mode, dam):
-    with pytest.raises(InputError, match="doing nothing is already best"):
-        grade([50] * 4, mode, **dam)
+def test_a_task_with_nothing_to_gain_is_refused_and_not_solved_again(monkeypatch, mode, dam):
+    for _ in range(2):
+        with pytest.raises(InputError, match="doing nothing is already best"):
+            grade([50] * 4, mode, **dam)
+        monkeypatch.setenv("FLOODGATE_SOLVE_SECONDS", "none")  # any solve would now fail
 
 
 def test_a_reference_is_used_only_while_its_digest_matches():

@@ -152,3 +152,14 @@ def test_a_task_past_a_limit_is_refused_within_a_gigabyte(tmp_path):
         "nested",
     )
     assert [cause in error for cause, error in zip(causes, errors, strict=True)] == [True] * 4, errors
+
+
+@pytest.mark.parametrize("mode", ["plan", "live"])
+def test_a_grade_that_runs_out_of_time_is_an_error_and_is_not_remembered(monkeypatch, mode):
+    task = random_task(77, dams=3)
+    answer = submission(task, random_plans(task, 0, 1)[0], mode)
+    with monkeypatch.context() as hurried:
+        hurried.setenv("FLOODGATE_SOLVE_SECONDS", "1e-9")
+        with pytest.raises(floodgate.SolverError, match="FLOODGATE_SOLVE_SECONDS sets this limit"):
+            floodgate.grade(task, answer)
+    assert floodgate.grade(task, answer).reward > 0

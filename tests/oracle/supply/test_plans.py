@@ -103,10 +103,12 @@ def test_plans_are_the_same_in_any_order_and_from_threads():
     assert threaded == [floodgate.solve(task) for task in reversed(tasks)][::-1] * 3
 
 
-def test_running_out_of_time_is_an_error(monkeypatch):
-    monkeypatch.setattr(plans, "EXACT_SECONDS", 1e-6)
-    with pytest.raises(floodgate.SolverError, match="Time limit"):
-        floodgate.solve(random_task(2, size=4, horizon=40), exact=True)
+@pytest.mark.parametrize("solve", [plans.best_plan, plans.exact_plan])
+def test_running_out_of_time_is_an_error(monkeypatch, solve):
+    task = random_task(2, size=4, horizon=40)
+    monkeypatch.setenv("FLOODGATE_SOLVE_SECONDS", "1e-9")
+    with pytest.raises(floodgate.SolverError, match="no optimum within 1e-09 s"):
+        solve(task.network, np.array(task.config.initial_storage), task.weather)
 
 
 def test_the_command_prints_submissions_and_stores_references(tmp_path):
