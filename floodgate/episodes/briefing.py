@@ -125,10 +125,10 @@ def _costs(place: object, curves: list[str]) -> str:
 
 
 def _route(route: Route) -> str:
-    shares = np.trim_zeros(route.weights, "b")
-    arriving = np.trim_zeros(shares, "f")
-    spread = "" if tuple(arriving) == (1,) else f" ({' '.join(f'{share:.4g}' for share in arriving)})"
-    return f"to {route.to} in {len(shares) - len(arriving)}{spread}"
+    first = next(step for step, share in enumerate(route.weights) if share)
+    arriving = tuple(route.weights[first : route.lag + 1])
+    spread = "" if arriving == (1,) else f" ({' '.join(f'{share:.4g}' for share in arriving)})"
+    return f"to {route.to} in {first}{spread}"
 
 
 def _levels(levels: Any) -> Iterator[str]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from copy import deepcopy
+import pickle
 from datetime import timedelta
 from typing import Any
 
@@ -69,7 +69,8 @@ class FloodEpisode(Episode):
 
     def _observation(self) -> dict[str, Any]:
         time = self.task.start + timedelta(hours=self.state.step * self.task.step_hours)
-        fields = {"time": time.isoformat(), "places": deepcopy(self._facts)}
+        # A copy, as the agent may change it. On rating tables, `deepcopy` is five times slower.
+        fields = {"time": time.isoformat(), "places": pickle.loads(pickle.dumps(self._facts))}
         return (
             fields
             | state_fields(self.network, self.state)

@@ -67,10 +67,11 @@ def _whole(series: Array, unit: float) -> Summary:
 
 def _corners(series: Array, allowed: Array, unit: float) -> Summary:
     """Keep adding the step at which straight lines are furthest off, until all are near enough."""
-    steps = np.arange(series.shape[1])
-    kept = sorted({0, len(steps) - 1})
+    flat, positions = series.ravel(), np.arange(series.size).reshape(series.shape)
+    kept = sorted({0, series.shape[1] - 1})
     while True:
-        error = _rms(np.array([np.interp(steps, kept, row[kept]) for row in series]) - series) / allowed
+        corners = positions[:, kept].ravel()  # both ends are kept, so the scenarios can lie end to end
+        error = _rms(np.interp(positions, corners, flat[corners]) - series) / allowed
         if error.max() <= 1:
             return Summary(kept, False, unit, _in_units(series[:, kept], unit))
         kept = sorted([*kept, int(error.argmax())])
@@ -81,7 +82,8 @@ def _means(series: Array, allowed: Array, unit: float) -> Summary:
     edges = [0]
     for end in range(2, series.shape[1] + 1):
         span = series[:, edges[-1] : end]
-        if _rms(np.cumsum(span - span.mean(axis=1, keepdims=True), axis=1)).max() > allowed[edges[-1]]:
+        mean = np.add.reduce(span, 1, keepdims=True) / span.shape[1]
+        if _rms((span - mean).cumsum(1)).max() > allowed[edges[-1]]:
             edges.append(end - 1)
     edges.append(series.shape[1])
     return Summary(
@@ -90,7 +92,7 @@ def _means(series: Array, allowed: Array, unit: float) -> Summary:
 
 
 def _rms(errors: Array) -> Array:
-    return np.sqrt(np.mean(errors**2, axis=0))
+    return np.sqrt(np.add.reduce(errors * errors) / len(errors))  # np.mean takes longer than these sums
 
 
 def _power_of_ten(most: float) -> float:
@@ -98,4 +100,4 @@ def _power_of_ten(most: float) -> float:
 
 
 def _in_units(values: Array, unit: float) -> list[list[int]]:
-    return [[round(value) for value in row] for row in (values / unit).tolist()]
+    return [list(map(round, row)) for row in (values / unit).tolist()]
