@@ -8,7 +8,7 @@ import numpy as np
 from gymnasium.spaces import Box
 
 from floodgate.episodes import FloodEpisode
-from sim.errors import InputError
+from floodgate.gym.actions import read_action
 from sim.flood.network import Network
 from sim.flood.observation import Observation
 from sim.flood.rules import legal_range, ramp_origin
@@ -30,20 +30,11 @@ def observation_space(task: FloodTask) -> Box:
 
 def releases_for(observation: Observation, action: Any, shape: tuple[int, ...] | None) -> Array:
     """For each dam and then each step: −1 is the least legal release, 0 holds, and 1 is the most."""
-    try:
-        moves = np.asarray(action, float)
-    except (TypeError, ValueError):
-        raise InputError(f"action: should be an array of numbers, of the shape {shape}") from None
-    if moves.shape != shape:
-        raise InputError(f"action: should have the shape {shape}, not {moves.shape}")
-    if np.isnan(moves).any():
-        raise InputError(f"action[{np.isnan(moves).argmax()}]: should be a number, not NaN")
     network = observation.network
+    moves = read_action(action, shape).clip(-1, 1).reshape(len(network.dams), -1, 1).swapaxes(0, 1)
     releases = [ramp_origin(network, observation.state.last_release_cfs)]
     # A last commit that is shorter than the others ignores the rest of the action.
-    for move in (
-        np.clip(moves, -1, 1).reshape(len(network.dams), -1, 1).swapaxes(0, 1)[: observation.commit_steps]
-    ):
+    for move in moves[: observation.commit_steps]:
         last = releases[-1]
         least, most = legal_range(network, last)
         releases.append(last + move * np.where(move < 0, last - least, most - last))

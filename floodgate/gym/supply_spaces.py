@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from gymnasium.spaces import Box
 
+from floodgate.gym.actions import read_action
 from sim.errors import InputError
 from sim.schema import Array
 from sim.supply.physics import Outcome, repeat
-from sim.supply.submission import refuse_nan
 from sim.supply.task import SupplyTask
 
 
@@ -55,17 +55,7 @@ class SupplySpaces:
 
     def transfers(self, action: Any) -> Array:
         """`(..., from, to)`, in Fortran order. The day's step clips them to what can be moved."""
-        shape = (*self._reach.shape[:-2], *self.action.shape)
-        try:
-            shares = np.asarray(action, float, order="F")
-        except (TypeError, ValueError, OverflowError):
-            raise InputError(f"action: should be an array of numbers, with the shape {shape}") from None
-        if shares.shape != shape:
-            raise InputError(f"action: should have the shape {shape}, not {shares.shape}")
-        if not np.isfinite(shares).all():
-            if np.isnan(shares).any():
-                refuse_nan(shares, "action")
-            shares = shares.clip(-1, 1)  # infinity times the diagonal's 0 would be NaN
+        shares = read_action(action, (*self._reach.shape[:-2], *self.action.shape))
         transfers = shares.T.take(self._pair, axis=0).T
         transfers *= self._reach
         return transfers
