@@ -6,6 +6,7 @@ import math
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,7 @@ from sim.flood.rules import (
     storage_excess,
 )
 from sim.flood.task import FloodReference, FloodTask
-from sim.schema import Array, Mode
+from sim.schema import Array, Flags, Mode
 
 _BATCH_VALUES = 2**15  # plans are simulated in batches that fit the processor's cache
 
@@ -56,12 +57,11 @@ def grade_plans(task: FloodTask, plans: Sequence[Array], ids: Sequence[Any]) -> 
             outcome = _simulate(task, releases)
             excess = release_excess(network, task.initial_state.last_release_cfs, releases)
             excess |= storage_excess(network, outcome.storage_af)
-        excess = {limit: np.where(absent, 0.0, amount) for limit, amount in excess.items()}
-        excess["missing"] = absent.astype(float)
-        broken = np.any(list(excess.values()), axis=0).mean(axis=(1, 2)).tolist()
+        broken = reduce(np.logical_or, excess.values(), absent).mean(axis=(1, 2)).tolist()
         costs = np.where(absent.any(axis=(1, 2)), np.nan, outcome.cost).tolist()
         for index, (cost, share) in enumerate(zip(costs, broken, strict=True)):
             rho = None if share else max(0.0, (cost - optimum) / (lazy - optimum))
+            violations = _plan_violations(task, excess, absent, index) if share else []
             grade = PlanGrade(
                 task_id=task.id,
                 task_digest=task.digest,
@@ -70,14 +70,18 @@ def grade_plans(task: FloodTask, plans: Sequence[Array], ids: Sequence[Any]) -> 
                 reward=partial_reward(1 - share) if rho is None else reward_of(rho),
                 rho=rho,
                 cost=cost if math.isfinite(cost) else None,
-                violations=list_violations(network, {k: v[index] for k, v in excess.items()})
-                if share
-                else [],
+                violations=violations,
                 optimum=optimum,
                 lazy=lazy,
             )
             grades.append(grade)
     return grades
+
+
+def _plan_violations(task: FloodTask, excess: dict[str, Array], absent: Flags, index: int) -> list[Violation]:
+    """Of one plan in a batch. A value that is missing breaks no other rule."""
+    own = {limit: np.where(absent[index], 0.0, amount[index]) for limit, amount in excess.items()}
+    return list_violations(task.network, own | {"missing": absent[index].astype(float)})
 
 
 def grade_live(

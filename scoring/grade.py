@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import gc
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from importlib import import_module
 from itertools import islice
@@ -14,9 +14,10 @@ from typing import Any, NamedTuple
 import click
 
 from oracle.batch import Item, Progress, Report, Workers, exit_on_fault, jobs_option, json_option, run_jobs
-from scoring.grading import grade_each, stale_reference
+from scoring.grading import Fault, grade_each, stale_reference
+from scoring.reward import Grade
 from sim.documents import Document
-from sim.errors import InputError
+from sim.errors import InputError, located
 from sim.runs import read_submissions
 from sim.schema import MODES, Mode
 from sim.tasks import ShippedTasks, TaskFile, known_tasks, parse_task
@@ -26,47 +27,31 @@ _COLUMNS = (
     *("optimum", "lazy", "lazy_regret", "score", "violations", "breaches"),
 )
 _WINDOW = 4096  # submissions that are held at once, and sorted by task
-
-
-class _Entry(NamedTuple):
-    order: int
-    place: str
-    fields: Mapping[str, Any]
+_PLANS_PER_JOB = 256  # parsed, they still fit the processor's cache
 
 
 class _Job(NamedTuple):
-    """Submissions to one task, or, where there is no task, those that are already refused."""
+    """Submissions to one task, each with its place in the input."""
 
-    task: Document | None
-    entries: list[_Entry]
+    task: Document | str
+    """The task, or why there is none."""
+    entries: list[tuple[int, Document]]
 
 
 def _jobs(documents: Iterator[Document], tasks: TaskFile | ShippedTasks, workers: Workers) -> Iterator[_Job]:
+    """Submissions wait as text, and are parsed only when and where they are graded."""
     numbered = enumerate(documents)
     while window := list(islice(numbered, _WINDOW)):
-        groups: dict[tuple[str, bool], list[_Entry]] = {}
-        unread = []
+        groups: dict[tuple[str | None, bool], list[tuple[int, Document]]] = {}
         for order, document in window:
+            likely_live = b'"live"' in document.text
+            groups.setdefault((document.peek("task_id"), likely_live), []).append((order, document))
+        for (task_id, likely_live), entries in groups.items():
             try:
-                fields = _read(document)
+                task: Document | str = "should be a string" if task_id is None else tasks.find(task_id)
             except InputError as fault:
-                unread.append(
-                    _Entry(order, "", Item.refused(document.peek("task_id"), f"{document}: {fault}").fields)
-                )
-            else:
-                key = fields["task_id"], fields.get("mode") == "live"
-                groups.setdefault(key, []).append(_Entry(order, str(document), fields))
-        if unread:
-            yield _Job(None, unread)
-        for (task_id, live), entries in groups.items():
-            try:
-                task = tasks.find(task_id)
-            except InputError as fault:
-                yield _Job(
-                    None, [e._replace(fields=_refused(e, f"task_id: {fault}").fields) for e in entries]
-                )
-                continue
-            size = _live_per_job(len(window), workers) if live else _WINDOW
+                task = str(fault)
+            size = _live_per_job(len(window), workers) if likely_live else _PLANS_PER_JOB
             yield from (_Job(task, entries[first : first + size]) for first in range(0, len(entries), size))
 
 
@@ -77,35 +62,40 @@ def _live_per_job(waiting: int, workers: Workers) -> int:
     return 64 if isinstance(workers, str) else max(8, min(64, waiting // (2 * workers)))
 
 
-def _read(document: Document) -> dict[str, Any]:
-    fields = document.parse()
-    if not isinstance(task_id := fields.get("task_id"), str):
-        raise InputError("task_id: missing" if task_id is None else "task_id: should be a string")
-    return fields
-
-
-def _refused(entry: _Entry, fault: object) -> Item:
-    return Item.refused(entry.fields["task_id"], f"{entry.place}: {fault}")
-
-
 _parse_task = lru_cache(maxsize=32)(parse_task)
 
 
 def _grade(job: _Job) -> list[tuple[int, Item]]:
-    if job.task is None:
-        return [(entry.order, Item(entry.fields)) for entry in job.entries]
+    results: dict[int, Grade | Fault] = {}
+    submissions, remark = {}, None
+    for order, document in job.entries:
+        try:
+            submissions[order] = _read(document)
+        except InputError as fault:
+            results[order] = fault
     try:
-        task = _parse_task(job.task)
+        if isinstance(job.task, str):
+            raise InputError(f"task_id: {job.task}")
+        with located("its task"):
+            task = _parse_task(job.task)
+        remark = (stale := stale_reference(task)) and f"{job.task}: {stale}"
+        results |= zip(submissions, grade_each(task, list(submissions.values())), strict=True)
     except InputError as fault:
-        return [(entry.order, _refused(entry, f"its task: {fault}")) for entry in job.entries]
-    remark = (stale := stale_reference(task)) and f"{job.task}: {stale}"
-    items = []
-    for entry, result in zip(job.entries, grade_each(task, [e.fields for e in job.entries]), strict=True):
+        results |= dict.fromkeys(submissions, fault)
+
+    def item(document: Document, result: Grade | Fault) -> Item:
         if isinstance(result, Exception):
-            items.append((entry.order, _refused(entry, result)))
-        else:
-            items.append((entry.order, Item(result.to_dict(), remark)))
-    return items
+            return Item.refused(document.peek("task_id"), f"{document}: {result}")
+        return Item(result.to_dict(), remark)
+
+    return [(order, item(document, results[order])) for order, document in job.entries]
+
+
+def _read(document: Document) -> dict[str, Any]:
+    fields = document.parse()
+    if fields.get("task_id") is None:
+        raise InputError("task_id: missing")
+    return fields
 
 
 def _in_order(batches: Iterable[list[tuple[int, Item]]], progress: Progress) -> Iterator[Item]:
@@ -137,7 +127,8 @@ def command(
     """
     # Looking for pydantic's plugins means reading every installed package's metadata.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
-    gc.set_threshold(50_000)  # by default it would scan the waiting submissions' numbers again and again
+    gc.set_threshold(50_000)  # by default it would scan the parsed submissions' numbers again and again
+    bytes(2**24)  # once glibc has freed a large block, it keeps each batch's memory for the next
 
     def count() -> int | None:
         return sum(1 for _ in read_submissions(submissions)[0]) if Path(submissions).is_file() else None

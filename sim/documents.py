@@ -82,10 +82,11 @@ class Document(NamedTuple):
 
 
 def _readable_part(text: bytes) -> Any:
-    try:
+    with suppress(ValueError):
         return from_json(text, allow_partial=True)
-    except ValueError:
-        return None
+    with suppress(ValueError):
+        return from_json(_HUGE_NUMBER.sub(b"1e999", text), allow_partial=True)
+    return None
 
 
 def _field_at(text: bytes) -> str:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import reduce
+from operator import iadd
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from sim.flood.network import Network
 from sim.schema import Array, read_only
@@ -121,12 +122,12 @@ def _history(state: State, releases: Array, steps: int) -> Array:
 
 def _arriving(network: Network, history: Array) -> Array:
     """The routed flow at every dam and gauge, `(..., place, step)`."""
-    by_lag = sliding_window_view(history, network.memory + 1, axis=-1)[..., ::-1]
-    arriving = np.zeros((*history.shape[:-2], len(network.place), by_lag.shape[-2]))
+    memory, end = network.memory, history.shape[-1]
+    arriving = np.zeros((*history.shape[:-2], len(network.place), end - memory))
     for route in network.routes:
-        weights = route.weights[: network.memory + 1]
-        recent = by_lag[..., network.place[route.source], :, : len(weights)]
-        arriving[..., network.place[route.to], :] += recent @ weights
+        released = history[..., network.place[route.source], :]
+        shares = (w * released[..., memory - lag : end - lag] for lag, w in enumerate(route.weights) if w)
+        arriving[..., network.place[route.to], :] += reduce(iadd, shares, 0.0)
     return arriving
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import TypedDict
 
 import numpy as np
@@ -94,7 +95,7 @@ def missing(releases: Array) -> Flags:
 def list_violations(network: Network, excess: dict[str, Array], first_step: int = 0) -> list[Violation]:
     """One plan's excesses, each `(dam, step)`, as a list in order of time."""
     limits = list(excess)
-    amounts = np.nan_to_num(np.stack(list(excess.values())).T)  # an absurd release can overflow
+    amounts = np.minimum(list(excess.values()), sys.float_info.max).T  # an absurd release can overflow
     broken = np.nonzero(amounts)
     return [
         Violation(
