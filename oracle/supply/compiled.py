@@ -12,7 +12,7 @@ from scipy import sparse
 from oracle.highs import Bounds, Program
 from oracle.matrices import matrices_of, matrix_cache
 from oracle.supply.model import template_model
-from sim.schema import Array
+from sim.schema import Array, Flags
 from sim.supply.physics import Network
 
 _GIVEN = "before", "rain", "demand", "width"
@@ -63,6 +63,9 @@ class Chain:
         high[:, template.capped] = -(template.given_caps @ given).T
         shift = (template.given @ given).T
         return Bounds(low.ravel(), high.ravel(), (row_low - shift).ravel(), (row_high - shift).ravel())
+
+    def is_transfer(self) -> Flags:
+        return np.tile(np.arange(len(self._template.cost)) < len(self._template.pairs[0]), self._days)
 
     def transfers(self, values: Array, size: int) -> Array:
         """The plan in a solution, `(day, from, to)`."""

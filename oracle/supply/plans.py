@@ -11,8 +11,11 @@ from oracle.highs import Bounds, Program, minimise, minimise_integer
 from oracle.matrices import matrices_of
 from oracle.supply.compiled import chain_of
 from oracle.supply.model import hindsight_model
+from oracle.supply.sifting import sift
 from sim.schema import Array
 from sim.supply.physics import Network
+
+SIFT_ABOVE = 10  # reservoirs; with fewer, one solve of the whole LP is about as quick
 
 
 class Plan(NamedTuple):
@@ -35,8 +38,12 @@ def best_plan(network: Network, storage: Array, weather: Array, bands: Bands | N
     prices, widths = bands or (None, None)
     chain, unit = chain_of(network, prices, len(weather)), _volume_unit(network, weather)
     bounds = Bounds(*(bound / unit for bound in chain.bounds(storage, weather, widths)))
-    optimum = minimise(chain.program, bounds)
-    return _plan(network, unit, optimum.objective, chain.transfers(optimum.values, network.size))
+    if network.size > SIFT_ABOVE:
+        cost, values = sift(chain.program, bounds, chain.is_transfer())
+    else:
+        optimum = minimise(chain.program, bounds)
+        cost, values = optimum.objective, optimum.values
+    return _plan(network, unit, cost, chain.transfers(values, network.size))
 
 
 def exact_plan(network: Network, storage: Array, weather: Array) -> Plan:

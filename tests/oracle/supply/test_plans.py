@@ -1,5 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 from itertools import product
+from unittest.mock import patch
 
 import numpy as np
 import pyomo.environ as pyo
@@ -47,6 +48,23 @@ def test_no_policy_beats_the_milp_nor_the_milp_the_bound(seed):
     assert floodgate.grade(task, solution).cost == pytest.approx(solution.exact)
     milp = plans.exact_plan(task.network, task.initial_storage, task.weather)
     assert milp.cost == pytest.approx(solution.exact, abs=1e-6)  # the simulator follows it to the letter
+
+
+@given(seeds)
+def test_sifting_finds_the_whole_lps_optimum_and_a_plan_as_good(seed):
+    task = random_task(seed, size=2 + seed % 12, horizon=12)
+    known = task.network, task.initial_storage, task.weather
+    with patch.object(plans, "SIFT_ABOVE", 200):
+        whole = plans.best_plan(*known)
+    with patch.object(plans, "SIFT_ABOVE", 0):
+        sifted = plans.best_plan(*known)
+    assert sifted.cost == pytest.approx(whole.cost, rel=1e-9, abs=1e-9)
+    model = hindsight_model(*known)
+    for day, transfers in zip(model.day.values(), sifted.transfers, strict=True):
+        for pair_of_lakes, transfer in day.transfer.items():
+            transfer.fix(transfers[pair_of_lakes])
+    pyo.assert_optimal_termination(pyo.SolverFactory("highs").solve(model))
+    assert pyo.value(model.cost) == pytest.approx(whole.cost, rel=1e-7, abs=1e-7)
 
 
 def test_the_milp_finds_what_trying_every_plan_finds():
