@@ -49,7 +49,7 @@ SIZES = {
 }
 # The kind and mode, and for each size, how many episodes of one task are graded and how many tasks solved.
 JOBS = {
-    "live floods": ("flood", "live", (32, 8), (1, 1)),
+    "live floods": ("flood", "live", (32, 4), (1, 1)),
     "flood plans": ("flood", "plan", (128, 64), (16, 8)),
     "supply": ("supply", "live", (16, 4), (16, 2)),
 }
