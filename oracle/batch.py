@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+# Python starts with `_signal` loaded, while `signal` would add to the grader's start.
+import _signal  # type: ignore[import-not-found]
+import errno
+import io
 import json
 import sys
+import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from functools import wraps
-from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Self, TypeAlias, TypeVar
 
 import click
 from pydantic_core import to_json
@@ -29,6 +34,8 @@ FAULTS = (InputError, SolverError)
 """What fails one item, and leaves the others to go on."""
 REFUSED = 2
 
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_KILLS = [name for name in ("SIGTERM", "SIGHUP") if hasattr(_signal, name)]
 _AHEAD = 8  # jobs for each worker, so that none idles behind a slow one
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
@@ -48,38 +55,85 @@ def jobs_option(command: Callable[..., None]) -> Callable[..., None]:
     return with_workers
 
 
-def run_jobs(work: Callable[[Job], Done], jobs: Iterable[Job], workers: Workers = 1) -> Iterator[Done]:
+def run_jobs(
+    work: Callable[[Job], Done], jobs: Iterable[Job], workers: Workers = 1, *, in_order: bool = True
+) -> Generator[Done, None, None]:
     """`map`, on `workers`. It reads only a few jobs ahead, so memory does not grow with their number."""
     if workers == 1:
         yield from map(work, jobs)
         return
 
+    from concurrent.futures import as_completed
+
     from oracle.workers import started
 
+    pending: deque[Future[Done]] = deque()
+
+    def take() -> Done:
+        future = pending[0] if in_order else next(as_completed(pending))
+        pending.remove(future)
+        return future.result()
+
     with started(workers) as pool:
-        pending: deque[Future[Done]] = deque()
         for job in jobs:
             pending.append(pool.submit(work, job))
             while pending and (len(pending) >= _AHEAD * pool.size() or pending[0].done()):
-                yield pending.popleft().result()
+                yield take()
         while pending:
-            yield pending.popleft().result()
+            yield take()
 
 
 @contextmanager
 def exit_on_fault() -> Iterator[None]:
-    """End a command with a message and status 2 on a fault that concerns all of it."""
+    """End a command with one line on a fault that concerns all of it, on Ctrl-C, or on a kill."""
+    if (output := sys.__stdout__) and output is sys.stdout and isinstance(output.buffer, io.FileIO):
+        # Under PYTHONUNBUFFERED, Python says nothing of a write that a full disk cuts short.
+        buffer = io.BufferedWriter(io.FileIO(output.fileno(), "w", closefd=False))
+        sys.stdout = io.TextIOWrapper(buffer, output.encoding, output.errors, line_buffering=True)
+    kills: list[str] = []
+    try:
+        with _kills_as_ctrl_c(kills):
+            yield
+    except FAULTS as fault:
+        _end(str(fault))
+    except KeyboardInterrupt as stop:
+        name = kills[0] if kills else "SIGINT"
+        _end(f"stopped by {name if kills else 'Ctrl-C'}", stop, 128 + getattr(_signal, name))
+    except OSError as error:
+        if isinstance(error, BrokenPipeError) and not hasattr(error, "__notes__"):
+            raise  # no file is lost, so click ends quietly, as a reader that has seen enough expects
+        sys.stdout = None  # or Python would fail again at exit, writing what is left
+        if error.errno in (errno.EPIPE, *_NO_ROOM) and not error.filename:  # files name themselves
+            _end(f"standard output: cannot be written: {error.strerror}", error)
+        _end(f"cannot go on: {error}", error)
+
+
+def _end(cause: str, stop: BaseException | None = None, status: int = REFUSED) -> NoReturn:
+    """The notes that `sim.files` puts on an exception say which files it kept from being written."""
+    click.echo(printable("; ".join([f"error: {cause}", *getattr(stop, "__notes__", ())])), err=True)
+    sys.exit(status)
+
+
+@contextmanager
+def _kills_as_ctrl_c(received: list[str]) -> Iterator[None]:
+    """So that a plain `kill` lets a command tidy up."""
+    names = {getattr(_signal, name): name for name in _KILLS}
+    in_charge = threading.current_thread() is threading.main_thread()
+    caught = [number for number in names if in_charge and _signal.getsignal(number) == _signal.SIG_DFL]
+
+    def stop(number: int, frame: object) -> None:
+        received.append(names[number])
+        _signal.signal(number, _signal.SIG_IGN)  # `timeout` sends it twice
+        ctrl_c = _signal.getsignal(_signal.SIGINT)  # an event loop has its own way to stop
+        (ctrl_c if callable(ctrl_c) else _signal.default_int_handler)(number, frame)
+
+    for number in caught:
+        _signal.signal(number, stop)
     try:
         yield
-    except FAULTS as fault:
-        click.echo(f"error: {printable(str(fault))}", err=True)
-        sys.exit(REFUSED)
-    except BrokenPipeError:
-        raise  # click ends quietly, as a reader that has seen enough expects
-    except OSError as error:
-        click.echo(f"error: cannot go on: {printable(str(error))}", err=True)
-        sys.stdout = None  # or Python would fail again at exit, writing what is left
-        sys.exit(REFUSED)
+    finally:
+        for number in caught:
+            _signal.signal(number, _signal.SIG_DFL)
 
 
 class Progress:
@@ -95,10 +149,11 @@ class Progress:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        sys.stdout.flush()
+    def __exit__(self, fault: object, *_: object) -> None:
         if self._bar is not None:
             self._bar.close()
+        with suppress(OSError) if fault else nullcontext():  # a second fault must not hide the first
+            sys.stdout.flush()
 
     def advance(self, count: int = 1) -> None:
         sys.stdout.flush()

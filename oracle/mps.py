@@ -16,6 +16,7 @@ from oracle.flood.answers import FloodSolution, held_releases
 from oracle.flood.model import two_stage_model
 from oracle.solution import Solution
 from oracle.supply.model import hindsight_model
+from sim.files import unwritable
 from sim.flood.observation import decisions, observe
 from sim.flood.task import FloodTask
 from sim.tasks import Task
@@ -24,7 +25,7 @@ from sim.tasks import Task
 def mps_text(model: Any) -> bytes:
     """A Pyomo model in free MPS, its objective's constant included."""
     load_writers()
-    with tempfile.TemporaryDirectory() as folder:
+    with unwritable(f"a scratch file in {tempfile.gettempdir()}"), tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.mps")
         # GLPK does not read the section that names the sense, and every reader minimises by default.
         options = {"symbolic_solver_labels": True, "skip_objective_sense": True}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
@@ -24,7 +24,7 @@ from oracle.errors import SolverError
 from oracle.solution import solve, with_reference
 from sim.documents import Document
 from sim.errors import InputError, located
-from sim.files import writing
+from sim.files import together, writing
 from sim.schema import MODES, Mode
 from sim.tasks import TaskFile, parse_task, task_line
 
@@ -63,6 +63,13 @@ def _solve(job: _Job) -> _Solved:
     return _Solved(Item(solution.to_dict()), line, mps_files(task, solution))
 
 
+def _write_lps(folder: str, lps: dict[str, bytes]) -> None:
+    with together(*(Path(folder, name) for name in lps)):
+        for name, text in lps.items():
+            with writing(Path(folder, name)) as file:
+                file.write(text)
+
+
 @click.command()
 @click.argument("tasks")
 @click.option(
@@ -75,6 +82,7 @@ def _solve(job: _Job) -> _Solved:
 @click.option("--mps", metavar="DIR", help="Write the LPs to this folder, as MPS files.")
 @click.option("--csv", metavar="FILE", help="Write one flood task's releases as a CSV plan.")
 @jobs_option
+@exit_on_fault()
 def command(
     tasks: str,
     task_ids: tuple[str, ...],
@@ -87,40 +95,37 @@ def command(
     jobs: Workers,
 ) -> None:
     """Solve TASKS: a task file, or the name of a shipped set."""
-    with exit_on_fault():
-        file = TaskFile(tasks)
-        selected = file.ordinals(task_ids) if task_ids else range(len(file.documents))
-        if csv and Path(csv).resolve() in [Path(path).resolve() for path in (file.path, out) if path]:
-            raise InputError(f"--csv: {csv} holds the tasks, and would be overwritten")
-        if csv and len(selected) > 1:
-            raise InputError("--csv: holds the plan of one task: choose it with --task")
-        with (
-            Progress("tasks", lambda: len(selected)) as progress,
-            writing(out) if out else nullcontext() as copy,
-        ):
-            report = Report(progress, _COLUMNS, as_json=as_json)
-            for task_id in task_ids:
-                if task_id not in file:
-                    report.add(Item.refused(task_id, f"--task: {file.unknown(task_id)}"))
-            documents = (file.documents[ordinal] for ordinal in selected)
-            work = (_Job(each, mode, exact, bool(out), bool(mps)) for each in documents)
-            results = run_jobs(_solve, work, jobs)
-            for ordinal in range(len(file.documents)) if copy else selected:
-                line = None
-                if ordinal in selected:
-                    item, line, lps = next(results)
-                    for name, text in (lps or {}).items():
-                        with writing(Path(mps or "", name)) as lp:
-                            lp.write(text)
-                    if csv and "error" not in item.fields:
-                        from sim.flood.csv_plans import write_plan
+    file = TaskFile(tasks)
+    selected = file.ordinals(task_ids) if task_ids else range(len(file.documents))
+    if csv and Path(csv).resolve() in [Path(path).resolve() for path in (file.path, out) if path]:
+        raise InputError(f"--csv: {csv} holds the tasks, and would be overwritten")
+    if csv and len(selected) > 1:
+        raise InputError("--csv: holds the plan of one task: choose it with --task")
+    work = (_Job(file.documents[ordinal], mode, exact, bool(out), bool(mps)) for ordinal in selected)
+    with (
+        Progress("tasks", lambda: len(selected)) as progress,
+        writing(out) if out else nullcontext() as copy,
+        closing(run_jobs(_solve, work, jobs)) as results,
+    ):
+        report = Report(progress, _COLUMNS, as_json=as_json)
+        for task_id in task_ids:
+            if task_id not in file:
+                report.add(Item.refused(task_id, f"--task: {file.unknown(task_id)}"))
+        for ordinal in range(len(file.documents)) if copy else selected:
+            line = None
+            if ordinal in selected:
+                item, line, lps = next(results)
+                if mps and lps:
+                    _write_lps(mps, lps)
+                if csv and "error" not in item.fields:
+                    from sim.flood.csv_plans import write_plan
 
-                        write_plan(csv, parse_task(file.documents[ordinal]), item.fields)
-                    report.add(item)
-                    progress.advance()
-                if copy:
-                    copy.write(line or file.documents[ordinal].as_line())
-        report.finish()
+                    write_plan(csv, parse_task(file.documents[ordinal]), item.fields)
+                report.add(item)
+                progress.advance()
+            if copy:
+                copy.write(line or file.documents[ordinal].as_line())
+    report.finish()
 
 
 if __name__ == "__main__":

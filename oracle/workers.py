@@ -5,12 +5,15 @@ from __future__ import annotations
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Future, ProcessPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from importlib.metadata import version
+from multiprocessing import connection
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 from cachetools.func import ttl_cache
@@ -22,6 +25,8 @@ from sim.schema import GRADING_VERSION
 
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 60
+
+_worker = SimpleNamespace(busy=False, dismissed=False)
 
 
 class Pool(NamedTuple):
@@ -37,20 +42,67 @@ def started(workers: int | str) -> AbstractContextManager[Pool]:
 @contextmanager
 def _processes(count: int) -> Iterator[Pool]:
     # A fork of a process that has run HiGHS could inherit its locks.
-    executor = ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _follow_parent)
+    context = multiprocessing.get_context("spawn")
     try:
-        yield Pool(executor.submit, lambda: count)
+        dismissed, dismiss = context.Pipe(duplex=False)
+        executor = ProcessPoolExecutor(count, context, _follow_parent, (dismissed,))
+    except OSError as error:
+        raise SolverError(f"--jobs: workers cannot be started: {error}") from None
+
+    def submit(work: Callable[[Any], Any], job: Any) -> Future[Any]:
+        with _deaf_to_ctrl_c():
+            return executor.submit(_at_work, work, job)
+
+    try:
+        yield Pool(submit, lambda: count)
     except BrokenExecutor:
         raise SolverError("a worker process died, perhaps for lack of memory; try fewer --jobs") from None
     finally:
+        dismiss.close()
         executor.shutdown(cancel_futures=True)
 
 
-def _follow_parent() -> None:
-    """Leave Ctrl-C to the parent, and do not outlive it if it is killed."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+@contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    """A worker that starts in the block inherits this, for the second that it takes to load."""
+    if sys.platform == "win32":
+        yield
+    else:
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            yield
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _at_work(work: Callable[[Any], Any], job: Any) -> Any:
+    _worker.busy = True
+    try:
+        _drop_unwanted_job()
+        return work(job)
+    finally:
+        _worker.busy = False
+
+
+def _drop_unwanted_job(*_: object) -> None:
+    """The worker itself stays, as an executor that loses one may hang or leak."""
+    if _worker.busy and _worker.dismissed:
+        _worker.busy = False
+        raise KeyboardInterrupt
+
+
+def _follow_parent(dismissed: Any) -> None:
+    """Leave Ctrl-C to the parent, drop the jobs that it no longer waits for, and do not outlive it."""
+    signal.signal(signal.SIGINT, _drop_unwanted_job)
+    if sys.platform != "win32":
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
+    main = threading.get_ident()
 
     def watch() -> None:
+        connection.wait([dismissed])
+        _worker.dismissed = True
+        if sys.platform != "win32":
+            signal.pthread_kill(main, signal.SIGINT)
         if parent := multiprocessing.parent_process():
             parent.join()
             os._exit(1)

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import gzip
+import io
 import os
 import stat
 import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from importlib.util import find_spec
 from pathlib import Path
-from typing import BinaryIO, TypeAlias, cast
+from typing import Any, BinaryIO, TypeAlias, cast
 
 from sim.errors import InputError
 
@@ -35,35 +37,126 @@ def reading(path: PathLike) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def writing(path: PathLike) -> Iterator[BinaryIO]:
+def writing(path: PathLike, *, secret: bool = False) -> Iterator[BinaryIO]:
     """Open a file for writing bytes, through gzip if its name ends in `.gz`.
 
     The file takes its place only once the block has ended well, so a failure leaves the earlier one whole.
+    A `secret` is for its owner's eyes only, and never replaces a file.
     """
-    target = Path(path).resolve()  # replace a link's target, not the link
-    draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}.part")
-    if target.exists() and not target.is_file():
-        raise InputError(f"{path}: cannot be written: it is not a regular file")
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with ExitStack() as cleanup, draft.open("xb") as file:
-            cleanup.callback(draft.unlink, missing_ok=True)
+    with ExitStack() as stack:
+        group = _groups.get({}).get(Path(path).resolve()) or stack.enter_context(_grouped(path))
+        draft = _Draft(path, secret)
+        group.drafts.append(draft)  # before it is on the disk, so that Ctrl-C cannot come in between
+        with draft.opened() as file:
             if _is_gzip(path):
                 # No name or time in the header, so equal contents give equal files.
                 with gzip.GzipFile("", "wb", fileobj=file, mtime=0) as zipped:
                     yield cast(BinaryIO, zipped)
             else:
                 yield file
-            file.flush()
-            os.fsync(file.fileno())
-            file.close()
-            if target.exists():
-                draft.chmod(stat.S_IMODE(target.stat().st_mode))
-            draft.replace(target)
-    except BrokenPipeError:
-        raise  # the reader of standard output left, which is no fault of this file
+        group.finish(draft)
+
+
+@contextmanager
+def together(*paths: PathLike | None) -> Iterator[None]:
+    """Files that belong together. The block writes them all, and none takes its place before the last."""
+    with _grouped(*filter(None, paths)) as group:
+        token = _groups.set(_groups.get({}) | dict.fromkeys(group.unplaced, group))
+        try:
+            yield
+        finally:
+            _groups.reset(token)
+        assert not group.unplaced, f"never written: {group.unplaced}"
+
+
+@contextmanager
+def unwritable(path: PathLike) -> Iterator[None]:
+    """Put the system's faults in the block down to `path`."""
+    try:
+        yield
     except OSError as error:
         raise InputError(f"{path}: cannot be written: {error.strerror or error}") from None
+
+
+class _Draft:
+    """A hidden file beside the one that it is to become."""
+
+    def __init__(self, path: PathLike, secret: bool) -> None:
+        self.path, self.secret, self.whole = path, secret, False
+        self.target = Path(path).resolve()  # replace a link's target, not the link
+        self.file = self.target.with_name(f".{self.target.name[:50]}.{os.urandom(4).hex()}.part")
+
+    @contextmanager
+    def opened(self) -> Iterator[BinaryIO]:
+        with unwritable(self.path):
+            if earlier := self.target.exists():
+                if self.secret or not self.target.is_file():
+                    raise OSError("it exists already" if self.secret else "it is not a regular file")
+                mode = stat.S_IMODE(self.target.stat().st_mode)
+            else:
+                mode = 0o600 if self.secret else 0o666
+            self.target.parent.mkdir(parents=True, exist_ok=True)
+            raw = _Raw(self.file, "x", opener=lambda name, flags: os.open(name, flags, mode))
+        with raw:  # and not the buffer, which would try to write after a failure, and hide its cause
+            raw.shown = self.path
+            yield (file := io.BufferedWriter(raw))
+            with unwritable(self.path):
+                file.flush()
+                os.fsync(file.fileno())
+                if earlier:
+                    self.file.chmod(mode)  # whatever the umask
+
+    def place(self) -> None:
+        with unwritable(self.path):
+            self.file.replace(self.target)
+
+
+class _Raw(io.FileIO):
+    """Names itself in its own faults, so that it is not blamed for those of standard output."""
+
+    shown: PathLike
+
+    def write(self, data: Any) -> int:
+        with unwritable(self.shown):
+            return super().write(data)
+
+
+class _Group:
+    def __init__(self, *paths: PathLike) -> None:
+        self.unplaced = {Path(path).resolve(): path for path in paths}
+        self.drafts: list[_Draft] = []
+
+    def finish(self, draft: _Draft) -> None:
+        draft.whole = True
+        whole = [each for each in self.drafts if each.whole]
+        if len(whole) < len(self.unplaced):
+            return
+        with ExitStack() as moves:  # which makes the other moves even if Ctrl-C comes during one
+            for each in whole:
+                if each.secret:
+                    with unwritable(each.path):
+                        each.target.touch(0o600, exist_ok=False)  # another program may have taken the name
+            for each in reversed(whole):
+                moves.callback(each.place)
+            self.unplaced = {}
+
+
+_groups: ContextVar[dict[Path, _Group]] = ContextVar("groups")
+
+
+@contextmanager
+def _grouped(*paths: PathLike) -> Iterator[_Group]:
+    group = _Group(*paths)
+    try:
+        yield group
+    except BaseException as stop:
+        for draft in group.drafts:
+            with suppress(OSError):
+                draft.file.unlink()
+        if not isinstance(stop, InputError):
+            for path in group.unplaced.values():
+                stop.add_note(f"{path} was not written")
+        raise
 
 
 def write_text(path: PathLike, text: str) -> None:

@@ -32,6 +32,7 @@ HOLE_FOUND = 1
 )
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object, with every task's figures.")
 @jobs_option
+@exit_on_fault()
 def command(tasks: str, live: int, rounds: int, as_json: bool, jobs: Workers) -> None:
     """Find what a lazy or cheating agent can get from a flood set.
 
@@ -40,10 +41,9 @@ def command(tasks: str, live: int, rounds: int, as_json: bool, jobs: Workers) ->
     from floodgate.audit import audit
     from floodgate.audit.run import FileTasks
 
-    with exit_on_fault():
-        audited = FileTasks(tasks)
-        with Progress("tasks", lambda: len(audited)) as progress:
-            found = audit(audited, live=live, rounds=rounds, jobs=jobs, advance=progress.advance)
+    audited = FileTasks(tasks)
+    with Progress("tasks", lambda: len(audited)) as progress:
+        found = audit(audited, live=live, rounds=rounds, jobs=jobs, advance=progress.advance)
     click.echo(json.dumps(found.to_dict()) if as_json else found)
     if found.failed:
         click.echo(f"{len(found.failed)} of {len(found.checks)} checks failed", err=True)

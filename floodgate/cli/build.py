@@ -10,6 +10,7 @@ from floodgate.builder.tiers import TIERS
 from floodgate.cli._options import basin_option, check_distinct, day_or_time, note
 from oracle.batch import exit_on_fault, jobs_option, json_option
 from sim.errors import InputError, located
+from sim.files import together
 from sim.flood.network import MOST_STEPS
 from sim.flood.task import MOST_SCENARIOS
 
@@ -59,6 +60,7 @@ _STEPS = click.IntRange(1, MOST_STEPS)
 @click.option("--operator", metavar="FILE", help="Also write the record's releases, as submissions.")
 @json_option
 @jobs_option
+@exit_on_fault()
 def command(
     basin_file: str,
     record_file: str,
@@ -85,23 +87,21 @@ def command(
     from floodgate.builder.sets import write_set
     from floodgate.builder.tasks import SCENARIOS, Builder
 
-    with exit_on_fault():
-        if not starts and not largest:
-            raise InputError("say when the tasks start, with --start DATE or --largest N")
-        check_distinct([basin_file, record_file, forecasts_file], [out, operator])
-        basin = load_basin(basin_file)
-        record = read_record(record_file, basin)
-        forecasts = Forecasts(forecasts_file, basin) if forecasts_file else None
-        if scenarios is None and forecasts and forecasts.members > 1:
-            scenarios = min(SCENARIOS, forecasts.members)
-        with located(basin_file):
-            builder = Builder(basin, record.step_hours, steps, commit_steps, scenarios)
-        chosen = [TIERS[tier] for tier in dict.fromkeys(tiers)]
-        if largest:
-            starts += tuple(largest_floods(builder, record, largest, chosen, note))
-        tasks = list(
-            recorded_tasks(builder, record, starts, chosen, name=name, seed=seed, forecasts=forecasts)
-        )
-        if operator and not any(task.meta and task.meta["operator"]["source"] == "record" for task in tasks):
-            raise InputError("--operator: needs the base tier, and every dam's releases in the record")
+    if not starts and not largest:
+        raise InputError("say when the tasks start, with --start DATE or --largest N")
+    check_distinct([basin_file, record_file, forecasts_file], [out, operator])
+    basin = load_basin(basin_file)
+    record = read_record(record_file, basin)
+    forecasts = Forecasts(forecasts_file, basin) if forecasts_file else None
+    if scenarios is None and forecasts and forecasts.members > 1:
+        scenarios = min(SCENARIOS, forecasts.members)
+    with located(basin_file):
+        builder = Builder(basin, record.step_hours, steps, commit_steps, scenarios)
+    chosen = [TIERS[tier] for tier in dict.fromkeys(tiers)]
+    if largest:
+        starts += tuple(largest_floods(builder, record, largest, chosen, note))
+    tasks = list(recorded_tasks(builder, record, starts, chosen, name=name, seed=seed, forecasts=forecasts))
+    if operator and not any(task.meta and task.meta["operator"]["source"] == "record" for task in tasks):
+        raise InputError("--operator: needs the base tier, and every dam's releases in the record")
+    with together(out, operator):
         write_set(tasks, out, operator=operator, jobs=jobs, as_json=as_json)

@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from oracle.batch import REFUSED
+from oracle.batch import REFUSED, exit_on_fault
 from oracle.table import printable
 from sim.schema import MODES, Mode
 
@@ -17,6 +17,7 @@ from sim.schema import MODES, Mode
 @click.option("--tasks", metavar="TASKS", help="Of a submission.  [default: all shipped sets]")
 @click.option("--task", "task_id", metavar="ID", help="The task that a CSV plan is for.")
 @click.option("--mode", type=click.Choice(MODES, case_sensitive=False), default="plan", help="Of a CSV plan.")
+@exit_on_fault()
 def command(
     files: tuple[str, ...], basin: str | None, tasks: str | None, task_id: str | None, mode: Mode
 ) -> None:

@@ -12,6 +12,7 @@ from floodgate.cli._options import basin_option, check_distinct, curation_option
 from oracle.batch import exit_on_fault
 from oracle.table import printable
 from sim.errors import located
+from sim.files import together
 
 
 @click.command()
@@ -25,6 +26,7 @@ from sim.errors import located
     show_default=True,
     help="The standing of files without a column 'label': real, if they were measured.",
 )
+@exit_on_fault()
 def command(files: tuple[str, ...], basin_file: str, out: Path, label: Label, **options: Any) -> None:
     """Make a record from spreadsheets of levels, releases and flows, at any intervals.
 
@@ -34,18 +36,19 @@ def command(files: tuple[str, ...], basin_file: str, out: Path, label: Label, **
     from floodgate.builder.columns import place_named
     from floodgate.curation.curate import curate
     from floodgate.curation.measured import read_measurements
-    from floodgate.curation.report import BASIN, RECORD, write_folder
+    from floodgate.curation.report import BASIN, RECORD, REPORT, write_folder
     from floodgate.curation.settings import Settings
 
-    with exit_on_fault():
-        settings, basin = Settings(**options), load_basin(basin_file)
-        sources: list[tuple[str | None, str]] = []
-        for file in files:
-            place, equals, path = file.partition("=")
-            with located(file):
-                named = equals and not Path(file).exists()
-                sources.append((place_named(basin, place), path) if named else (None, file))
-        written = [out / RECORD, out / BASIN if settings.fit_travel else None]
-        check_distinct([basin_file, *(path for _, path in sources)], written)
-        curated = curate(basin, read_measurements(basin, sources, label), settings)
-        click.echo(printable(write_folder(out, curated, basin=settings.fit_travel)))
+    settings, basin = Settings(**options), load_basin(basin_file)
+    sources: list[tuple[str | None, str]] = []
+    for file in files:
+        place, equals, path = file.partition("=")
+        with located(file):
+            named = equals and not Path(file).exists()
+            sources.append((place_named(basin, place), path) if named else (None, file))
+    written = [out / RECORD, out / REPORT, out / BASIN if settings.fit_travel else None]
+    check_distinct([basin_file, *(path for _, path in sources)], written)
+    curated = curate(basin, read_measurements(basin, sources, label), settings)
+    with together(*written):
+        summary = write_folder(out, curated, basin=settings.fit_travel)
+    click.echo(printable(summary))

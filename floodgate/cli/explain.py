@@ -60,7 +60,9 @@ def _jobs(
             raise InputError(f"{submissions}: holds no submission to {', '.join(task_ids)}")
     for task_id, submission in wanted:
         try:
-            yield _Job(task_id, tasks.find(task_id) if task_id else "task_id: missing", submission)
+            yield _Job(
+                task_id, tasks.find(task_id) if task_id else "task_id: missing, or not a name", submission
+            )
         except InputError as fault:
             yield _Job(task_id, str(fault), submission)
 
@@ -71,20 +73,20 @@ def _jobs(
 @click.option("--tasks", metavar="TASKS", help="A task file or shipped set. By default, all shipped sets.")
 @json_option
 @jobs_option
+@exit_on_fault()
 def command(
     submissions: str | None, task_ids: tuple[str, ...], tasks: str | None, as_json: bool, jobs: Workers
 ) -> None:
     """Explain where SUBMISSIONS lost reward or, without any, what a --task turns on."""
     if not submissions and not task_ids:
         raise click.UsageError("give a file of submissions, or a --task")
-    with exit_on_fault():
-        work = list(_jobs(submissions, task_ids, known_tasks(tasks)))
-        with Progress("explanations", lambda: len(work)) as progress:
-            report = Report(progress, (), as_json=as_json)
-            for item, text in run_jobs(_explain, work, jobs):
-                progress.advance()
-                if text and not as_json:
-                    progress.echo(text + "\n")
-                else:
-                    report.add(item)
-        report.finish()
+    work = list(_jobs(submissions, task_ids, known_tasks(tasks)))
+    with Progress("explanations", lambda: len(work)) as progress:
+        report = Report(progress, (), as_json=as_json)
+        for item, text in run_jobs(_explain, work, jobs):
+            progress.advance()
+            if text and not as_json:
+                progress.echo(text + "\n")
+            else:
+                report.add(item)
+    report.finish()

@@ -12,6 +12,7 @@ from oracle.batch import Progress, exit_on_fault
 from oracle.table import printable
 from sim.errors import located
 from sim.extras import needs_extra
+from sim.files import together
 
 ADDRESSES = {
     "CWMS": "https://cwms-data.usace.army.mil/cwms-data/",
@@ -39,23 +40,24 @@ def _address_options(command: Command) -> Command:
 @curation_options(dates_required=True)
 @click.option("--retries", type=click.IntRange(0, 20), default=6, show_default=True, help="Of each request.")
 @_address_options
+@exit_on_fault()
 def command(basin_file: str, out: Path, retries: int, **options: Any) -> None:
     """Fetch a basin's record and river forecasts from the agencies, and curate them."""
     from floodgate.builder.basin import load_basin
-    from floodgate.curation.report import BASIN
+    from floodgate.curation.report import BASIN, FORECASTS, RECORD, REPORT
     from floodgate.curation.settings import Settings
 
-    with exit_on_fault():
-        with needs_extra("data"):
-            from floodgate.agencies.fetch import check_sources, fetch
-            from floodgate.agencies.service import Service
+    with needs_extra("data"):
+        from floodgate.agencies.fetch import check_sources, fetch
+        from floodgate.agencies.service import Service
 
-        services = {n: Service(n, options.pop(f"{n.lower()}_url"), out / "raw", retries) for n in ADDRESSES}
-        settings = Settings(**options)
-        check_distinct([basin_file], [out / BASIN])
-        basin = load_basin(basin_file)
-        with located(basin_file):
-            check_sources(basin)
-        with Progress("places", lambda: len(basin.places)) as progress:
-            summary = fetch(basin, services, settings, out, progress.advance)
-        click.echo(printable(summary))
+    services = {n: Service(n, options.pop(f"{n.lower()}_url"), out / "raw", retries) for n in ADDRESSES}
+    settings = Settings(**options)
+    written = [out / name for name in (BASIN, RECORD, FORECASTS, REPORT)]
+    check_distinct([basin_file], written)
+    basin = load_basin(basin_file)
+    with located(basin_file):
+        check_sources(basin)
+    with Progress("places", lambda: len(basin.places)) as progress, together(*written):
+        summary = fetch(basin, services, settings, out, progress.advance)
+    click.echo(printable(summary))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import sys
+from pathlib import Path
 from typing import Any
 
 import click
@@ -11,6 +12,7 @@ import click
 from floodgate.cli._options import check_distinct, note
 from oracle.batch import REFUSED, Workers, exit_on_fault, jobs_option
 from sim.errors import InputError
+from sim.files import together, writing
 
 
 def number_or_range(text: str) -> tuple[int, int]:
@@ -52,6 +54,7 @@ def _one_of(*choices: str) -> dict[str, Any]:
     "--out", required=True, metavar="TASKS.jsonl", help="The file to write; gzipped if it ends in .gz."
 )
 @jobs_option
+@exit_on_fault()
 def command(
     count: int,
     first: int,
@@ -66,22 +69,26 @@ def command(
     """Generate solved tasks from a seed."""
     from dataclasses import replace
 
-    from floodgate.generator import GeneratedTasks
-    from floodgate.generator.seeds import PRIVATE_LENGTH, read_seed, write_new_seed
+    from floodgate.generator import GeneratedTasks, seeds
     from floodgate.generator.sets import write_generated
 
-    with exit_on_fault():
-        if sum(each is not None for each in (seed, seed_file, new_seed)) > 1:
-            raise InputError("give only one of --seed, --seed-file and --new-seed")
-        check_distinct([settings["basin"], seed_file], [new_seed, out])
-        tasks = GeneratedTasks(seed=0 if seed is None else seed, **settings)
-        if new_seed is not None:
-            write_new_seed(new_seed)
-        if (kept := new_seed or seed_file) is not None:
-            tasks = replace(tasks, seed=read_seed(kept))
-        if tasks.split == "test" and len(str(tasks.seed)) < PRIVATE_LENGTH:
-            note("so short a seed can be guessed, and these tasks made again; --new-seed makes a private one")
-        indices = range(first, first + count)
+    if sum(each is not None for each in (seed, seed_file, new_seed)) > 1:
+        raise InputError("give only one of --seed, --seed-file and --new-seed")
+    check_distinct([settings["basin"], seed_file], [new_seed, out])
+    tasks = GeneratedTasks(seed=0 if seed is None else seed, **settings)
+    if new_seed is not None:
+        if Path(new_seed).exists():
+            raise InputError(f"{new_seed}: exists already: use it with --seed-file, or name another")
+        tasks = replace(tasks, seed=seeds.new_seed())
+    elif seed_file is not None:
+        tasks = replace(tasks, seed=seeds.read_seed(seed_file))
+    if tasks.split == "test" and len(str(tasks.seed)) < seeds.PRIVATE_LENGTH:
+        note("so short a seed can be guessed, and these tasks made again; --new-seed makes a private one")
+    indices = range(first, first + count)
+    with together(new_seed, out):
+        if new_seed:
+            with writing(new_seed, secret=True) as file:
+                file.write(f"{tasks.seed}\n".encode())
         written, redraws = write_generated(tasks, indices, out, baselines=baselines, jobs=jobs)
     reasons = "".join(f"; {reason}: {times:,}" for reason, times in redraws.most_common())
     click.echo(f"Wrote {written:,} tasks to {out}, of {written + redraws.total():,} drawn{reasons}")

@@ -8,15 +8,17 @@ from pathlib import Path
 import click
 
 from oracle.batch import exit_on_fault
+from sim.files import together
 
 
 @click.command()
 @click.argument("folder", type=Path, metavar="DIR")
+@exit_on_fault()
 def command(folder: Path) -> None:
     """Write a small working basin and its record into DIR, to edit into your own."""
     from floodgate.builder.starter import write_starter
 
-    with exit_on_fault():
+    with together(folder / "basin.json", folder / "record.csv"):
         basin, record = (shlex.quote(str(path)) for path in write_starter(folder))
     tasks = shlex.quote(str(folder / "tasks.jsonl"))
     click.echo(

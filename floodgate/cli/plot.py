@@ -22,6 +22,7 @@ from sim.schema import MODES, Mode
 @click.option("--decision", type=click.IntRange(0), metavar="K", help="The forecast at decision K, from 0.")
 @click.option("--network", is_flag=True, help="The task's dams and gauges.")
 @click.option("--board", is_flag=True, help="SUBMISSIONS is a run, or a folder of runs: plot their board.")
+@exit_on_fault()
 def command(out: str, **options: Any) -> None:
     """Draw a graded episode of SUBMISSIONS or of an --agent or, with neither, a --task's forecast."""
     if options["board"] and not options["submissions"]:
@@ -30,12 +31,11 @@ def command(out: str, **options: Any) -> None:
         raise click.UsageError("give a file of submissions, or a --task")
     if options["submissions"] and options["agent"]:
         raise click.UsageError("give a file of submissions or an --agent, not both")
-    with exit_on_fault():
-        from floodgate import plots
-        from floodgate.plots.figures import format_of
+    from floodgate import plots
+    from floodgate.plots.figures import format_of
 
-        format_of(out)
-        plots.save(_figure(**options), out)
+    format_of(out)
+    plots.save(_figure(**options), out)
 
 
 def _figure(

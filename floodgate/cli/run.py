@@ -95,6 +95,7 @@ def _model_args(context: click.Context, _: click.Parameter, pairs: tuple[str, ..
     metavar="N",
     help="Of a request that the provider fails.  [default: 6]",
 )
+@exit_on_fault()
 def command(
     source: str,
     mode: Mode | None,
@@ -121,29 +122,28 @@ def command(
     else:
         _check_unused(set(model_options), "--model")
 
-    with exit_on_fault():
-        selection = select(source, mode, ids, limit)
-        for reason in selection.left_out:
-            click.echo(f"note: left out: {printable(reason)}", err=True)
-        entrants, player = (
-            _model(model, selection, **model_options) if model else _agents(agents, selection, jobs)
-        )
-        shared = out is None or len(agents) > 1 or BASELINES in agents
-        out = out or Path("runs", _slug(f"{selection.name}-{selection.mode}"))
-        if shared and (out / INDEX).exists():
-            raise InputError(f"{out}: holds a run, so it cannot hold one of each agent; choose another --out")
-        common: dict[str, Any] = {
-            "mode": selection.mode,
-            "prompt_version": PROMPT_VERSION,
-            "repeats": repeats,
-        }
-        with located("settings"):
-            plans = [
-                Plan(out / _slug(name) if shared else out, tasks, Settings(**common, **own))
-                for name, (tasks, own) in entrants.items()
-            ]
-        runs = make_runs(plans, player)
-        click.echo(format_board(compare(runs)), nl=False)
+    selection = select(source, mode, ids, limit)
+    for reason in selection.left_out:
+        click.echo(f"note: left out: {printable(reason)}", err=True)
+    entrants, player = (
+        _model(model, selection, **model_options) if model else _agents(agents, selection, jobs)
+    )
+    shared = out is None or len(agents) > 1 or BASELINES in agents
+    out = out or Path("runs", _slug(f"{selection.name}-{selection.mode}"))
+    if shared and (out / INDEX).exists():
+        raise InputError(f"{out}: holds a run, so it cannot hold one of each agent; choose another --out")
+    common: dict[str, Any] = {
+        "mode": selection.mode,
+        "prompt_version": PROMPT_VERSION,
+        "repeats": repeats,
+    }
+    with located("settings"):
+        plans = [
+            Plan(out / _slug(name) if shared else out, tasks, Settings(**common, **own))
+            for name, (tasks, own) in entrants.items()
+        ]
+    runs = make_runs(plans, player)
+    click.echo(format_board(compare(runs)), nl=False)
 
     for run in runs:
         if left := len(run.remaining()):

@@ -36,17 +36,17 @@ def _verify(document: Document) -> Item:
 @click.argument("tasks")
 @json_option
 @jobs_option
+@exit_on_fault()
 def command(tasks: str, as_json: bool, jobs: Workers) -> None:
     """Solve every reference of TASKS again from cold, replay its plan, and report any difference."""
-    with exit_on_fault():
-        file, verified = TaskFile(tasks), 0
-        with Progress("tasks", lambda: len(file.documents)) as progress:
-            report = Report(progress, (), as_json=as_json)
-            for item in run_jobs(_verify, file.documents, jobs):
-                progress.advance()
-                verified += "verified" in item.fields
-                if as_json or "error" in item.fields:
-                    report.add(item)
-        if not as_json:
-            click.echo(f"{verified} of {len(file.documents)} references verified")
-        report.finish()
+    file, verified = TaskFile(tasks), 0
+    with Progress("tasks", lambda: len(file.documents)) as progress:
+        report = Report(progress, (), as_json=as_json)
+        for item in run_jobs(_verify, file.documents, jobs):
+            progress.advance()
+            verified += "verified" in item.fields
+            if as_json or "error" in item.fields:
+                report.add(item)
+    if not as_json:
+        click.echo(f"{verified} of {len(file.documents)} references verified")
+    report.finish()

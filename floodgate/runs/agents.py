@@ -61,15 +61,20 @@ def prepare_agent(name: str, selection: Selection) -> tuple[Selection, dict[str,
 
 
 def play_agents(due: Sequence[Due], workers: Workers = 1) -> None:
+    """Each episode is kept as soon as it ends, so a kill loses none that waited behind a slow one."""
     jobs = [_Job(each.run.index.settings, each.task, each.repeat) for each in due]
-    for each, transcript in zip(due, run_jobs(_play, jobs, workers if jobs else 1), strict=True):
-        each.keep(transcript)
+    for number, transcript in run_jobs(_numbered, enumerate(jobs), workers if jobs else 1, in_order=False):
+        due[number].keep(transcript)
 
 
 class _Job(NamedTuple):
     settings: Settings
     task: Document
     repeat: int
+
+
+def _numbered(job: tuple[int, _Job]) -> tuple[int, Transcript]:
+    return job[0], _play(job[1])
 
 
 def _play(job: _Job) -> Transcript:

@@ -18,7 +18,7 @@ from pydantic_core import to_json
 
 from floodgate.runs.transcript import Transcript
 from sim.errors import InputError, located
-from sim.files import PathLike, writing
+from sim.files import PathLike, unwritable, writing
 from sim.runs import (
     INDEX,
     EpisodeRecord,
@@ -140,15 +140,14 @@ def _locked(folder: Path) -> Iterator[None]:
     from filelock import FileLock, Timeout
 
     lock = FileLock(folder / ".lock", blocking=False)
-    try:
+    with unwritable(folder):
         if not (folder / INDEX).exists() and any(not f.name.startswith(".") for f in folder.glob("*")):
             raise InputError(f"{folder}: holds files that are not a run's; choose another --out")
         folder.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
-    except Timeout:
-        raise InputError(f"{folder}: another run is writing there") from None
-    except OSError as error:
-        raise InputError(f"{folder}: cannot be written: {error.strerror or error}") from None
+        try:
+            lock.acquire()
+        except Timeout:
+            raise InputError(f"{folder}: another run is writing there") from None
     try:
         yield
     finally:
