@@ -11,12 +11,16 @@ import time
 from typing import Any
 
 import click
-import gymnasium
 import numpy as np
 
 import floodgate
 from floodgate.agents.supply import greedy
 from floodgate.supply import ReservoirEnv
+from oracle.batch import exit_on_fault
+from sim.extras import needs_extra
+
+with exit_on_fault(), needs_extra("gym"):
+    import gymnasium
 
 ENV = "floodgate.gym:FloodGate/Supply-v0"
 PAIRS = 128  # of opposite nudges to the weights, each pair on one weather

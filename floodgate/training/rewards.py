@@ -63,7 +63,7 @@ class PlanReward:
         dams, plans = Dams.of(task), {}
         for index, completion in completions.items():
             with suppress(InputError):
-                plans[index] = task.network.by_dam(read_releases(_reply(completion), dams, task.steps))
+                plans[index] = task.network.by_dam(read_releases(text_of(completion), dams, task.steps))
         grades = grade_each(task, [{"releases_cfs": plan} for plan in plans.values()])
         for index, grade in zip(plans, grades, strict=True):
             if isinstance(grade, Exception):
@@ -71,8 +71,8 @@ class PlanReward:
             yield index, grade
 
 
-def _reply(completion: Any) -> str:
-    """The text of a completion, or of its last message."""
+def text_of(completion: Any) -> str:
+    """The text of a message, or of the last of several."""
     if isinstance(completion, list) and completion:
         completion = completion[-1]
     if isinstance(completion, Mapping):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, ClassVar
 
 from floodgate.episodes import SIMULATIONS, Episode, start_episode
-from floodgate.training.rewards import dense_reward
+from floodgate.training.rewards import dense_reward, text_of
 from floodgate.training.rows import Tasks, task_finder
 from sim.errors import InputError
 from sim.schema import Mode
@@ -34,7 +34,7 @@ class _Tools:
             raise InputError(f"{task_id!r} is a {task.kind} task, so it needs {task.kind.title()}Tools")
         self._episode = start_episode(task, mode, simulations=self._simulations)
         briefing = self._episode.briefing()
-        told = isinstance(prompt, list) and any(briefing in str(message.get("content")) for message in prompt)
+        told = isinstance(prompt, list) and any(briefing in text_of(message) for message in prompt)
         return None if told else f"\n\n{briefing}"
 
     def get_reward(self) -> float:

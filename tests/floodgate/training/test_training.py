@@ -82,6 +82,12 @@ def test_a_pooled_environment_starts_afresh_and_rewards_an_unfinished_episode():
     assert env.get_reward() == 0
 
 
+def test_a_prompt_in_parts_is_not_told_its_briefing_twice():
+    [row] = prompts([TASK], "live")
+    parts = [{"type": "text", "text": row["prompt"][0]["content"]}]
+    assert FloodTools([TASK]).reset(**row | {"prompt": [{"role": "user", "content": parts}]}) is None
+
+
 def test_supply_tools_play_a_shipped_task():
     env = SupplyTools()
     assert "Day 1" in env.reset(task_id="task1_easy-0")
