@@ -83,7 +83,9 @@ class Stage:
         given = np.flatnonzero(~free & (abs(cut).sum(axis=0) > 0))
         self._free, self._given = _Columns(template.columns[columns]), _Columns(template.columns[given])
         self._given_matrix = cut[:, given]
-        self._positions, first, self._quantity = np.unique(self._free.position, True, True)
+        self._positions, first, self._quantity = np.unique(
+            self._free.position, return_index=True, return_inverse=True
+        )
         self._anchors = self._free.anchor[first]
         self._row_low, self._row_high = template.rows["low"][rows], template.rows["high"][rows]
 

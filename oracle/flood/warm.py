@@ -49,7 +49,9 @@ class Situation(NamedTuple):
 class Solved(NamedTuple):
     situation: Situation
     best: Vertex
+    """The optimum over every commit."""
     given: Vertex
+    """The optimum given this commit."""
 
 
 class _Memory(NamedTuple):

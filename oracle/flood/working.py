@@ -42,6 +42,7 @@ class WorkingSet:
         self.dropped_cost, self._shift = float((cost * dropped).sum()), whole.matrix @ dropped
         self._base = stage.quantities(dropped)
 
+        # Each stretch runs to the ends of its outermost segments.
         self._quantity, start, end = quantity[kept], start[kept], end[kept]
         self.least, self.most = least.copy(), most.copy()
         np.minimum.at(self.least, self._quantity, start)
@@ -81,10 +82,8 @@ def solve(stage: Stage, bounds: Bounds, vertex: Vertex, working: WorkingSet) -> 
     """The optimum of `stage.two_stage`, starting from `vertex`, and a working set that holds it."""
     while True:  # each round but the last adds a segment
         optimum = minimise(working.program, working.narrow(bounds), working.start(vertex), list_basic=True)
-        vertex = Vertex(
-            optimum.objective + working.dropped_cost, working.columns, optimum.basic, optimum.basis
-        )
-        values = working.quantities(optimum)
+        objective, values = optimum.objective + working.dropped_cost, working.quantities(optimum)
+        vertex = Vertex(objective, working.columns, optimum.basic, optimum.basis)
         if np.all((working.least <= values) & (values <= working.most)):
             return vertex, working
         least, most = values - stage.leeway(), values + stage.leeway()
