@@ -65,6 +65,8 @@ def _from_earlier_solves(stage: Stage, observation: Observation, commit: Array) 
     situation = Situation.of(observation, commit)
     if known := WARM_STARTS.nearest(situation):
         before, after, working = known
+        if (after.situation.state, after.situation.commit) == (situation.state, situation.commit):
+            return after.given.objective, after.best.objective  # a replay agrees to the last digit
         given, working = solve(stage, stage.two_stage_bounds(observation, commit), after.given, working)
         best, same = before.best, before.situation.state == situation.state  # as at every first decision
     else:

@@ -26,6 +26,7 @@ class Situation(NamedTuple):
     forecast: Hashable
     state: bytes
     """Equal only if the two-stage LP is the very same."""
+    commit: bytes
     points: Array
     """The state before the commit and after it, such that near points have much the same optimal basis."""
 
@@ -43,7 +44,7 @@ class Situation(NamedTuple):
         before = np.hstack([np.roll(released, commit.shape[1], axis=1) * fading, stored / 4])
         before[:, : commit.shape[1]] = 0
         after = np.hstack([released * fading, (stored - commit.sum(axis=1, keepdims=True)) / 4])
-        return cls((stage_key(observation), flows), exact, np.array([before, after]))
+        return cls((stage_key(observation), flows), exact, commit.tobytes(), np.array([before, after]))
 
 
 class Solved(NamedTuple):

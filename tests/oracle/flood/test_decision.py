@@ -110,6 +110,13 @@ def test_regrets_do_not_depend_on_order_or_threads():
     np.testing.assert_allclose([backwards, threaded], [cold, cold], atol=1e-9 * cold.max())
 
 
+def test_a_replayed_episode_gets_the_very_same_regrets():
+    task = random_task(4, dams=4, steps=10, scenarios=4)
+    episodes = random_plans(task, 0, 4)
+    first = [regrets(task, releases) for releases in episodes]
+    assert [regrets(task, releases) for releases in episodes] == first
+
+
 def test_a_remembered_optimum_is_not_used_for_another_peak():
     fields = one_dam()
     fields["gauges"][0]["peak_cost"] = [{"above": 50, "rate": 20}]
