@@ -38,7 +38,11 @@ def solve(task: Task | Mapping[str, Any], mode: Mode = "plan", *, exact: bool = 
 
 def with_reference(task: SomeTask, solved: Solution | None = None) -> SomeTask:
     """The task with its answers stored, for every mode that it has. `solved` saves solving one again."""
-    return task.model_copy(update={"reference": _reference(task, solved)})  # type: ignore[return-value]
+    meta = task.meta
+    if meta and task.reference and task.reference.digest != task.digest:
+        # The baselines' rewards are trusted beside a fresh reference, and these are another task's.
+        meta = {key: value for key, value in meta.items() if key != "baselines"}
+    return task.model_copy(update={"reference": _reference(task, solved), "meta": meta})  # type: ignore[return-value]
 
 
 def _reference(task: Task, solved: Solution | None) -> object:

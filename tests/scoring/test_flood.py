@@ -183,6 +183,14 @@ def test_a_task_with_nothing_to_gain_is_refused_and_not_solved_again(monkeypatch
         monkeypatch.setenv("FLOODGATE_SOLVE_SECONDS", "none")  # any solve would now fail
 
 
+def test_solving_an_edited_task_drops_the_baselines_of_the_old_one():
+    meta = {"baselines": {"plan": {"hold": 0.2}}, "river": "Caney Fork"}
+    task = floodgate.with_reference(validate_task(one_dam() | {"meta": meta}))
+    assert floodgate.with_reference(task).meta == meta
+    edited = validate_task(one_dam(release_max_cfs=90) | {"meta": meta, "reference": task.reference})
+    assert floodgate.with_reference(edited).meta == {"river": "Caney Fork"}
+
+
 def test_a_reference_is_used_only_while_its_digest_matches():
     task = validate_task(one_dam())
     planted = {"optimum": 0, "lazy": 720}
