@@ -6,9 +6,6 @@ It prints the resident memory as they go (Linux only), and checks a sample of re
 from __future__ import annotations
 
 import os
-import re
-import subprocess
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -19,6 +16,7 @@ import numpy as np
 
 import floodgate
 from benchmarks.measuring import noisy_optima, show, submissions
+from benchmarks.serving import serving
 from oracle.flood.answers import regrets
 from scoring.reward import reward_of
 from sim.schema import Array
@@ -37,21 +35,15 @@ def in_process(_: str) -> Iterator[Player]:
 def through_server(tasks: str) -> Iterator[Player]:
     from openenv.core import GenericEnvClient
 
-    command = [sys.executable, "-m", "floodgate", "serve", "--tasks", tasks, "--port", "0"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as server:
-        try:
-            url = re.search(r"http://[\d.:]+", server.stdout.readline())[0]
-            with GenericEnvClient(base_url=url).sync() as env:
+    with serving("--tasks", tasks) as (pid, url), GenericEnvClient(base_url=url).sync() as env:
 
-                def play(task: floodgate.FloodTask, plan: Array) -> float:
-                    env.reset(task_id=task.id, mode="live")
-                    for commit in np.split(plan, len(task.scenarios), axis=1):
-                        result = env.step({"releases_cfs": task.network.by_dam(commit)})
-                    return result.reward
+        def play(task: floodgate.FloodTask, plan: Array) -> float:
+            env.reset(task_id=task.id, mode="live")
+            for commit in np.split(plan, len(task.scenarios), axis=1):
+                result = env.step({"releases_cfs": task.network.by_dam(commit)})
+            return result.reward
 
-                yield server.pid, play
-        finally:
-            server.terminate()
+        yield pid, play
 
 
 @click.command()
