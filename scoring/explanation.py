@@ -6,7 +6,7 @@ import math
 import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import TYPE_CHECKING, Any, TypedDict
 
 import numpy as np
@@ -33,6 +33,8 @@ if TYPE_CHECKING:
 
 CACHE_BYTES = 32 * 2**20
 MOST_PERIODS = 31  # each takes an LP, so a long supply episode is explained several days at a time
+_BATCH_VALUES = 2**21
+_SUPPLY_COSTS = "transfer_cost", "shortage_cost", "overflow_cost"
 
 
 class Decision(TypedDict):
@@ -185,15 +187,11 @@ def _supply_periods(task: SupplyTask, plan: Array) -> Iterator[Decision]:
     edges = [*range(0, len(plan), math.ceil(task.horizon / MOST_PERIODS)), len(plan)]
     best = {day: _best_from(task, day, storage[day]) for day in edges}
     # The oracle takes over at each edge in turn, so two neighbours differ by what one period led to.
-    taken_over = task.simulate(np.array([np.concatenate([plan[:day], best[day].transfers]) for day in edges]))
-    paid_daily = {
-        "transfer_cost": np.einsum("...ij,ij->...i", taken_over.transfers, network.transfer_price),
-        "shortage_cost": taken_over.shortage * network.shortage_price,
-        "overflow_cost": taken_over.overflow * network.overflow_price,
-    }
+    taken_over = (np.concatenate([plan[:day], best[day].transfers]) for day in edges)
+    paid_daily = np.concatenate(list(_paid_daily(task, taken_over)))
     daily = costs(network, played).total
     for index, (first, end) in enumerate(pairwise(edges)):
-        more = {kind: (each[index + 1] - each[index]).sum(axis=0) for kind, each in paid_daily.items()}
+        more = dict(zip(_SUPPLY_COSTS, (paid_daily[index + 1] - paid_daily[index]).sum(axis=1), strict=True))
         paid = {
             f"reservoir {i}": {kind: float(extra[i]) for kind, extra in more.items() if abs(extra[i]) > 1e-9}
             for i in range(network.size)
@@ -207,6 +205,16 @@ def _supply_periods(task: SupplyTask, plan: Array) -> Iterator[Decision]:
             made=played.transfers[first:end].tolist(),
             oracle=best[first].transfers[: end - first].tolist(),
         )
+
+
+def _paid_daily(task: SupplyTask, plans: Iterator[Array]) -> Iterator[Array]:
+    """What each plan pays, `(plan, kind of cost, day, reservoir)`, in batches that keep the memory small."""
+    network = task.network
+    while batch := list(islice(plans, max(1, _BATCH_VALUES // (task.horizon * network.size**2)))):
+        played = task.simulate(np.array(batch))
+        moving = np.einsum("...ij,ij->...i", played.transfers, network.transfer_price)
+        unmet, spilt = played.shortage * network.shortage_price, played.overflow * network.overflow_price
+        yield np.stack([moving, unmet, spilt], axis=1)
 
 
 @cached(

@@ -24,7 +24,9 @@ def sift(program: Program, bounds: Bounds, optional: Flags) -> tuple[float, Arra
         gain = optimum.duals @ program.matrix - cost
         useful = np.flatnonzero(waiting & (gain > _TOLERANCE * program.cost_unit))
         if not useful.size:
-            return optimum.objective, np.bincount(columns, optimum.values, len(cost))
+            values = np.zeros(len(cost))
+            values[columns] = optimum.values
+            return optimum.objective, values
         entering = useful[np.argsort(-gain[useful], kind="stable")[: rows // 3]]
         columns, waiting[entering] = np.concatenate([columns, entering]), False
         start = basis_of(optimum.basic, rows, len(columns))
