@@ -3,17 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from pydantic import Field, field_validator, model_validator
 
 from sim.errors import InputError, unknown
-from sim.flood.network import DamTerms, GaugeTerms, Network, Route, StepHours, Steps
+from sim.flood.network import (
+    MOST_DAMS,
+    MOST_GAUGES,
+    MOST_STEPS,
+    DamTerms,
+    GaugeTerms,
+    Network,
+    Route,
+    StepHours,
+    Steps,
+)
 from sim.flood.physics import Flows, State
 from sim.schema import (
+    LARGEST,
     Cost,
     Count,
     Format,
@@ -30,6 +41,10 @@ from sim.schema import (
 
 MOST_SCENARIOS = 1_000
 MOST_GAUGE_STEPS = 12_000
+MOST_ROUTES = MOST_DAMS * (MOST_GAUGES + 1)
+YEAR_HOURS = 366 * 24
+
+Scenarios = Annotated[dict[str, Many[Series]], Field(fail_fast=True)]
 
 
 class Dam(DamTerms):
@@ -56,13 +71,13 @@ class Gauge(GaugeTerms):
 class Forecast(Schema):
     """Equally likely scenarios for one decision: the s-th series of every place make scenario s."""
 
-    inflow_cfs: dict[str, Many[Series]]
-    local_cfs: dict[str, Many[Series]] = Field(default_factory=dict)
+    inflow_cfs: Scenarios
+    local_cfs: Scenarios = Field(default_factory=dict)
 
 
 class Live(Schema):
-    commit_steps: Count
-    forecasts: Many[Forecast]
+    commit_steps: Annotated[Count, Field(le=LARGEST)]
+    forecasts: Many[Forecast] = Field(max_length=MOST_STEPS)
 
 
 class FloodReference(Schema):
@@ -71,7 +86,7 @@ class FloodReference(Schema):
     digest: str
     optimum: Cost | None = None
     lazy: Cost | None = None
-    releases_cfs: dict[str, Series] | None = None
+    releases_cfs: Annotated[dict[str, Series], Field(fail_fast=True)] | None = None
     lazy_regret: Cost | None = None
 
 
@@ -84,9 +99,9 @@ class FloodTask(Schema):
     start: datetime
     step_hours: StepHours
     steps: Steps
-    dams: Many[Dam]
-    gauges: Many[Gauge] = ()
-    routes: Many[Route] = ()
+    dams: Many[Dam] = Field(max_length=MOST_DAMS)
+    gauges: Many[Gauge] = Field((), max_length=MOST_GAUGES)
+    routes: Many[Route] = Field((), max_length=MOST_ROUTES)
     live: Live | None = None
     meta: Meta | None = None
     reference: FloodReference | None = None
@@ -104,6 +119,7 @@ class FloodTask(Schema):
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
         _ = self.network  # building it checks the ids and routes
+        self._check_calendar()
         for index, dam in enumerate(self.dams):
             if len(dam.inflow_cfs) != self.steps:
                 raise ValueError(
@@ -112,6 +128,13 @@ class FloodTask(Schema):
         if self.live:
             self._check_forecasts(self.live)
         return self
+
+    def _check_calendar(self) -> None:
+        if not 1 / 3600 <= self.step_hours <= YEAR_HOURS:
+            raise ValueError(f"step_hours: should be from a second to a year, not {self.step_hours:g} h")
+        length = timedelta(hours=self.step_hours * max([self.steps, *self.network.gauge_steps]))
+        if length > datetime.max - self.start.replace(tzinfo=None):
+            raise ValueError("start: the task would end after the year 9999")
 
     def _check_forecasts(self, live: Live) -> None:
         starts = range(0, self.steps, live.commit_steps)

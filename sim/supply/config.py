@@ -10,14 +10,14 @@ import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
 from sim.errors import InputError
-from sim.schema import Amount, Array, Count, Schema, check_prices, not_a_flag, read_only
+from sim.schema import Amount, Array, Count, Many, Schema, check_prices, not_a_flag, read_only
 from sim.supply.physics import Network
 from sim.supply.weather import MONTHS, Climate, month_of
 
 MOST_RESERVOIRS = 200
 
 Seed = Annotated[int, Field(ge=0), BeforeValidator(not_a_flag)]
-MonthlyParams = dict[int, tuple[tuple[Amount, Amount], ...]]
+MonthlyParams = Annotated[dict[int, Many[tuple[Amount, Amount]]], Field(fail_fast=True)]
 """For each month from 1 to 12, each reservoir's daily `(mu, sigma)`."""
 
 _PER_RESERVOIR = (
@@ -34,11 +34,11 @@ class ReservoirConfig(Schema):
     """Reservoirs, what it costs to run them, and the distributions of their rain and demand."""
 
     n_reservoirs: Annotated[Count, Field(le=MOST_RESERVOIRS)]
-    capacities: tuple[Annotated[Amount, Field(gt=0)], ...]
-    initial_storage: tuple[Amount, ...]
-    transfer_cost_matrix: tuple[tuple[Amount, ...], ...]
-    penalty_shortage: tuple[Amount, ...]
-    penalty_overflow: tuple[Amount, ...]
+    capacities: Many[Annotated[Amount, Field(gt=0)]]
+    initial_storage: Many[Amount]
+    transfer_cost_matrix: Many[Many[Amount]]
+    penalty_shortage: Many[Amount]
+    penalty_overflow: Many[Amount]
     max_transfer_per_pair: Amount
     rain_monthly_params: MonthlyParams
     demand_monthly_params: MonthlyParams
