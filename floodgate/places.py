@@ -12,14 +12,13 @@ from typing import Any
 
 import numpy as np
 
+from floodgate.builder.sites import STAGES
 from floodgate.episodes.flood_view import place_facts
 from floodgate.runs.selection import read_provenance
 from sim.flood.task import FloodTask
 from sim.runs import Provenance
 from sim.schema import LARGEST, Array
 from sim.tasks import Task
-
-STAGES = ("action", "minor", "moderate", "major")
 
 
 @dataclass(frozen=True, eq=False)

@@ -194,7 +194,8 @@ class Agencies:
                 service, status, reply = agencies._answer(url.path, query)
                 agencies.requests.append((service, query, dict(self.headers)))
                 status, reply = agencies.tamper(service, query, reply) or (status, reply)
-                body = (reply if isinstance(reply, str) else json.dumps(reply)).encode()
+                body = reply if isinstance(reply, str | bytes) else json.dumps(reply)
+                body = body.encode() if isinstance(body, str) else body
                 self.send_response(status)
                 kind = "octet-stream" if service in ("obs", "forecasts") else "json"
                 self.send_header("Content-Type", f"application/{kind}")

@@ -96,7 +96,7 @@ def _rows(name: str, kind: Kind, pages: list[Page]) -> Array:
                 interrupted(f"the pages stop short, after {count:,} of {total or 'more'} values")
             )
         check_window(times / 1000, _time(pages[0]["begin"]), _time(pages[0]["end"]))
-        values[np.nan_to_num(quality).astype(np.int64) & _MISSING_OR_REJECTED != 0] = np.nan
+        values[(np.nan_to_num(quality) % 32).astype(int) & _MISSING_OR_REJECTED != 0] = np.nan
         values = in_our_units(values, [p.get("units") or "" for p in pages for _ in p["values"]], kind)
     values[np.isclose(values[:, None] / _STORED_AS[kind], NO_VALUE, rtol=1e-6).any(axis=1)] = np.nan
     return np.column_stack([times / 1000, values])

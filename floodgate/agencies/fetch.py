@@ -11,15 +11,17 @@ import numpy as np
 
 from floodgate.agencies import corps, iem, nwps, usgs
 from floodgate.agencies.service import Service, Unknown
-from floodgate.builder.basin import Basin, BasinGauge
-from floodgate.builder.series import looked_up, moment
+from floodgate.builder.basin import Basin
+from floodgate.builder.lookups import looked_up
+from floodgate.builder.series import moment
+from floodgate.builder.sites import BasinGauge
 from floodgate.curation.curate import curate, when
 from floodgate.curation.measured import Measurements
 from floodgate.curation.report import FORECASTS, Section, write_folder
 from floodgate.curation.settings import Settings
 from sim.errors import InputError
 from sim.schema import Array
-from sim.tables.table import write_csv
+from sim.tables.csv_files import write_csv
 
 MARGIN = timedelta(days=2)  # for the values at each end, and for a forecast issued before the first day
 NOTE = "The flows are derived from the agencies' record of releases, lake levels and gauges."

@@ -21,9 +21,10 @@ from floodgate.builder.series import Series, seconds
 from floodgate.curation.measured import Measured, screened
 from sim.errors import InputError, located
 from sim.schema import Array
+from sim.tables.csv_files import parse_csv
 from sim.tables.headers import Kind, name_key, unit_named
 from sim.tables.numbers import read_numbers
-from sim.tables.table import Table, parse_csv
+from sim.tables.table import Table
 from sim.tables.times import read_times
 
 FIRST = datetime(2012, 1, 1, tzinfo=UTC)  # of the archive

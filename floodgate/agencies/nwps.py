@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from floodgate.agencies.service import Service, Unknown, in_our_units
-from floodgate.builder.basin import STAGES, BasinGauge
+from floodgate.builder.sites import STAGES, BasinGauge
+from floodgate.curation.measured import screened
 from sim.errors import located
 from sim.schema import Array
 
@@ -38,7 +39,9 @@ def revise_gauge(service: Service, gauge: BasinGauge) -> Revised:
                 return Revised(gauge.model_copy(update=kept | stages), True, bool(rating))
     with suppress(ValueError):  # a rating that does not reach the basin's own stages
         return Revised(gauge.model_copy(update=kept), False, bool(rating))
-    return Revised(gauge.model_copy(update=kept | {"stages_ft": {}, "stages_cfs": gauge.stages}), False, True)
+    with located(f"NWPS: {gauge.nws}"):
+        in_cfs = {"stages_ft": {}, "stages_cfs": gauge.stages}
+        return Revised(gauge.model_copy(update=kept | in_cfs), False, True)
 
 
 def _gauge(service: Service, path: str) -> Any:
@@ -69,8 +72,8 @@ def _categories(reply: dict[str, Any]) -> tuple[dict[str, float], dict[str, floa
 def _columns(points: list[dict[str, Any]], units: dict[str, Any]) -> tuple[Array, Array]:
     stages, flows = (np.array([point.get(name) for point in points], float) for name in ("stage", "flow"))
     return (
-        in_our_units(stages, [units.get("stageUnits") or ""] * len(points), "level"),
-        in_our_units(flows, [units.get("flowUnits") or ""] * len(points), "flow"),
+        screened(in_our_units(stages, [units.get("stageUnits") or ""] * len(points), "level"), "stage_ft"),
+        screened(in_our_units(flows, [units.get("flowUnits") or ""] * len(points), "flow"), "flow_cfs"),
     )
 
 

@@ -23,7 +23,7 @@ from floodgate.builder.series import moment
 from sim.documents import read_documents
 from sim.errors import InputError
 from sim.files import write_text
-from sim.schema import Array
+from sim.schema import LARGEST, Array
 from sim.tables.headers import Kind, unit_size
 from sim.tables.numbers import gaps_as_nan
 
@@ -32,7 +32,8 @@ Parsed = TypeVar("Parsed")
 TIMEOUT_SECONDS = (15, 300)  # to connect, and between bytes: a station's year has taken IEM 34 s
 LONGEST_WAIT_SECONDS = 330  # that a Retry-After may ask for; NWPS counts requests over 5 minutes
 SETTLING = timedelta(days=3)  # a newer reply may still grow, so it is not cached
-_SHAPE_FAULTS = (KeyError, IndexError, TypeError, ValueError, AttributeError, OverflowError)
+MOST_REPLY_BYTES = 64 * 2**20  # once unzipped
+_SHAPE_FAULTS = (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError)
 
 
 class Unknown(InputError):
@@ -98,7 +99,7 @@ class Service:
             retry_after_max=LONGEST_WAIT_SECONDS,
         )
         for scheme in "http://", "https://":
-            session.mount(scheme, _Patient(max_retries=retry))
+            session.mount(scheme, _Bounded(max_retries=retry))
         return session
 
     def get(self, path: str, **query: object) -> requests.Response | None:
@@ -111,12 +112,19 @@ class Service:
         return response
 
 
-class _Patient(HTTPAdapter):
-    """Neither requests nor cwms-python sets a time limit, so a silent server would hang a run."""
+class _Bounded(HTTPAdapter):
+    """Neither requests nor cwms-python limits the time that a reply takes, or its size."""
 
     def send(self, request: requests.PreparedRequest, *args: Any, **options: Any) -> requests.Response:
         options["timeout"] = TIMEOUT_SECONDS
-        return super().send(request, *args, **options)
+        body = bytearray()
+        with super().send(request, *args, **options) as response:
+            for chunk in response.iter_content(2**20):
+                body += chunk
+                if len(body) > MOST_REPLY_BYTES:
+                    raise InputError(f"the reply is larger than the limit of {MOST_REPLY_BYTES >> 20} MiB")
+        response._content = bytes(body)  # where `content` keeps it: requests has no other way to hand it back
+        return response
 
 
 def interrupted(fault: object) -> str:
@@ -146,6 +154,8 @@ def settled(end: datetime) -> bool:
 
 def check_window(times: Array, begin: datetime, end: datetime) -> None:
     """Times outside the period of a reply show that they are all shifted, as by a time zone."""
+    if np.isnan(times).any():
+        raise InputError("the reply holds a value without a time")
     for time in times[(times < begin.timestamp()) | (times > end.timestamp())]:
         raise InputError(
             f"the reply for {begin.isoformat()} to {end.isoformat()} holds {moment(time).isoformat()}, so "
@@ -155,7 +165,7 @@ def check_window(times: Array, begin: datetime, end: datetime) -> None:
 
 def in_our_units(values: Array, units: list[str], kind: Kind) -> Array:
     """In cfs, acre-feet or feet, with NaN for the marks for no value. A value needs its own unit."""
-    values = gaps_as_nan(values)
+    values = gaps_as_nan(np.where(np.abs(values) <= LARGEST, values, np.nan))
     sizes = {unit: unit_size(unit, kind) for unit, value in zip(units, values, strict=True) if value == value}
     return values * np.array([sizes.get(unit, np.nan) for unit in units])
 

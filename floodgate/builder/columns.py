@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from floodgate.builder.basin import Basin, BasinDam
+from floodgate.builder.basin import Basin
 from floodgate.builder.provenance import NOTES, Label
+from floodgate.builder.sites import BasinDam
 from sim.errors import InputError, located, unknown
 from sim.schema import Array
 from sim.tables.headers import Kind, name_key, split_unit, time_header, unit_size

@@ -8,12 +8,12 @@ from datetime import date, datetime, time
 import numpy as np
 
 from floodgate.agents.rule_curve import rule_curve
-from floodgate.builder.basin import BasinDam, look_up
 from floodgate.builder.centring import Centring
-from floodgate.builder.forecasts import passable_share, within_design_flood
 from floodgate.builder.issued import Forecasts
+from floodgate.builder.lookups import look_up
 from floodgate.builder.provenance import NOTES, least_real
 from floodgate.builder.record import Record
+from floodgate.builder.sites import BasinDam
 from floodgate.builder.tasks import Builder, Window
 from floodgate.builder.tiers import Tier
 from sim.errors import InputError, located
@@ -68,13 +68,8 @@ def recorded_tasks(
 def _drawn(builder: Builder, task_id: str, window: Window, seed: int, centring: Centring | None) -> FloodTask:
     """The task, with drawn inflows that its dams can pass. Issued inflows stay as they are."""
     if centring and set(centring.forecasts.places) & set(builder.network.dam_ids):
-        return builder.task(task_id, window, seed=seed, revise=centring)
-    for draw in range(MOST_DRAWS):
-        task = within_design_flood(builder.task(task_id, window, seed=seed + (draw << 64), revise=centring))
-        # Errors too wild to narrow are drawn again, unless the true flood itself passes a limit.
-        if not 0 < passable_share(task).min() < 1:
-            break
-    return task
+        return builder.as_drawn(task_id, window, seed=seed, revise=centring)
+    return builder.task(task_id, window, seed=seed, revise=centring, draws=MOST_DRAWS)
 
 
 def cut_window(builder: Builder, record: Record, row: int, tier: Tier) -> Window:

@@ -9,9 +9,11 @@ from datetime import datetime
 
 import numpy as np
 
-from floodgate.builder.basin import Basin, BasinGauge
+from floodgate.builder.basin import Basin
 from floodgate.builder.columns import Key, keys_of, place_named, read_bare_columns, read_columns
-from floodgate.builder.series import HOUR, Series, looked_up, moment, seconds, usual_interval
+from floodgate.builder.lookups import looked_up
+from floodgate.builder.series import HOUR, Series, moment, seconds, usual_interval
+from floodgate.builder.sites import BasinGauge
 from floodgate.builder.spreadsheets import read_table
 from sim.errors import InputError, located
 from sim.files import PathLike
@@ -46,10 +48,10 @@ class _Rows:
 
 
 class Forecasts:
-    """A file of forecasts. docs/your-basin.md describes it."""
+    """A file of forecasts. docs/issued-forecasts.md describes it."""
 
-    def __init__(self, path: PathLike, basin: Basin) -> None:
-        table = read_table(path)
+    def __init__(self, file: PathLike | Table, basin: Basin) -> None:
+        table = file if isinstance(file, Table) else read_table(file)
         self.file = table.file
         issues = read_times(table, basin.zone, issue=True)
         valid, self._ending, self._length = _valid_times(table, basin, seconds(issues.values))

@@ -8,15 +8,21 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
-from floodgate.builder.basin import Basin, BasinDam, BasinGauge
+from floodgate.builder.basin import Basin
 from floodgate.builder.prices import FlowPrices, Prices
-from sim.errors import InputError
+from floodgate.builder.sites import BasinDam, BasinGauge
+from sim.errors import InputError, located
 from sim.flood.curves import Hinge
 from sim.flood.network import AF_PER_CFS_HOUR, MOST_LAGS, DamTerms, GaugeTerms, Network, Route
-from sim.schema import Array
+from sim.schema import LARGEST, Array
 
 
 def build_network(basin: Basin, step_hours: float, steps: int) -> Network:
+    with located(f"basin {basin.id!r} makes no task in steps of {step_hours:g} h"):
+        return _network(basin, step_hours, steps)
+
+
+def _network(basin: Basin, step_hours: float, steps: int) -> Network:
     routes = tuple(route for dam in basin.dams for route in _routes(basin, dam, step_hours))
     gauges = {gauge.id: _gauge_terms(gauge, basin.prices, step_hours) for gauge in basin.gauges}
     return Network(
@@ -134,6 +140,8 @@ def _curve(
     for side, pairs in ("below", below), ("above", above):
         for level, rate in pairs:
             rates[level, side] += rate
+    if (most := max(rates.values(), default=0)) > LARGEST:
+        raise InputError(f"prices: they give a rate of {most:g}, and the limit is {LARGEST:g}")
     return tuple(
         Hinge.model_validate({side: level, "rate": float(f"{rate:.12g}")})
         for (level, side), rate in sorted(rates.items(), key=lambda item: item[0][0])

@@ -2,7 +2,12 @@
 
 from __future__ import annotations
 
-from sim.schema import Amount, Schema
+from typing import Annotated
+
+from pydantic import Field
+
+from sim.flood.curves import MOST_HINGES
+from sim.schema import Amount, Many, Schema
 
 
 class FlowPrices(Schema):
@@ -16,7 +21,7 @@ class FlowPrices(Schema):
 
 
 # Pairs of (share of the flood pool, price of each acre-foot above it). The prices add up.
-PoolPrices = tuple[tuple[Amount, Amount], ...]
+PoolPrices = Annotated[Many[tuple[Amount, Amount]], Field(max_length=MOST_HINGES)]
 
 
 class Prices(Schema):

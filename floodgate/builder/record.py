@@ -16,8 +16,9 @@ from floodgate.builder.spreadsheets import read_table
 from sim.errors import InputError
 from sim.files import PathLike
 from sim.schema import Array
+from sim.tables.csv_files import write_csv
 from sim.tables.numbers import NO_VALUE
-from sim.tables.table import Table, write_csv
+from sim.tables.table import Table
 from sim.tables.times import in_order, read_times
 
 
@@ -92,7 +93,10 @@ class Record:
 
 
 def read_record(path: PathLike, basin: Basin) -> Record:
-    table = read_table(path)
+    return record_of(read_table(path), basin)
+
+
+def record_of(table: Table, basin: Basin) -> Record:
     columns = read_columns(table, basin)
     needed = [(dam.id, "inflow_cfs") for dam in basin.dams] + [(g.id, "local_cfs") for g in basin.gauges]
     if absent := ["_".join(key) for key in needed if key not in columns]:
@@ -105,9 +109,8 @@ def read_record(path: PathLike, basin: Basin) -> Record:
     if len(rows) < 2:
         raise InputError(f"{table.file}: needs at least two rows under its header")
     times, lines = [read.values[row] for row in rows], [table.lines[row] for row in rows]
-    if (
-        zone := basin.zone
-    ) and not read.whole_days:  # so that a day is the basin's, whatever the file's offsets
+    if (zone := basin.zone) and not read.whole_days:
+        # So that a day is the basin's, whatever the file's offsets.
         times = [
             time.astimezone(timezone(time.astimezone(zone).utcoffset() or timedelta())) for time in times
         ]

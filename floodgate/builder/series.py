@@ -10,6 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from floodgate.builder.lookups import looked_up
 from sim.schema import Array, Flags
 
 HOUR = 3600.0
@@ -28,12 +29,6 @@ def usual_interval(times: Array) -> float:
     """The commonest time between neighbours; an hour if there are none."""
     gaps, counts = np.unique(np.diff(np.unique(times)), return_counts=True)
     return float(gaps[counts.argmax()]) if len(gaps) else HOUR
-
-
-def looked_up(table: Sequence[Sequence[float]], values: Array) -> Array:
-    """Storages or flows, from levels. A table is never extended, so a level outside it gives NaN."""
-    levels, amounts = np.array(table).T
-    return np.asarray(np.interp(values, levels, amounts, left=np.nan, right=np.nan))
 
 
 def spans(flags: Flags) -> list[list[int]]:

@@ -9,13 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from floodgate.builder.basin import Basin, BasinDam, BasinGauge, Pairs
-from floodgate.builder.forecasts import draw_forecasts, side_by_side
+from floodgate.builder.basin import Basin
+from floodgate.builder.forecasts import draw_forecasts, passable_share, side_by_side, within_design_flood
+from floodgate.builder.lookups import Pairs
 from floodgate.builder.network import build_network
+from floodgate.builder.sites import BasinDam, BasinGauge
 from sim.errors import InputError
 from sim.flood.rules import ramp_origin
 from sim.flood.task import MOST_SCENARIOS, FloodTask
-from sim.schema import FORMAT, Array, Meta
+from sim.schema import FORMAT, LARGEST, Array, Meta
 
 HORIZON_HOURS = 240
 COMMIT_HOURS = 24
@@ -101,19 +103,40 @@ class Builder:
         seed: int = 0,
         meta: Meta | None = None,
         revise: Revision | None = None,
+        draws: int = 1,
     ) -> FloodTask:
-        """The task, in whole cfs and acre-feet, with forecasts and without a reference."""
+        """The task, in whole cfs and acre-feet, with forecasts that its dams can pass, and no reference.
+
+        Forecasts too wild to narrow are drawn up to `draws` times, unless the true flood passes a limit too.
+        """
+        for draw in range(draws):
+            drawn = self.as_drawn(task_id, window, seed=seed + (draw << 64), meta=meta, revise=revise)
+            task = within_design_flood(drawn)
+            if draw + 1 == draws or not 0 < passable_share(task).min() < 1:
+                break
+        return task
+
+    def as_drawn(
+        self,
+        task_id: str,
+        window: Window,
+        *,
+        seed: int = 0,
+        meta: Meta | None = None,
+        revise: Revision | None = None,
+    ) -> FloodTask:
+        """The task with its forecasts as they come, however wet."""
         if (seasonal := self.on(window.start)) is not self:
-            return seasonal.task(task_id, window, seed=seed, meta=meta, revise=revise)
+            return seasonal.as_drawn(task_id, window, seed=seed, meta=meta, revise=revise)
         network = self.network
         inflows = _whole(window.inflow_cfs, "inflow_cfs", len(network.dams), network.steps)
         locals_ = _whole(window.local_cfs, "local_cfs", len(network.gauges), self.span)
+        storages = _whole(window.storage_af.reshape(-1, 1), "storage_af", len(network.dams), 1)[:, 0]
         truth = [*inflows, *(flow[:steps] for flow, steps in zip(locals_, network.gauge_steps, strict=True))]
-        past = window.past_releases_cfs[:, -network.memory :].round()
+        past = window.past_releases_cfs[..., -network.memory :]
+        past = _whole(past, "past_releases_cfs", len(network.dams), max(1, past.shape[-1]))
         past[:, -1:] = ramp_origin(network, past[:, -1:])  # history may break today's limits; a task may not
-        dams = zip(
-            self._dams, window.storage_af.round().tolist(), past.tolist(), inflows.tolist(), strict=True
-        )
+        dams = zip(self._dams, storages.tolist(), past.tolist(), inflows.tolist(), strict=True)
         return FloodTask.model_validate(
             {
                 "format": FORMAT,
@@ -163,6 +186,10 @@ class Builder:
 def _whole(flows: Array, field: str, places: int, steps: int) -> Array:
     if flows.ndim != 2 or len(flows) != places or flows.shape[1] < steps:
         raise InputError(f"{field}: has the shape {flows.shape}, and needs {places} series of {steps} steps")
+    for place, step in np.argwhere(~(np.abs(flows[:, :steps]) <= LARGEST)):
+        raise InputError(
+            f"{field}[{place}][{step}]: is {flows[place, step]:g}, not a number up to {LARGEST:g}"
+        )
     return flows[:, :steps].round()
 
 

@@ -9,9 +9,11 @@ from typing import Literal, NamedTuple
 
 from floodgate.builder.basin import Basin, load_basin
 from floodgate.builder.issued import Forecasts
-from floodgate.builder.record import read_record
+from floodgate.builder.network import build_network
+from floodgate.builder.record import record_of
 from floodgate.builder.spreadsheets import OTHER_WORKBOOKS, WORKBOOKS, read_table
 from floodgate.checks.records import doubts
+from floodgate.curation.curate import STEP_HOURS
 from oracle.batch import FAULTS
 from oracle.solution import solve
 from scoring.grading import grade_each, stale_reference
@@ -60,23 +62,20 @@ def _table(file: str, context: Context) -> Iterator[Finding]:
         task = parse_task(tasks.find(context.task_id))
         yield from _submission(plan_document(file, task, context.mode), tasks)
         return
-    is_forecasts = bool(time_columns(read_table(file), issue=True))
+    table = read_table(file)
     beside = Path(file).with_name("basin.json")
     if not context.basin and not beside.exists():
         raise InputError(f"{file}: needs --basin if it is a record or forecasts, or --task if it is a plan")
     basin = load_basin(context.basin or beside)
-    if is_forecasts:
-        forecasts = Forecasts(file, basin)
+    if time_columns(table, issue=True):
+        forecasts = Forecasts(table, basin)
         yield "ok", f"{file}: forecasts for {', '.join(forecasts.places)}; members: {forecasts.members}"
         return
-    record = read_record(file, basin)
+    record = record_of(table, basin)
     yield from (("note", doubt) for doubt in doubts(record, basin))
     period = f"{record.step_hours:g} h from {record.times[0].isoformat()} to {record.times[-1].isoformat()}"
     label = record.label(range(len(record.times)))
-    yield (
-        "ok",
-        f"{file}: a record of {len(record.times):,} steps of {period}, labelled {label}",
-    )
+    yield "ok", f"{file}: a record of {len(record.times):,} steps of {period}, labelled {label}"
 
 
 def _json(file: str, context: Context) -> Iterator[Finding]:
@@ -122,6 +121,10 @@ def _basin(file: str) -> Iterator[Finding]:
                 "note",
                 f"{file}: {dam.id}'s outlets pass at most {dam.largest_release:,g} cfs, its limit in tasks",
             )
+    try:
+        build_network(basin, STEP_HOURS, 1)
+    except InputError as reason:
+        yield "note", f"{file}: {reason}"
     names = (", ".join(place.id for place in places) for places in (basin.dams, basin.gauges))
     yield "ok", "{}: a basin; dams: {}; gauges: {}".format(file, *names)
 
@@ -144,7 +147,7 @@ def _refusal(task: Task, mode: Mode) -> str | None:
     try:
         if answered is None or stale_reference(task):
             solve(task, mode)
-    except InputError as reason:
+    except FAULTS as reason:
         return str(reason)
     return None
 

@@ -6,11 +6,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from floodgate.builder.basin import Basin, BasinDam
+from floodgate.builder.basin import Basin
 from floodgate.builder.network import arriving, build_network
 from floodgate.builder.record import Record
 from floodgate.builder.series import seconds
+from floodgate.builder.sites import BasinDam
 from floodgate.builder.tasks import HORIZON_HOURS
+from sim.errors import located
 from sim.schema import Flags
 
 BALANCE_TOLERANCE = 0.1  # of the inflow; evaporation and errors of a gauge stay well below it
@@ -50,7 +52,8 @@ def doubts(record: Record, basin: Basin) -> Iterator[str]:
 
 
 def _imbalance(record: Record, basin: Basin, dam: BasinDam, follows: Flags) -> Iterator[str]:
-    network, rows = build_network(basin, record.step_hours, 1), len(record.times)
+    with located(record.file):
+        network, rows = build_network(basin, record.step_hours, 1), len(record.times)
     releases = {d: record.columns.get(f"{d}_release_cfs", np.full(rows, np.nan)) for d in network.dam_ids}
     inflow = (record.columns[f"{dam.id}_inflow_cfs"] + arriving(network, releases, dam.id, rows))[:-1]
     stored = np.diff(record.columns[f"{dam.id}_storage_af"]) / network.af_per_cfs

@@ -11,8 +11,10 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
-from floodgate.builder.basin import Basin, BasinDam, look_up
+from floodgate.builder.basin import Basin
+from floodgate.builder.lookups import look_up
 from floodgate.builder.network import arrival_weights
+from floodgate.builder.sites import BasinDam
 from floodgate.cumberland import figures
 from floodgate.cumberland.figures import ANCHORS, CATCHMENTS, FLOODS, STEP_HOURS, Anchor, Catchment, Flood
 from sim.flood.network import AF_PER_CFS_HOUR

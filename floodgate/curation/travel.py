@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from floodgate.builder.basin import Basin, BasinDam, Place
+from floodgate.builder.basin import Basin
+from floodgate.builder.sites import BasinDam, Place
 from floodgate.curation.water import Water
 from sim.schema import Array
 

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from floodgate.builder.basin import Basin, BasinDam, BasinGauge, Pairs
+from floodgate.builder.basin import Basin
 from floodgate.builder.columns import QUANTITIES, Key
+from floodgate.builder.lookups import Pairs
 from floodgate.builder.network import arriving, build_network
 from floodgate.builder.series import HOUR, Series, Stepped
+from floodgate.builder.sites import BasinDam, BasinGauge
 from floodgate.curation.measured import Measurements
 from floodgate.curation.settings import Settings
 from sim.schema import Array

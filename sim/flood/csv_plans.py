@@ -14,9 +14,10 @@ from sim.errors import InputError, located, unknown
 from sim.files import PathLike
 from sim.flood.task import FloodTask
 from sim.schema import Mode
+from sim.tables.csv_files import read_csv, write_csv
 from sim.tables.headers import name_key, split_unit, unit_size
 from sim.tables.numbers import read_numbers
-from sim.tables.table import Table, read_csv, write_csv
+from sim.tables.table import Table
 from sim.tables.times import in_order, read_times, time_columns
 
 

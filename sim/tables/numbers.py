@@ -78,6 +78,8 @@ def gaps_as_nan(values: Array) -> Array:
 def _readings(cell: str) -> dict[str, float]:
     """A cell's value under each decimal mark that can read it."""
     if not cell.isascii():
+        if "No" in map(unicodedata.category, cell):  # the footnote's mark in 120¹ would become a digit
+            return {}
         cell = unicodedata.normalize("NFKC", cell).replace("−", "-")
     if _NO_VALUE_TEXT.fullmatch(cell):
         return dict.fromkeys(_MARKS, math.nan)

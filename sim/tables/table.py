@@ -1,9 +1,7 @@
-"""Finding the table in a file, under its title and among its empty rows, and writing one."""
+"""Finding the table in a file, under its title and among its empty rows."""
 
 from __future__ import annotations
 
-import csv
-import io
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,12 +10,11 @@ from itertools import chain, islice
 from typing import TypeAlias
 
 from sim.errors import InputError
-from sim.files import PathLike, reading, write_text
 from sim.tables.headers import name_key, split_unit, time_header, unit_named
 
 MOST_CELLS = 50_000_000
+MOST_COLUMNS = 16_384  # as in Excel
 MOST_TITLE_ROWS = 100
-_MOST_LINE = 2**20
 _BATCH = 200
 
 
@@ -57,36 +54,9 @@ class Table:
         return InputError(f"{self.file}:{self.header_line}: {cause}")
 
 
-def read_csv(path: PathLike) -> Table:
-    with reading(path) as file:
-        text = io.TextIOWrapper(file, encoding="utf-8-sig", newline="")
-        try:
-            return parse_csv(str(path), iter(lambda: text.readline(_MOST_LINE), ""))
-        except UnicodeDecodeError:
-            raise InputError(
-                f"{path}: not UTF-8 text: save it as CSV UTF-8, or name it .gz if gzipped"
-            ) from None
-
-
-def parse_csv(file: str, lines: Iterable[str]) -> Table:
-    """The separator is the one that gives the best header."""
-    lines = iter(lines)
-    head = list(islice(lines, MOST_TITLE_ROWS))
-
-    def best_header(separator: str) -> int:
-        return max((_as_header(line.replace('"', "").split(separator)) for line in head), default=0)
-
-    separator = max(",;\t|", key=best_header)
-    reader = csv.reader(chain(head, lines), delimiter=separator, skipinitialspace=True)
-    try:
-        return table_of(file, ((reader.line_num, cells) for cells in reader), separator=separator)
-    except csv.Error as error:
-        raise InputError(f"{file}:{reader.line_num}: not CSV: {error}") from None
-
-
-def _as_header(cells: Sequence[str]) -> int:
+def as_header(cells: Sequence[str]) -> int:
     """How many names a row has, if one is that of a time. A title such as `Date,2025-02-13` has fewer."""
-    if not any(len(cell) < 100 and time_header(cell) for cell in cells):
+    if not any(len(cell) < 100 and time_header(cell) for cell in set(cells)):
         return 0
     return sum(bool(re.search(r"[^\W\d_]{2}", cell)) + bool(cell.strip()) for cell in cells)
 
@@ -97,9 +67,9 @@ def table_of(file: str, rows: Iterable[Row], separator: str | None = None) -> Ta
     head = list(islice(filled, MOST_TITLE_ROWS))
     if not head:
         raise NoTable(f"{file}: is empty")
-    first = max(range(len(head)), key=lambda row: _as_header(head[row][1]))
+    first = max(range(len(head)), key=lambda row: as_header(head[row][1]))
     header_line, header = head[first]
-    if not _as_header(header):
+    if not as_header(header):
         raise NoTable(
             f"{file}:{header_line}: found no header with a column 'time' or 'date' in the first "
             f"{MOST_TITLE_ROWS} rows"
@@ -114,7 +84,8 @@ def table_of(file: str, rows: Iterable[Row], separator: str | None = None) -> Ta
                 continue
         if len(cells) < width or any(cells[len(header) :]):
             raise InputError(f"{file}:{line}: has {len(cells)} cells, and the header {len(header)}")
-        if not table.lines and cells != header and not any(re.match(r"\d|.*\d{4}", c[:99]) for c in cells):
+        above_values = not table.lines and line <= header_line + MOST_TITLE_ROWS
+        if above_values and cells != header and not any(re.match(r"\d|.*\d{4}", c[:99]) for c in cells):
             _add_units(table, cells)
         elif cells != header:
             table.lines.append(line)
@@ -137,6 +108,8 @@ def _filled(file: str, rows: Iterable[Row]) -> Iterator[Row]:
         count += len(cells) or 1
         if count > MOST_CELLS:
             raise InputError(f"{file}:{line}: is past the limit of {MOST_CELLS:,} cells")
+        if len(cells) > MOST_COLUMNS:
+            raise InputError(f"{file}:{line}: is past the limit of {MOST_COLUMNS:,} columns")
         if any(cells := list(map(str.strip, cells))):
             yield line, cells
 
@@ -150,18 +123,3 @@ def _add_units(table: Table, units: Sequence[str]) -> None:
             table.header[column] = joined if time_header(joined) or not time_header(name) else name
         elif unit and unit_named(unit) != unit_named(named):
             raise table.fault(f"column {column + 1}: is {name!r}, but the row of units below says {unit!r}")
-
-
-def write_csv(path: PathLike, rows: Iterable[Iterable[str | float]]) -> None:
-    """Numbers keep every digit, NaN is an empty cell, and text never becomes a spreadsheet's formula."""
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(_cell, row) for row in rows)
-    write_text(path, text.getvalue())
-
-
-def _cell(value: str | float) -> str:
-    if isinstance(value, str):
-        value = re.sub(r"[\x00-\x1f]", " ", value)
-        # Where a spreadsheet splits cells at semicolons, a formula could start after one too.
-        return re.sub(r"(^|;)(?=[\s\"]*[-=+@])", r"\1'", value)
-    return "" if value != value else repr(float(value) + 0.0).removesuffix(".0")

@@ -26,7 +26,10 @@ _SPELT = re.compile(
     rf"{_THEN}(\d{{1,4}})(?:[T ,]+{_CLOCK} ?([-+−a-z].*)?)?",
     re.IGNORECASE,
 )
-_ISO = re.compile(r"\d{4}(?:-\d\d-\d\d(?:[T ][\d:.]+(?:Z|[-+][\d:]+)?)?|\d{4}(?:T[\d:Z+-]+)?)")
+# Only seconds may have a fraction: Python would read 06.30 as 0.3 s past six.
+_ISO = re.compile(
+    r"\d{4}(?:-\d\d-\d\d(?:[T ](?:[\d:]+|\d\d:?\d\d:?\d\d\.\d+)(?:Z|[-+][\d:]+)?)?|\d{4}(?:T[\d:Z+-]+)?)"
+)
 _YEARS = range(1000, 9000)
 
 

@@ -1,11 +1,13 @@
 import subprocess
 import sys
+from dataclasses import replace
 from datetime import UTC, date, datetime
 
 import numpy as np
 import pytest
 
 from floodgate.builder.basin import Basin
+from floodgate.builder.forecasts import passable_share
 from floodgate.builder.history import recorded_tasks
 from floodgate.builder.record import read_record
 from floodgate.builder.tasks import Builder, Window
@@ -104,3 +106,34 @@ def test_inflows_alone_are_enough(build, record_lines):
     assert task.initial_state.storage_af.tolist() == [30_000, 20_000]
     assert task.initial_state.last_release_cfs.ravel().tolist() == [400, 700]
     assert task.meta["operator"]["source"] == "rule-curve"
+
+
+def test_a_task_is_within_the_design_flood_by_default(builder):
+    flood = 1000 + 8000 * np.exp(-(((np.arange(42) - 22) / 6) ** 2)) * np.ones((2, 1))
+    wet = replace(window(), inflow_cfs=flood * [[1], [0.1]], past_releases_cfs=np.full((2, 1), 1000.0))
+    wild = [
+        seed for seed in range(8) if 0.25 <= passable_share(builder.as_drawn("a", wet, seed=seed)).min() < 1
+    ]
+    assert wild
+    assert all(passable_share(builder.task("a", wet, seed=seed)).min() == 1 for seed in wild)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"inflow_cfs": np.full((2, 42), np.nan)}, r"inflow_cfs\[0\]\[0\]: is nan"),
+        ({"storage_af": np.array([3e4])}, "storage_af: has the shape"),
+        ({"past_releases_cfs": np.empty((2, 0))}, "past_releases_cfs: has the shape"),
+    ],
+)
+def test_a_bad_window_is_refused(builder, change, message):
+    with pytest.raises(InputError, match=message):
+        builder.task("a", replace(window(), **change))
+
+
+@pytest.mark.parametrize(
+    ("price", "message"), [(1e-300, "too far apart"), (1e12, "prices: they give a rate")]
+)
+def test_prices_that_make_no_task_are_refused(description, price, message):
+    with pytest.raises(InputError, match=f"basin 'creek' makes no task in steps of 6 h: .*{message}"):
+        Builder(Basin.model_validate(description | {"prices": {"change_per_cfs": price}}), 6)

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from sim.errors import InputError
+from sim.tables.csv_files import parse_csv, read_csv, write_csv
 from sim.tables.headers import split_unit, unit_size, zone_named
 from sim.tables.numbers import read_numbers
-from sim.tables.table import parse_csv, read_csv, write_csv
 from sim.tables.times import in_order, read_times
 
 
@@ -141,3 +141,28 @@ def test_written_text_is_no_formula_and_numbers_keep_every_digit(tmp_path):
     header, _ = csv.reader((tmp_path / "t.csv").read_text().splitlines())
     assert header == ["time", "'=1+1", "a;'@b", "' -c"]
     np.testing.assert_equal(read_numbers(read_csv(tmp_path / "t.csv"), [1, 2, 3]), [[-1 / 3], [5], [np.nan]])
+
+
+def test_a_footnote_is_not_a_digit():
+    with pytest.raises(InputError, match=r"t\.csv:2: x: '120¹' is not a number"):
+        numbers("120¹")
+
+
+def test_only_seconds_have_a_fraction():
+    assert times("2025-02-13T06:30:00.000Z") == ["2025-02-13 06:30"]
+    for cell in "2025-02-13 06.30", "2025-02-13T06:30.5":
+        with pytest.raises(InputError, match="is not a time"):
+            times(cell)
+
+
+def test_an_open_quotation_mark_does_not_swallow_the_rows_below():
+    lines = ["time,x,note\n", '2025-01-01,1,"6 in\n', "2025-01-02,2,\n"]
+    with pytest.raises(InputError, match=r"t\.csv:2: not CSV: a quotation mark is never closed"):
+        parse_csv("t.csv", lines)
+    assert parse_csv("t.csv", [*lines[:2], 'of rain"\n', '2025-01-02,2,"a"']).columns[1] == ["1", "2"]
+
+
+def test_rows_of_text_are_not_units_without_end():
+    table = parse_csv("t.csv", ["time,x", *["a,b"] * 5000])
+    with pytest.raises(InputError, match=r"t\.csv:102: time: 'a' is not a time"):
+        read_times(table)
