@@ -1,0 +1,100 @@
+"""Files far past a limit are refused by name, by a command that has 1 GB."""
+
+import gzip
+import io
+import json
+import os
+import sys
+import zipfile
+
+import pytest
+
+from floodgate.builder import spreadsheets
+from floodgate.builder.starter import BASIN
+from sim import tasks
+from sim.errors import InputError
+from sim.tables import csv_files
+from tests.basins import one_dam
+from tests.commands import run
+from tests.reservoirs import pair
+
+HEADER = b"time,lake_inflow_cfs,town_local_cfs\n"
+
+
+def refusal(file):
+    if sys.platform != "linux":
+        pytest.skip("only Linux enforces the cap")
+    import resource
+
+    def cap():
+        resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30))
+
+    done = run("floodgate", "check", file, preexec_fn=cap, env=os.environ | {"OPENBLAS_NUM_THREADS": "1"})
+    assert done.returncode == 2 and f"error: {file}" in done.stderr, done.stderr
+    return done.stderr
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        (lambda: one_dam() | {"routes": one_dam()["routes"] * 200_000}, "routes: should have at most 100200"),
+        (lambda: one_dam() | {"dams": one_dam()["dams"] * 5000}, "dams: should have at most 200 items"),
+        (
+            lambda: pair().model_dump(mode="json") | {"config": {"capacities": [-1] * 5_000_000}},
+            "config.capacities[0]: should be greater",
+        ),
+        (
+            lambda: BASIN | {"dams": [BASIN["dams"][0] | {"elevation_ft_af": [0] * 5_000_000}]},
+            "dams[0].elevation_ft_af[0]: should be a list",
+        ),
+    ],
+)
+def test_a_long_list(tmp_path, fields, message):
+    (tmp_path / "a.json").write_text(json.dumps(fields()))
+    assert message in refusal(tmp_path / "a.json")
+
+
+@pytest.mark.parametrize(
+    ("piece", "repeats", "message"),
+    [
+        ((b"2024-01-01,1,2\n", 100_000), 3000, "limit of 50,000,000 cells"),
+        ((b"\n", 2**20), 3000, "limit of 50,000,000 cells"),
+        ((b"1", 2**20), 2, ":2: is longer than the limit of 1,048,576 characters"),
+        ((b",", 16_384), 1, ":2: is past the limit of 16,384 columns"),
+    ],
+)
+def test_a_large_table(tmp_path, piece, repeats, message):
+    (tmp_path / "a.csv.gz").write_bytes(gzip.compress(HEADER) + gzip.compress(piece[0] * piece[1]) * repeats)
+    assert message in refusal(tmp_path / "a.csv.gz")
+
+
+def workbook(path, old=b"", new=b""):
+    book = pytest.importorskip("openpyxl").Workbook()
+    book.active.append(["time", "lake_inflow_cfs"])
+    book.save(whole := io.BytesIO())
+    with zipfile.ZipFile(whole) as parts, zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as changed:
+        for name in parts.namelist():
+            changed.writestr(name, parts.read(name).replace(old, new))
+    return path
+
+
+def test_a_workbook_that_unzips_into_too_much(tmp_path, monkeypatch):
+    bloated = workbook(tmp_path / "a.xlsx", b"</cellXfs>", b"<xf/>" * 5_000_000 + b"</cellXfs>")
+    assert "unzips to more than 100 times its size" in refusal(bloated)
+    far = workbook(tmp_path / "b.xlsx", b"</sheetData>", b'<row r="2000000000"/></sheetData>')
+    assert "is past the limit of 1,048,576 rows" in refusal(far)
+    monkeypatch.setattr(spreadsheets, "MOST_UNZIPPED", 1000)
+    with pytest.raises(InputError, match=r"c\.xlsx: unzips to more than the limit"):
+        spreadsheets.read_table(workbook(tmp_path / "c.xlsx"))
+
+
+def test_the_limits_of_bytes_and_tasks(tmp_path, monkeypatch):
+    (tmp_path / "a").write_bytes(HEADER * 3)
+    monkeypatch.setattr(csv_files, "MOST_BYTES", 100)
+    with pytest.raises(InputError, match="a: is larger than the limit"):
+        csv_files.read_csv(tmp_path / "a")
+    monkeypatch.setattr(tasks, "MOST_TASKS", 3)
+    assert len(tasks.TaskFile(tmp_path / "a").documents) == 3
+    monkeypatch.setattr(tasks, "MOST_TASKS", 2)
+    with pytest.raises(InputError, match="a:3: is past the limit of 2 tasks"):
+        tasks.TaskFile(tmp_path / "a")
