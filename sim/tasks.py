@@ -54,10 +54,13 @@ def parse_task(document: Document) -> Task:
 def task_path(name_or_path: PathLike) -> PathLike:
     """The file itself, or the file of the shipped set of that name."""
     path = Path(name_or_path)
-    if name_or_path == STANDARD_INPUT or (path.exists() and not path.is_dir()):
-        return name_or_path
-    if path.is_dir() and (inside := sorted(path.glob("tasks.jsonl*"))):
-        return inside[0]
+    try:
+        if name_or_path == STANDARD_INPUT or (path.exists() and not path.is_dir()):
+            return name_or_path
+        if path.is_dir() and (inside := sorted(path.glob("tasks.jsonl*"))):
+            return inside[0]
+    except OSError as error:
+        raise InputError(f"{str(path)[:200]}: cannot be read: {error.strerror}") from None
     if shipped := shipped_sets().get(str(name_or_path)):
         return shipped
     raise InputError(f"{name_or_path}: no such task file or shipped set ({', '.join(shipped_sets())})")

@@ -154,8 +154,8 @@ def settled(end: datetime) -> bool:
 
 def check_window(times: Array, begin: datetime, end: datetime) -> None:
     """Times outside the period of a reply show that they are all shifted, as by a time zone."""
-    if np.isnan(times).any():
-        raise InputError("the reply holds a value without a time")
+    if not (np.abs(times) < 1e10).all():  # seconds: about three centuries from 1970
+        raise InputError("the reply holds a value without a time, or with an impossible one")
     for time in times[(times < begin.timestamp()) | (times > end.timestamp())]:
         raise InputError(
             f"the reply for {begin.isoformat()} to {end.isoformat()} holds {moment(time).isoformat()}, so "

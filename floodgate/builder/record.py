@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta, timezone
+from itertools import chain
 
 import numpy as np
 
@@ -143,7 +144,7 @@ def write_record(
     said = [[text] * len(times) if isinstance(text, str) else text for text in texts.values()]
     # A local flow can truly be −999, which would read back as a gap.
     numbers = [np.where(np.isin(v, NO_VALUE), v + 0.01, v).tolist() for v in columns.values()]
-    write_csv(path, [["time", *texts, *columns], *zip(stamps, *said, *numbers, strict=True)])
+    write_csv(path, chain([["time", *texts, *columns]], zip(stamps, *said, *numbers, strict=True)))
 
 
 def _step(table: Table, times: Sequence[datetime], lines: Sequence[int]) -> timedelta:

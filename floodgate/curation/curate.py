@@ -23,6 +23,7 @@ from sim.schema import Array, Flags
 from sim.tables.table import MOST_CELLS
 
 STEP_HOURS = 6
+MOST_STEPS = 1_000_000  # 114 hourly years
 _GAPS_SHOWN = 8
 
 _HINTS = {
@@ -71,6 +72,8 @@ def _edges(measured: Measurements, settings: Settings, step: float) -> Array:
     period = f"from {when(begin)} to {when(end)}"
     if last - first < 2:
         raise InputError(f"there are fewer than two steps of {step / HOUR:g} h {period}")
+    if last - first > MOST_STEPS:
+        raise InputError(f"the record {period} would be past the limit of {MOST_STEPS:,} steps")
     if (last - first) * (len(measured) + 4) * 2 > MOST_CELLS:
         raise InputError(f"the record {period} would be past the limit of {MOST_CELLS:,} cells")
     edges: Array = phase + step * np.arange(first, last + 1)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import csv
 import io
 import re
@@ -12,7 +13,7 @@ from tempfile import SpooledTemporaryFile
 from typing import IO
 
 from sim.errors import InputError
-from sim.files import PathLike, reading, write_text
+from sim.files import PathLike, reading, writing
 from sim.tables.table import MOST_CELLS, MOST_COLUMNS, MOST_TITLE_ROWS, Row, Table, as_header, table_of
 
 MOST_BYTES = 2**30
@@ -85,9 +86,9 @@ def _rows(file: str, lines: Iterable[str], separator: str) -> Iterator[Row]:
 
 def write_csv(path: PathLike, rows: Iterable[Iterable[str | float]]) -> None:
     """Numbers keep every digit, NaN is an empty cell, and text never becomes a spreadsheet's formula."""
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(_cell, row) for row in rows)
-    write_text(path, text.getvalue())
+    with writing(path) as file:
+        writer = csv.writer(codecs.getwriter("utf-8")(file), lineterminator="\n")
+        writer.writerows(map(_cell, row) for row in rows)
 
 
 def _cell(value: str | float) -> str:

@@ -10,7 +10,7 @@ import zipfile
 import pytest
 
 from floodgate.builder import spreadsheets
-from floodgate.builder.starter import BASIN
+from floodgate.builder.starter import BASIN, write_starter
 from sim import tasks
 from sim.errors import InputError
 from sim.tables import csv_files
@@ -98,3 +98,15 @@ def test_the_limits_of_bytes_and_tasks(tmp_path, monkeypatch):
     monkeypatch.setattr(tasks, "MOST_TASKS", 2)
     with pytest.raises(InputError, match="a:3: is past the limit of 2 tasks"):
         tasks.TaskFile(tmp_path / "a")
+
+
+def test_a_name_too_long_for_a_task_file():
+    with pytest.raises(InputError, match="cannot be read"):
+        tasks.load_tasks("x" * 5000)
+
+
+def test_a_mistyped_year_does_not_make_a_record_of_centuries(tmp_path):
+    basin, record = write_starter(tmp_path)
+    record.write_text(record.read_text().replace("2024-01-01T00", "1024-01-01T00"))
+    done = run("floodgate", "curate", record, "--basin", basin, "--keep-gaps", "--out", tmp_path / "out")
+    assert "from 1024-01-01" in done.stderr and "limit of 1,000,000 steps" in done.stderr

@@ -34,7 +34,7 @@ from tests.reservoirs import pair
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
-NAMES_ITS_INPUT = re.compile(r"\.json|\.csv|\.xlsx|/run\b|-2024-\d\d-\d\d|: no such task file")
+NAMES_ITS_INPUT = re.compile(r"\.json|\.csv|\.xlsx|/run\b|-2024-\d\d-\d\d|: no such task file|name too long")
 BUILD = "build --basin basin.json --start 2024-01-10 --steps 6 --scenarios 2 --jobs 1 --json --out out.jsonl"
 PLAN = "time,dam_release_cfs\n" + "".join(f"2025-02-13T{6 * n:02}:00,{80 + n}\n" for n in range(4))
 FORECASTS = "issue_time,member,valid_time,lake_inflow_cfs,town_stage_ft\n" + "".join(

@@ -308,8 +308,9 @@ def test_impossible_numbers_are_gaps(creek, agencies):
     )
 
 
-def test_a_value_without_a_time_is_refused(creek, agencies):
-    agencies.tamper = on("cwms", lambda _, reply: reply["values"][0].__setitem__(0, None))
+@pytest.mark.parametrize("time", [None, 1e21])
+def test_a_value_without_a_time_is_refused(creek, agencies, time):
+    agencies.tamper = on("cwms", lambda _, reply: reply["values"][0].__setitem__(0, time))
     agencies.page_size = 1000
     creek.assert_refused("a value without a time")
 
