@@ -15,6 +15,8 @@ import pandas as pd
 from floodgate.builder.basin import Basin, write_basin
 from floodgate.builder.network import arriving, build_network
 from floodgate.builder.record import write_record
+from oracle.batch import exit_on_fault
+from sim.files import together
 
 
 def describe(tables: Path) -> dict[str, Any]:
@@ -100,14 +102,15 @@ def above_winter_low(gain_af: pd.Series) -> pd.Series:
 @click.command(help=__doc__)
 @click.argument("tables", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.argument("out", type=click.Path(file_okay=False, path_type=Path))
+@exit_on_fault()
 def main(tables: Path, out: Path) -> None:
     description = describe(tables)
     flows = record(tables, Basin.model_validate(description))
-    write_basin(out / "basin.json", description)
     columns = {str(name): series.to_numpy() for name, series in flows.items()}
-    write_record(
-        out / "record.csv", list(flows.index), {"label": "derived", "release_label": "real"}, columns
-    )
+    labels = {"label": "derived", "release_label": "real"}
+    with together(out / "basin.json", out / "record.csv"):
+        write_basin(out / "basin.json", description)
+        write_record(out / "record.csv", list(flows.index), labels, columns)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import json
-import os
 import secrets
 from dataclasses import dataclass, field
 
@@ -40,17 +39,6 @@ class Key:
 def new_seed() -> str:
     """256 random bits, which nobody can guess."""
     return secrets.token_hex(32)
-
-
-def write_new_seed(path: PathLike) -> None:
-    """Into a file that only its owner can read. An earlier seed is never replaced."""
-    try:
-        with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
-            file.write(new_seed() + "\n")
-    except FileExistsError:
-        raise InputError(f"{path}: exists already: use it with --seed-file, or name another") from None
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written: {error.strerror}") from None
 
 
 def read_seed(path: PathLike) -> str:
