@@ -17,6 +17,9 @@ from sim.errors import InputError
 from sim.files import READ_FAULTS, STANDARD_INPUT, PathLike, reading
 
 MOST_BYTES = 256 * 2**20  # of one line, or of a file that is one object or array
+MOST_VALUES = 25_000_000  # of one object, which may be the largest supply task with its plan
+MOST_CONTAINERS = 4_000_000  # its lists, objects and fields
+MOST_BLANK_LINES = 1_000_000  # in a row
 
 _LIMIT = f"the limit of {MOST_BYTES >> 20} MiB"
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
@@ -38,10 +41,12 @@ class Document(NamedTuple):
     def __str__(self) -> str:
         return f"{self.file}:{self.line}"
 
-    def parse(self) -> dict[str, Any]:
+    def parse(self, *, any_size: bool = False) -> dict[str, Any]:
         """The object. NaN and numbers too large for a float come through, for the schema to place."""
         if self.fault:
             raise InputError(self.fault)
+        if not any_size and (excess := _excess(self.text)):
+            raise InputError(excess)
         try:
             value = from_json(self.text)
         except ValueError as error:
@@ -81,7 +86,18 @@ class Document(NamedTuple):
         return None
 
 
+def _excess(text: bytes | bytearray) -> str | None:
+    """What there is too much of to parse: a few bytes of JSON can take fifty times their size."""
+    if len(text) > MOST_CONTAINERS and sum(map(text.count, b"[{:")) > MOST_CONTAINERS:
+        return f"is past the limit of {MOST_CONTAINERS:,} lists, objects and fields"
+    if len(text) > MOST_VALUES and text.count(b",") > MOST_VALUES:
+        return f"is past the limit of {MOST_VALUES:,} values"
+    return None
+
+
 def _readable_part(text: bytes) -> Any:
+    if _excess(text):
+        return None
     with suppress(ValueError):
         return from_json(text, allow_partial=True)
     with suppress(ValueError):
@@ -142,18 +158,22 @@ def read_documents(path: PathLike) -> Iterator[Document]:
         head = list(islice(lines, 2))
         if not head:
             raise InputError(f"{name}: is empty")
-        yield from _split(name, chain(head, lines)) if _spans_lines(*head) else chain(head, lines)
+        yield from _split(name, *_whole(name, head, file)) if _spans_lines(*head) else chain(head, lines)
 
 
 def _lines(name: str, file: BinaryIO) -> Iterator[Document]:
-    number = 1
+    number, filled = 1, 0
     try:
         while text := file.readline(MOST_BYTES + 1):
             if len(text) > MOST_BYTES:
                 yield Document(name, number, b"", f"the line is longer than {_LIMIT}")
                 return
             if (text := text.removeprefix(_BYTE_ORDER_MARK)).strip():
+                filled = number
                 yield Document(name, number, text)
+            elif number - filled > MOST_BLANK_LINES:
+                yield Document(name, number, b"", f"is past the limit of {MOST_BLANK_LINES:,} empty lines")
+                return
             number += 1
     except READ_FAULTS as error:
         yield Document(name, number, b"", f"cannot be read: {error}")
@@ -167,14 +187,24 @@ def _spans_lines(first: Document, second: Document | None = None) -> bool:
     return bool(re.match(rb"\[\s*(\{|]|$)", opening))
 
 
-def _split(name: str, lines: Iterator[Document]) -> Iterator[Document]:
-    """Cut at the brackets, not by parsing, so that what follows a bad object is still read."""
-    text, last, fault = bytearray(), 1, None
-    for document in lines:
+def _whole(name: str, head: list[Document], file: Any) -> tuple[bytearray, str | None]:
+    """The lines already read and the rest of the file, and why it could not be read to its end."""
+    text, last, fault = bytearray(), 1, head[-1].fault
+    for document in head:
         text += b"\n" * (document.line - last) + document.text
-        last, fault = document.line + 1, document.fault
-        if len(text) > MOST_BYTES:
-            raise InputError(f"{name}: is larger than {_LIMIT} for one object or array; use JSON Lines")
+        last = document.line + 1
+    try:
+        while not fault and len(text) <= MOST_BYTES and (block := file.read1(2**20)):
+            text += block
+    except READ_FAULTS as error:
+        fault = f"cannot be read: {error}"
+    if len(text) > MOST_BYTES:
+        raise InputError(f"{name}: is larger than {_LIMIT} for one object or array; use JSON Lines")
+    return text.replace(b"\n" + _BYTE_ORDER_MARK, b"\n"), fault
+
+
+def _split(name: str, text: bytearray, fault: str | None) -> Iterator[Document]:
+    """Cut at the brackets, not by parsing, so that what follows a bad object is still read."""
     in_array = text.lstrip().startswith(b"[")
     end = text.index(b"[") + 1 if in_array else 0
     line, start = 1, 0
@@ -188,7 +218,8 @@ def _split(name: str, lines: Iterator[Document]) -> Iterator[Document]:
         end = _end_of_item(text, start) if item.group() in (b"{", b"[") else item.end()
         yield Document(name, line, bytes(text[start:end]))
     if fault or (in_array and end <= len(text)):
-        yield Document(name, last - 1, b"", fault or "not valid JSON: the array is cut off")
+        last = 1 + text.count(b"\n", 0, len(text if fault else text.rstrip()))
+        yield Document(name, last, b"", fault or "not valid JSON: the array is cut off")
 
 
 def _end_of_item(text: bytearray, start: int) -> int:
@@ -196,7 +227,9 @@ def _end_of_item(text: bytearray, start: int) -> int:
     column = start - text.rfind(b"\n", max(0, start - 100), start) - 1
     sibling = re.compile(rb"\n[ \t]{0,%d}\Z" % min(column, 100))
     depth, position, cut = 0, start, None
-    while token := _NEXT_BRACKET.match(text, position):
+    for _ in range(2 * MOST_CONTAINERS + 1):
+        if not (token := _NEXT_BRACKET.match(text, position)):
+            break
         if token[1] == b"{" and depth and (begins := sibling.search(text, position, token.end() - 1)):
             cut = cut or begins.start()
             if text[max(start, begins.start() - 100) : begins.start()].rstrip()[-1:] not in b"[,:":
@@ -209,5 +242,5 @@ def _end_of_item(text: bytearray, start: int) -> int:
 
 def _is_json(text: bytearray) -> bool:
     with suppress(ValueError):
-        return from_json(text) is not None
+        return not _excess(text) and from_json(text) is not None
     return False

@@ -10,7 +10,7 @@ from typing import Annotated, Literal, Self, TypeAlias
 from pydantic import ConfigDict, Field, model_validator
 from pydantic_core import to_json
 
-from sim.documents import Document, read_documents
+from sim.documents import MOST_BYTES, Document, read_documents
 from sim.errors import InputError, located
 from sim.files import PathLike, reading, shipped_sets, writing
 from sim.schema import Cost, Count, Format, Meta, Mode, Name, Schema
@@ -152,14 +152,18 @@ def indexes_under(path: Path) -> list[Path]:
 
 
 def read_document(path: PathLike) -> Document:
-    """The one object that a file of a run holds."""
+    """The one object that a file of a run holds. What a run wrote must open, so only unzipping is limited."""
     with reading(path) as file:
-        return Document(str(path), 1, file.read().removeprefix(b"\xef\xbb\xbf"))
+        most = max(MOST_BYTES, Path(path).stat().st_size)
+        text = file.read(most + 1)
+    if len(text) > most:
+        raise InputError(f"{path}: unzips to more than the limit of {MOST_BYTES >> 20} MiB; unzip it first")
+    return Document(str(path), 1, text.removeprefix(b"\xef\xbb\xbf"))
 
 
 def parse_index(document: Document) -> RunIndex:
     with located(document.file):
-        fields = document.parse()
+        fields = document.parse(any_size=True)
         if fields.get("kind") != "run":
             raise InputError("is not the index of a run")
         if isinstance(version := fields.get("format"), int) and version > RUN_FORMAT:
@@ -189,11 +193,18 @@ def read_submissions(path: PathLike) -> tuple[Iterator[Document], str | None]:
     """The submissions in a file or, with the tasks that it was made on, in a run."""
     file = Path(path, INDEX) if Path(path, INDEX).is_file() else path
     documents = read_documents(file)
-    first = next(documents, None)
+    first = _index_named(Path(file)) or next(documents, None)
     if first is None or first.peek("kind") != "run":
         return chain([first] if first else [], documents), None
     index = parse_index(first)
     return _run_submissions(index, first.file), task_source(index, Path(file).parent)
+
+
+def _index_named(file: Path) -> Document | None:
+    """Under its own name an index is read whole, past the limits of a file of submissions."""
+    if file.name == INDEX and file.is_file() and (document := read_document(file)).peek("kind") == "run":
+        return document
+    return None
 
 
 def _run_submissions(index: RunIndex, file: str) -> Iterator[Document]:

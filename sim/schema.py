@@ -7,13 +7,14 @@ from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar
 
 import numpy as np
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 FORMAT = 1
 # Part of every digest: raise it with any change that alters a grade, and stored references go stale.
 GRADING_VERSION = 1
 LARGEST = 10**12
 WIDEST_PRICES = 1e10
+MOST_FIELDS = 1_000
 
 Array: TypeAlias = "np.ndarray[Any, np.dtype[np.float64]]"
 Indices: TypeAlias = "np.ndarray[Any, np.dtype[np.intp]]"
@@ -50,6 +51,14 @@ class Schema(BaseModel):
     model_config = ConfigDict(
         frozen=True, extra="forbid", defer_build=True, validate_by_name=True, serialize_by_alias=True
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_few_fields(cls, fields: Any) -> Any:
+        """Or a million unknown fields would make a million messages."""
+        if isinstance(fields, dict) and len(fields) > MOST_FIELDS:
+            raise ValueError(f"has {len(fields):,} fields, and the limit is {MOST_FIELDS:,}")
+        return fields
 
     def __eq__(self, other: object) -> bool:
         """By the fields alone: pydantic would also compare the cached arrays."""

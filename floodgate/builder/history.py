@@ -22,7 +22,6 @@ from sim.flood.task import FloodTask
 from sim.schema import Array, Meta
 
 LEAD_IN_HOURS = 120  # a scaled flood has been that much larger for this long when its task starts
-MOST_DRAWS = 8
 
 
 def recorded_tasks(
@@ -69,7 +68,7 @@ def _drawn(builder: Builder, task_id: str, window: Window, seed: int, centring: 
     """The task, with drawn inflows that its dams can pass. Issued inflows stay as they are."""
     if centring and set(centring.forecasts.places) & set(builder.network.dam_ids):
         return builder.as_drawn(task_id, window, seed=seed, revise=centring)
-    return builder.task(task_id, window, seed=seed, revise=centring, draws=MOST_DRAWS)
+    return builder.task(task_id, window, seed=seed, revise=centring)
 
 
 def cut_window(builder: Builder, record: Record, row: int, tier: Tier) -> Window:

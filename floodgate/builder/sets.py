@@ -13,7 +13,7 @@ from oracle.batch import FAULTS, Item, Progress, Report, run_jobs
 from oracle.flood.answers import held_releases
 from oracle.solution import solve, with_reference
 from sim.errors import InputError
-from sim.files import PathLike, writing
+from sim.files import PathLike, together, writing
 from sim.flood.physics import simulate
 from sim.flood.rules import storage_excess
 from sim.flood.task import FloodTask
@@ -75,6 +75,7 @@ def write_set(
     """
     with (
         Progress("tasks", lambda: len(tasks)) as progress,
+        together(out, operator),
         writing(out) as file,
         writing(operator) if operator else nullcontext() as submissions,
     ):

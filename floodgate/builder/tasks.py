@@ -21,6 +21,7 @@ from sim.schema import FORMAT, LARGEST, Array, Meta
 
 HORIZON_HOURS = 240
 COMMIT_HOURS = 24
+MOST_DRAWS = 8
 SCENARIOS = 8
 
 MOST_SPAN = 2_000
@@ -103,16 +104,15 @@ class Builder:
         seed: int = 0,
         meta: Meta | None = None,
         revise: Revision | None = None,
-        draws: int = 1,
     ) -> FloodTask:
         """The task, in whole cfs and acre-feet, with forecasts that its dams can pass, and no reference.
 
-        Forecasts too wild to narrow are drawn up to `draws` times, unless the true flood passes a limit too.
+        Forecasts too wild to narrow are drawn again, unless the true flood passes a limit too.
         """
-        for draw in range(draws):
+        for draw in range(MOST_DRAWS):
             drawn = self.as_drawn(task_id, window, seed=seed + (draw << 64), meta=meta, revise=revise)
             task = within_design_flood(drawn)
-            if draw + 1 == draws or not 0 < passable_share(task).min() < 1:
+            if not 0 < passable_share(task).min() < 1:
                 break
         return task
 

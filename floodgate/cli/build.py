@@ -10,7 +10,6 @@ from floodgate.builder.tiers import TIERS
 from floodgate.cli._options import basin_option, check_distinct, day_or_time, note
 from oracle.batch import exit_on_fault, jobs_option, json_option
 from sim.errors import InputError, located
-from sim.files import together
 from sim.flood.network import MOST_STEPS
 from sim.flood.task import MOST_SCENARIOS
 
@@ -103,5 +102,4 @@ def command(
     tasks = list(recorded_tasks(builder, record, starts, chosen, name=name, seed=seed, forecasts=forecasts))
     if operator and not any(task.meta and task.meta["operator"]["source"] == "record" for task in tasks):
         raise InputError("--operator: needs the base tier, and every dam's releases in the record")
-    with together(out, operator):
-        write_set(tasks, out, operator=operator, jobs=jobs, as_json=as_json)
+    write_set(tasks, out, operator=operator, jobs=jobs, as_json=as_json)

@@ -29,7 +29,7 @@ def record(out: str, seed: int) -> None:
     with exit_on_fault():
         columns, shares = reconstruct(load_basin(shipped_data() / "basin.json"), seed)
         write_record(out, TIMES, {"label": "reconstructed"}, columns)
-    click.echo(comparison(columns, shares))
+        click.echo(comparison(columns, shares))
 
 
 @main.command()

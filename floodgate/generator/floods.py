@@ -22,7 +22,7 @@ def draw_flood(basin: Basin, key: Key, difficulty: str, *, solved: bool) -> Floo
     """A task that is worth playing, or else `Redraw`."""
     storms = _storms(basin, difficulty)
     window = storms.draw(key)
-    task = within_design_flood(storms.builder.task("generated", window, seed=key.number("forecasts")))
+    task = within_design_flood(storms.builder.as_drawn("generated", window, seed=key.number("forecasts")))
     if not holding_is_legal(task):
         raise Redraw("holding is illegal")
     if passable_share(task).min() < 1:

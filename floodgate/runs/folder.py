@@ -72,7 +72,7 @@ class Run:
             return None
         document = read_document(path)
         with located(path):
-            transcript = Transcript.model_validate(document.parse())
+            transcript = Transcript.model_validate(document.parse(any_size=True))
             if transcript.episode.key != (task_id, repeat):
                 raise InputError("is the transcript of another episode")
         return transcript

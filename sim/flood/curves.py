@@ -8,7 +8,7 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
-from sim.schema import Amount, Array, Number, Schema
+from sim.schema import Amount, Array, Many, Number, Schema
 
 MOST_HINGES = 100
 
@@ -37,7 +37,7 @@ class Hinge(Schema):
 
 
 Curve = Annotated[
-    tuple[Hinge, ...],
+    Many[Hinge],
     Field(max_length=MOST_HINGES),
     BeforeValidator(lambda hinges: () if hinges is None else hinges),
 ]

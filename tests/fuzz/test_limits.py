@@ -21,7 +21,7 @@ from tests.reservoirs import pair
 HEADER = b"time,lake_inflow_cfs,town_local_cfs\n"
 
 
-def refusal(file):
+def refusal(file, command="check"):
     if sys.platform != "linux":
         pytest.skip("only Linux enforces the cap")
     import resource
@@ -29,7 +29,7 @@ def refusal(file):
     def cap():
         resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30))
 
-    done = run("floodgate", "check", file, preexec_fn=cap, env=os.environ | {"OPENBLAS_NUM_THREADS": "1"})
+    done = run("floodgate", command, file, preexec_fn=cap, env=os.environ | {"OPENBLAS_NUM_THREADS": "1"})
     assert done.returncode == 2 and f"error: {file}" in done.stderr, done.stderr
     return done.stderr
 
@@ -39,6 +39,8 @@ def refusal(file):
     [
         (lambda: one_dam() | {"routes": one_dam()["routes"] * 200_000}, "routes: should have at most 100200"),
         (lambda: one_dam() | {"dams": one_dam()["dams"] * 5000}, "dams: should have at most 200 items"),
+        (lambda: one_dam(release_cost=[0] * 5_000_000), "dams[0].release_cost[0]: should be an object"),
+        (lambda: one_dam() | dict.fromkeys(map(str, range(200_000))), "fields, and the limit is 1,000"),
         (
             lambda: pair().model_dump(mode="json") | {"config": {"capacities": [-1] * 5_000_000}},
             "config.capacities[0]: should be greater",
@@ -52,6 +54,25 @@ def refusal(file):
 def test_a_long_list(tmp_path, fields, message):
     (tmp_path / "a.json").write_text(json.dumps(fields()))
     assert message in refusal(tmp_path / "a.json")
+
+
+@pytest.mark.parametrize(
+    ("opening", "piece", "mebibytes", "message"),
+    [
+        (b'{"id": "a", "meta": [', b"[], ", 75, "limit of 4,000,000 lists, objects and fields"),
+        (b'{"id": "a", "meta": [', b"1.5,", 120, "limit of 25,000,000 values"),
+        (b"{}\n", b"\n\n\n\n", 1000, "limit of 1,000,000 empty lines"),
+        (b"[\n", b" 1,\n", 1000, "is larger than the limit of 256 MiB"),
+    ],
+)
+def test_json_that_unzips_into_too_much(tmp_path, opening, piece, mebibytes, message):
+    (tmp_path / "a.json.gz").write_bytes(gzip.compress(opening) + gzip.compress(piece * 2**18) * mebibytes)
+    assert message in refusal(tmp_path / "a.json.gz", "solve")
+
+
+def test_the_index_of_a_run_that_never_ends(tmp_path):
+    (tmp_path / "index.json.gz").write_bytes(gzip.compress(b" " * 2**20) * 2000)
+    assert "unzips to more than the limit" in refusal(tmp_path / "index.json.gz", "board")
 
 
 @pytest.mark.parametrize(

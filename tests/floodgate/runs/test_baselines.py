@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from floodgate.runs import load_run
+from sim.runs import read_submissions
 from sim.tasks import load_tasks
 from tests.floodgate.runs.commands import floodgate
 
@@ -22,3 +23,11 @@ def test_the_runs_are_of_todays_tasks_and_agents():
         assert [episode.submission["task_digest"] for episode in episodes] == [task.digest for task in tasks]
         expected = [task.meta["baselines"]["live"][agent] for task in tasks]
         assert [episode.grade.reward for episode in episodes] == pytest.approx(expected, abs=1e-5)
+
+
+def test_a_run_opens_past_the_limits_of_other_files(monkeypatch):
+    for name in "runs.MOST_BYTES", "documents.MOST_BYTES", "documents.MOST_CONTAINERS":
+        monkeypatch.setattr(f"sim.{name}", 1000)
+    assert len(load_run(RUNS / "hold").episodes) == 24
+    submissions, _ = read_submissions(RUNS / "hold")
+    assert [each.parse()["mode"] for each in submissions] == ["live"] * 24
