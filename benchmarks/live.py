@@ -6,6 +6,7 @@ every step, made legal. Times are CPU seconds. Every peer's regrets are checked 
 
 from __future__ import annotations
 
+import gc
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -31,10 +32,13 @@ def fast_regrets(task: floodgate.FloodTask, releases: Array) -> list[float]:
 def timed(way: Callable[..., list[float]], task: floodgate.FloodTask, episodes: Array) -> tuple[Array, Array]:
     """Each episode's seconds and regrets."""
     seconds, regrets = [], []
+    gc.collect()
+    gc.freeze()  # or each way would pay for scanning the models that the others keep
     for releases in episodes:
         start = time.process_time()
         regrets.append(way(task, releases))
         seconds.append(time.process_time() - start)
+    gc.unfreeze()
     return np.array(seconds), np.array(regrets)
 
 
