@@ -32,14 +32,15 @@ def fast_regrets(task: floodgate.FloodTask, releases: Array) -> list[float]:
 def timed(way: Callable[..., list[float]], task: floodgate.FloodTask, episodes: Array) -> tuple[Array, Array]:
     """Each episode's seconds and regrets."""
     seconds, regrets = [], []
-    gc.collect()
-    gc.freeze()  # or each way would pay for scanning the models that the others keep
     for releases in episodes:
         start = time.process_time()
         regrets.append(way(task, releases))
         seconds.append(time.process_time() - start)
-    gc.unfreeze()
     return np.array(seconds), np.array(regrets)
+
+
+def check(task: floodgate.FloodTask, peers: Array, ours: Array | list[float]) -> None:
+    assert np.abs(peers - ours).max() < 1e-7 * task.reference.lazy_regret
 
 
 @contextmanager
@@ -59,7 +60,7 @@ def inside_highs() -> Iterator[dict[str, float]]:
 
 
 @click.command()
-@click.option("--tasks", "count", default=4, help="How many shipped tasks to draw.")
+@click.option("--tasks", "count", default=8, help="How many shipped tasks to draw.")
 @click.option("--noise", "noises", multiple=True, type=float, default=(0.1, 0.02, 0.3))
 @click.option("--seed", type=int, help="By default a fresh one.")
 def main(count: int, noises: tuple[float, ...], seed: int | None) -> None:
@@ -70,12 +71,21 @@ def main(count: int, noises: tuple[float, ...], seed: int | None) -> None:
     def persistent_regrets(task: floodgate.FloodTask, releases: Array) -> list[float]:
         return textbook_regrets(task, releases, persistent.value)
 
-    # Both build their models once for a network, here on a task that is not measured.
-    once = [
-        timed(way, first, noisy_optima(first, 0.1, 1, rng))[0][0]
-        for way in (fast_regrets, persistent_regrets)
-    ]
-    rows, textbook = [], {}
+    # The fast ways build their models once for a network, here on a task that is not measured.
+    once = timed(fast_regrets, first, noisy_optima(first, 0.1, 1, rng))[0].tolist()
+    # The textbook way starts from nothing, so noise does not matter to it. It goes before the persistent
+    # models exist, and those are then frozen, so that no way pays for the garbage collector's scans of them.
+    textbook = []
+    for task in tasks:
+        episode = noisy_optima(task, 0.1, 1, rng)
+        seconds, regrets = timed(textbook_regrets, task, episode)
+        check(task, regrets, fast_regrets(task, episode[0]))
+        textbook += seconds.tolist()
+    once += timed(persistent_regrets, first, noisy_optima(first, 0.1, 1, rng))[0].tolist()
+    gc.collect()
+    gc.freeze()
+
+    rows, slow = [], np.mean(textbook)
     for noise in noises:
         WARM_STARTS.clear()
         measured = []
@@ -84,13 +94,9 @@ def main(count: int, noises: tuple[float, ...], seed: int | None) -> None:
             with inside_highs() as unseen:
                 first_seconds, regrets = timed(fast_regrets, task, episodes[:1])
             with inside_highs() as seen:
-                later_seconds, _ = timed(fast_regrets, task, episodes[1:])
+                later_seconds, later_regrets = timed(fast_regrets, task, episodes[1:])
             peer, peer_regrets = timed(persistent_regrets, task, episodes[:6])
-            checked = [peer_regrets[0]]
-            if task.id not in textbook:  # it starts from nothing, so neither noise nor order matters to it
-                [textbook[task.id]], [textbook_check] = timed(textbook_regrets, task, episodes[:1])
-                checked.append(textbook_check)
-            assert np.abs(checked - regrets).max() < 1e-7 * task.reference.lazy_regret
+            check(task, peer_regrets, np.vstack([regrets, later_regrets[:5]]))
             total, decisions = first_seconds[0] + later_seconds.sum(), regrets.shape[1]
             measured.append(
                 [
@@ -103,7 +109,6 @@ def main(count: int, noises: tuple[float, ...], seed: int | None) -> None:
                     ],
                 ]
             )
-        slow = np.mean(list(textbook.values()))
         cases = "a task not seen before", f"{GROUP} to one task"
         for case, (fast, peer, highs, iterations) in zip(
             cases, np.mean(measured, axis=0).tolist(), strict=True

@@ -72,26 +72,40 @@ class Optimum:
         return np.array(self._solution.row_dual) * self._cost_unit
 
 
+_Held: TypeAlias = tuple[Program, Bounds]
+
+
 class _Solvers(threading.local):
     """One solver for each thread, which keeps its working memory from one LP to the next."""
 
     def __init__(self) -> None:
         self.highs: Any = highspy.Highs()  # its type stubs lack methods that it has
+        self.holds: _Held | None = None
 
 
 _solvers = _Solvers()
 
 
 def minimise(
-    program: Program, bounds: Bounds, start: Basis | None = None, *, list_basic: bool = False
+    program: Program,
+    bounds: Bounds,
+    start: Basis | None = None,
+    *,
+    list_basic: bool = False,
+    warm: bool = False,
 ) -> Optimum:
-    """Solve from the basis `start`, or from cold. The result depends on the arguments alone."""
-    highs = _solvers.highs
-    status = _run(highs, program, bounds, start, _QUICK)
+    """Solve from the basis `start`, or from cold.
+
+    The result depends on the arguments alone, except that if `warm`, the last digits and the choice among
+    ties may depend on the thread's last solve: where only columns' bounds differ, only those are sent.
+    """
+    highs, held, _solvers.holds = _solvers.highs, _solvers.holds if warm else None, None
+    status = _run(highs, program, bounds, start, _QUICK, held)
     if status not in (_Status.kOptimal, _Status.kTimeLimit):
         # A poor start can fail where HiGHS's defaults succeed, so only they may call an LP infeasible.
         status = _run(highs, program, bounds, None, {})
     _require_optimum(highs, status)
+    _solvers.holds = (program, bounds) if warm else None
     return Optimum(
         highs.getObjectiveValue() * program.cost_unit,
         highs.getBasis(),
@@ -133,7 +147,14 @@ def _time_limit() -> float:
     raise SolverError(f"{TIME_LIMIT_ENV}: should be a number of seconds above 0, not {given!r}")
 
 
-def _run(highs: Any, program: Program, bounds: Bounds, start: Basis | None, options: dict[str, Any]) -> Any:
+def _run(
+    highs: Any,
+    program: Program,
+    bounds: Bounds,
+    start: Basis | None,
+    options: dict[str, Any],
+    held: _Held | None = None,
+) -> Any:
     # A thread's first solve fixes how many threads HiGHS may use on it. Leave that choice to the user's
     # own solves: go along with it if it is made, and otherwise undo ours.
     chosen = highs.getThreadSchedulerNumThreads() > 0
@@ -142,13 +163,7 @@ def _run(highs: Any, program: Program, bounds: Bounds, start: Basis | None, opti
     always = {"output_flag": False, "threads": 0 if chosen else 1, "time_limit": deadline}
     for option, value in (always | options).items():
         highs.setOptionValue(option, value)
-    matrix = program.matrix
-    loaded = highs.passModel(
-        *(matrix.shape[1], matrix.shape[0], matrix.nnz),
-        *(int(highspy.MatrixFormat.kColwise), int(highspy.ObjSense.kMinimize), 0.0),
-        *(program.cost, *bounds, matrix.indptr, matrix.indices, matrix.data, program.integrality),
-    )
-    if loaded == highspy.HighsStatus.kError:
+    if _load(highs, program, bounds, held) == highspy.HighsStatus.kError:
         return _Status.kLoadError
     if start is not None:
         highs.setBasis(start)
@@ -156,6 +171,19 @@ def _run(highs: Any, program: Program, bounds: Bounds, start: Basis | None, opti
     if not chosen:
         highs.resetThreadScheduler(True)
     return highs.getModelStatus()
+
+
+def _load(highs: Any, program: Program, bounds: Bounds, held: _Held | None) -> Any:
+    low, high, *rows = bounds
+    if held and held[0] is program and all(map(np.array_equal, held[1][2:], rows)):
+        changed = np.flatnonzero((low != held[1].column_low) | (high != held[1].column_high))
+        return highs.changeColsBounds(len(changed), changed, low[changed], high[changed])
+    matrix = program.matrix
+    return highs.passModel(
+        *(matrix.shape[1], matrix.shape[0], matrix.nnz),
+        *(int(highspy.MatrixFormat.kColwise), int(highspy.ObjSense.kMinimize), 0.0),
+        *(program.cost, *bounds, matrix.indptr, matrix.indices, matrix.data, program.integrality),
+    )
 
 
 def basis_of(basic: Indices, rows: int, columns: int) -> Basis:

@@ -22,6 +22,7 @@ from sim.flood.rules import (
     commit_violations,
     list_violations,
     missing,
+    ramp_origin,
     release_excess,
     storage_excess,
 )
@@ -113,10 +114,14 @@ def grade_live(
 
 def _legal_part(task: FloodTask, releases: Array, commit_steps: int) -> tuple[int, list[Violation]]:
     """How many steps come before the first illegal commit, at which the episode ends, and its faults."""
-    last = task.initial_state.last_release_cfs
+    network, last = task.network, task.initial_state.last_release_cfs
+    if (ramp_origin(network, releases) == releases).all() and not commit_violations(
+        network, 0, last, releases
+    ):
+        return task.steps, []  # no ramp is measured from a limit, so one look at the whole is enough
     for step in range(0, task.steps, commit_steps):
         commit = releases[:, step : step + commit_steps]
-        if violations := commit_violations(task.network, step, last, commit):
+        if violations := commit_violations(network, step, last, commit):
             return step, violations
         last = commit[:, -1:]
     return task.steps, []

@@ -81,7 +81,8 @@ def first_vertex(stage: Stage, scenarios: list[Optimum]) -> tuple[Vertex, Workin
 def solve(stage: Stage, bounds: Bounds, vertex: Vertex, working: WorkingSet) -> tuple[Vertex, WorkingSet]:
     """The optimum of `stage.two_stage`, starting from `vertex`, and a working set that holds it."""
     while True:  # each round but the last adds a segment
-        optimum = minimise(working.program, working.narrow(bounds), working.start(vertex), list_basic=True)
+        start = working.start(vertex)
+        optimum = minimise(working.program, working.narrow(bounds), start, list_basic=True, warm=True)
         objective, values = optimum.objective + working.dropped_cost, working.quantities(optimum)
         vertex = Vertex(objective, working.columns, optimum.basic, optimum.basis)
         if np.all((working.least <= values) & (values <= working.most)):

@@ -32,6 +32,23 @@ def test_a_solve_without_an_optimum_is_an_error():
         minimise(PROGRAM, bounds(x_most=np.nan))
 
 
+def test_a_warm_solve_sees_every_change_since_the_last():
+    other = Program(np.array([[1.0, 1.0]]), np.array([-1.0, 3.0]))
+    solves = [
+        (PROGRAM, bounds(), 1),
+        (PROGRAM, bounds(x_most=2.0), 4),
+        (PROGRAM, bounds(x_most=2.0, total=(6.0, np.inf)), 6),
+        (other, bounds(x_most=2.0, total=(6.0, np.inf)), 10),
+    ]
+    for program, limits, least in solves:
+        assert minimise(program, limits, warm=True).objective == pytest.approx(least)
+    minimise(PROGRAM, bounds())
+    assert minimise(program, limits, warm=True).objective == pytest.approx(least)
+    with pytest.raises(InfeasibleError):
+        minimise(program, limits._replace(column_high=np.ones(2)), warm=True)
+    assert minimise(program, limits, warm=True).objective == pytest.approx(least)
+
+
 def test_a_users_own_thread_count_works_before_and_after_ours():
     def mixed():
         return [minimise(PROGRAM, bounds()).objective, users_solve(4), minimise(PROGRAM, bounds()).objective]
