@@ -101,7 +101,13 @@ class Stage:
             sparse.block_array([[matrix[:m, :n], None], [linking, own]]),
             np.concatenate([cost[:n] * scenarios, np.tile(cost[n:], scenarios)]),
         )
-        self.nbytes = 3 * self.scenario.nbytes + self.two_stage.nbytes
+        leeway = np.nan_to_num(self._layout.leeway[self._free.position], posinf=0)
+        leeway = abs(matrix).multiply(leeway).max(axis=1).toarray()
+        self.row_leeway = self._join_rows(
+            [np.where(self._row_low == self._row_high, np.inf, leeway)] * scenarios
+        )
+        """How far each row of `two_stage` commonly moves. Equations always bind."""
+        self.nbytes = 3 * self.scenario.nbytes + self.two_stage.nbytes + self.row_leeway.nbytes
 
     def scenario_bounds(self, observation: Observation, commit: Array) -> list[Bounds]:
         """Each scenario's LP once the commit is made."""
@@ -113,14 +119,21 @@ class Stage:
     ) -> Bounds:
         """Over every commit, or over those in which `dams` release as in `commit`."""
         low, high, row_low, row_high = self._bounds(observation, commit, dams)
-        m = self._first_rows
-        rows = (np.concatenate([bound[0, :m], *bound[:, m:]]) for bound in (row_low, row_high))
-        return Bounds(self._tile(low), self._tile(high), *rows)
+        return Bounds(self._tile(low), self._tile(high), self._join_rows(row_low), self._join_rows(row_high))
+
+    def committed(self, bounds: Bounds, observation: Observation, commit: Array) -> Bounds:
+        """The observation's `two_stage_bounds` for a commit, from those over every commit."""
+        low, high = (self._tile(self._free.parts(each)) for each in limits(self._layout, observation, commit))
+        return bounds._replace(column_low=low, column_high=high)
 
     def join(self, by_scenario: Any) -> Any:
         """A value for each column of `two_stage`, from those for the columns of each scenario."""
         n = self._first_columns
         return np.concatenate([by_scenario[0][:n], *(each[n:] for each in by_scenario)])
+
+    def _join_rows(self, by_scenario: Any) -> Any:
+        m = self._first_rows
+        return np.concatenate([by_scenario[0][:m], *(each[m:] for each in by_scenario)])
 
     def _tile(self, values: Array) -> Any:
         return self.join([values] * self._scenarios)

@@ -63,17 +63,18 @@ def value_commit(observation: Observation, commit: Array, *, warm: bool = True) 
 def _from_earlier_solves(stage: Stage, observation: Observation, commit: Array) -> tuple[float, float]:
     """The objectives for the commit and for the best one, each from the nearest solve that is remembered."""
     situation = Situation.of(observation, commit)
+    bounds = stage.two_stage_bounds(observation)
     if known := WARM_STARTS.nearest(situation):
         before, after, working = known
         if (after.situation.state, after.situation.commit) == (situation.state, situation.commit):
             return after.given.objective, after.best.objective  # a replay agrees to the last digit
-        given, working = solve(stage, stage.two_stage_bounds(observation, commit), after.given, working)
+        given, working = solve(stage, stage.committed(bounds, observation, commit), after.given, working)
         best, same = before.best, before.situation.state == situation.state  # as at every first decision
     else:
-        given, working = first_vertex(stage, _solve_in_turn(stage, observation, commit))
+        given, working = first_vertex(stage, bounds, _solve_in_turn(stage, observation, commit))
         best, same = given, False
     if not same:
-        best, working = solve(stage, stage.two_stage_bounds(observation), best, working)
+        best, working = solve(stage, bounds, best, working)
     WARM_STARTS.keep(Solved(situation, best, given), working)
     return given.objective, best.objective
 

@@ -63,10 +63,10 @@ class _Memory(NamedTuple):
 
     def nbytes(self) -> int:
         vertices = [vertex for each in self.solves for vertex in (each.best, each.given)]
-        columns = {id(vertex.columns): vertex.columns.nbytes for vertex in vertices}
+        variables = {id(vertex.variables): vertex.variables.nbytes for vertex in vertices}
         # A basis has a byte for each row and column. The rest is the objects' own overhead.
         vertex = sum(self.working.program.matrix.shape) + vertices[0].basic.nbytes + 512
-        own = self.working.nbytes + sum(columns.values())
+        own = self.working.nbytes + sum(variables.values())
         return own + len(vertices) * (vertex + self.solves[0].situation.points.nbytes)
 
 

@@ -17,22 +17,24 @@ def extremes(task, seed):
     return [random_plans(task, seed, 1, around=around)[0] for around in (-1e9, 1e9, None, -1e9)]
 
 
-def test_a_set_that_is_too_narrow_gives_too_little_and_grows_until_it_is_right():
+@pytest.mark.parametrize("lacking", ["segments", "rows"])
+def test_a_set_that_is_too_narrow_gives_too_little_and_grows_until_it_is_right(lacking):
     task = floodgate.load_task("cumberland-2025-04-02-base")
     shut, opened = (next(decisions(task, releases)) for releases in extremes(task, 0)[:2])
     stage = stage_of(shut[0])
-    bounds = stage.two_stage_bounds(*shut)
-    vertex, wide = working.first_vertex(stage, _solve_in_turn(stage, *opened))
-    assert len(wide.columns) < len(stage.two_stage.cost) / 2
+    bounds, solved = stage.two_stage_bounds(*shut), _solve_in_turn(stage, *opened)
+    vertex, usual = working.first_vertex(stage, bounds, solved)
+    assert len(usual.variables) < 0.6 * len(vertex.variables)
 
-    values = wide.quantities(minimise(wide.program, wide.narrow(stage.two_stage_bounds(*opened))))
-    sliver = np.where(np.isfinite(stage.leeway()), 1.0, np.inf)
-    narrow = working.WorkingSet(stage, values - sliver, values + sliver)
+    values = stage.quantities(stage.join([each.values for each in solved]))
+    sliver = np.where(np.isfinite(stage.leeway()) & (lacking == "segments"), 1.0, np.inf)
+    rows = np.isinf(stage.row_leeway) | (lacking != "rows")
+    narrow = working.WorkingSet(stage, values - sliver, values + sliver, rows)
     right = minimise(stage.two_stage, bounds).objective
     assert minimise(narrow.program, narrow.narrow(bounds)).objective + narrow.dropped_cost < 0.999 * right
-    solved, grown = working.solve(stage, bounds, vertex, narrow)
-    assert solved.objective == pytest.approx(right, 1e-10)
-    assert set(grown.columns) > set(narrow.columns)
+    found, grown = working.solve(stage, bounds, vertex, narrow)
+    assert found.objective == pytest.approx(right, 1e-10)
+    assert set(grown.variables) > set(narrow.variables)
 
 
 @pytest.mark.parametrize("leeway", [1e-6, 1])
