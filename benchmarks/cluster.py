@@ -15,7 +15,7 @@ from benchmarks.measuring import noisy_optima, python, show, submissions, write_
 def main(folder: Path) -> None:
     rng, tasks = np.random.default_rng(), floodgate.load_tasks("flood-v1-sample")
     episodes = [
-        line for task in tasks[:12] for line in submissions(task, noisy_optima(task, 0.1, 32, rng), "live")
+        line for task in tasks for line in submissions(task, noisy_optima(task, 0.1, 32, rng), "live")
     ]
     grade = "-m", "scoring.grade", write_lines(folder / "episodes", episodes), "--json"
     seconds = {"one process": python(*grade).seconds}

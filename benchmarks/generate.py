@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import secrets
 import tempfile
 import time
 from pathlib import Path
@@ -18,7 +19,7 @@ from oracle.table import format_table
 from sim.flood.observation import observe
 from sim.flood.task import FloodTask
 
-SEED = "benchmark"
+SEED = secrets.token_hex()
 TEXTBOOK_TASKS = 6
 TARGET = 1000 / 60
 
