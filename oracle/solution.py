@@ -39,7 +39,7 @@ def solve(task: Task | Mapping[str, Any], mode: Mode = "plan", *, exact: bool = 
 def with_reference(task: SomeTask, solved: Solution | None = None) -> SomeTask:
     """The task with its answers stored, for every mode that it has. `solved` saves solving one again."""
     meta = task.meta
-    if meta and task.reference and task.reference.digest != task.digest:
+    if meta and task.reference and not task.fresh_reference:
         # The baselines' rewards are trusted beside a fresh reference, and these are another task's.
         meta = {key: value for key, value in meta.items() if key != "baselines"}
     return task.model_copy(update={"reference": _reference(task, solved), "meta": meta})  # type: ignore[return-value]

@@ -150,8 +150,7 @@ def live_answer(task: FloodTask) -> float:
 
 
 def _reference(task: FloodTask) -> FloodReference:
-    stored = task.reference
-    return stored if stored and stored.digest == task.digest else FloodReference(digest=task.digest)
+    return task.fresh_reference or FloodReference(digest=task.digest)
 
 
 def _solved(task: FloodTask, mode: Mode) -> tuple[float, ...]:

@@ -47,7 +47,7 @@ def grade_each(
 
 def stale_reference(task: Task) -> str | None:
     """What to tell the user if the task's stored answers cannot be used."""
-    if task.reference is None or task.reference.digest == task.digest:
+    if task.reference is None or task.fresh_reference:
         return None
     return (
         f"reference: stale, as {task.id!r} has changed since it was solved; solving it again "

@@ -135,8 +135,8 @@ def _spared(part: Array, whole: Array) -> Array:
 
 def supply_answers(task: SupplyTask) -> tuple[float, float]:
     """The optimum and lazy: stored ones if they are this task's, and otherwise solved once."""
-    stored = task.reference
-    return (stored.optimum, stored.lazy) if stored and stored.digest == task.digest else _solved(task)
+    stored = task.fresh_reference
+    return (stored.optimum, stored.lazy) if stored else _solved(task)
 
 
 @cached(LRUCache(10_000), key=lambda task: (task.digest, task.network.key), lock=threading.Lock())

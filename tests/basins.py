@@ -1,6 +1,7 @@
 """Small flood tasks for tests: random ones, and one that can be solved by hand."""
 
 import numpy as np
+import pytest
 
 from sim.flood.rules import make_legal
 from sim.tasks import validate_task
@@ -152,3 +153,10 @@ def submission(task, releases, mode="plan"):
         "mode": mode,
         "releases_cfs": task.network.by_dam(np.asarray(releases, float)),
     }
+
+
+def assert_same_answers(made, shipped):
+    for answer in "optimum", "lazy", "lazy_regret":
+        assert getattr(made.reference, answer) == pytest.approx(getattr(shipped.reference, answer))
+    for mode, stored in shipped.meta["baselines"].items():
+        assert made.meta["baselines"][mode] == pytest.approx(stored, abs=0.02)  # optima need not be unique

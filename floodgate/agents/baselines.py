@@ -46,7 +46,7 @@ def played_rewards(task: Task, mode: Mode) -> dict[str, float]:
 def stored_rewards(task: Task, mode: Mode) -> dict[str, float] | None:
     """Those in the task's free-form `meta`, if every agent has one and the task has not changed since."""
     stored: Any = (task.meta or {}).get("baselines")
-    if task.reference and task.reference.digest == task.digest:
+    if task.fresh_reference:
         with suppress(TypeError, KeyError):
             rewards = {name: stored[mode][name] for name in _agents(task)}
             if all(0 <= reward <= 1 for reward in rewards.values()):

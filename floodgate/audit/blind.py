@@ -98,10 +98,10 @@ def _two_settings() -> Policy:
 def _copies(tasks: Sequence[FloodTask]) -> Policy:
     """Each task's stored optimum, to be played on the others."""
     plans = [
-        np.array([task.reference.releases_cfs[dam.id] for dam in task.dams])
+        np.array([stored.releases_cfs[dam.id] for dam in task.dams])
         / np.maximum(task.network.limits["release_max_cfs"], 1e-9)
         for task in tasks
-        if task.reference and task.reference.releases_cfs and task.reference.digest == task.digest
+        if (stored := task.fresh_reference) and stored.releases_cfs
     ]
     return Policy(np.array(plans))
 

@@ -144,7 +144,7 @@ def _probe(job: _Job) -> Probe:
 
 
 def _solved(task: FloodTask) -> FloodTask:
-    if task.reference and task.reference.digest == task.digest:
+    if task.fresh_reference:
         return task
     with located(task.id):
         solved = with_reference(task)

@@ -51,7 +51,9 @@ class FloodGateEnvironment(Environment[FloodGateAction, Observation, FloodGateSt
             task, start = await in_thread(
                 loaders, partial(self._choose, {"seed": seed, "episode_id": episode_id, **options})
             )
-            return await in_thread(others if _is_solved(task) else solvers, partial(self._begin, task, start))
+            return await in_thread(
+                others if task.fresh_reference else solvers, partial(self._begin, task, start)
+            )
 
     def _choose(self, arguments: dict[str, Any]) -> tuple[Task, Start]:
         self._check_open()
@@ -111,7 +113,7 @@ class FloodGateEnvironment(Environment[FloodGateAction, Observation, FloodGateSt
             if _may_end(episode) and action.tool_name != "simulate":
                 has_regrets = isinstance(episode, FloodEpisode) and episode.mode == "live"
                 return await in_thread(
-                    solvers if has_regrets or not _is_solved(episode.task) else others, step
+                    solvers if has_regrets or not episode.task.fresh_reference else others, step
                 )
             return discreetly(step) if _is_quick(episode, action) else await in_thread(others, step)
 
@@ -163,10 +165,6 @@ class FloodGateEnvironment(Environment[FloodGateAction, Observation, FloodGateSt
 
     def get_task_range(self, split: str, start: int | None = None, stop: int | None = None) -> list[Any]:
         return self.list_tasks(split)[start:stop]
-
-
-def _is_solved(task: Task) -> bool:
-    return task.reference is not None and task.reference.digest == task.digest
 
 
 def _may_end(episode: Episode) -> bool:

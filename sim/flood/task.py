@@ -232,6 +232,11 @@ class FloodTask(Schema):
                     )
         return None
 
+    @property
+    def fresh_reference(self) -> FloodReference | None:
+        """The stored answers, unless the task has changed since they were found."""
+        return self.reference if self.reference and self.reference.digest == self.digest else None
+
     @cached_property
     def digest(self) -> str:
         """A fingerprint of all that decides a grade."""

@@ -125,6 +125,11 @@ class SupplyTask(Schema):
         """Run plans, `(..., day, from, to)`, from the first day on."""
         return simulate(self.network, self.initial_storage, transfers, self.weather)
 
+    @property
+    def fresh_reference(self) -> SupplyReference | None:
+        """The stored answers, unless the task has changed since they were found."""
+        return self.reference if self.reference and self.reference.digest == self.digest else None
+
     @cached_property
     def digest(self) -> str:
         """A fingerprint of all that decides a grade."""

@@ -15,6 +15,7 @@ from sim.files import shipped_data
 from sim.flood.observation import observe
 from sim.flood.physics import simulate
 from sim.flood.rules import make_legal
+from tests.basins import assert_same_answers
 
 
 @pytest.fixture(scope="module")
@@ -43,11 +44,7 @@ def test_the_recipe_makes_the_shipped_set(tasks):
     for made, shipped in zip(built, tasks, strict=True):
         assert made.digest == shipped.digest
         assert made.meta | {"baselines": shipped.meta["baselines"]} == shipped.meta
-    solved, shipped = finish(built[15]), tasks[15]
-    for answer in "optimum", "lazy", "lazy_regret":
-        assert getattr(solved.reference, answer) == pytest.approx(getattr(shipped.reference, answer))
-    for mode, stored in shipped.meta["baselines"].items():
-        assert solved.meta["baselines"][mode] == pytest.approx(stored, abs=0.02)  # optima need not be unique
+    assert_same_answers(finish(built[15]), tasks[15])
 
 
 def test_it_has_two_storms_in_three_tiers_on_one_network(tasks):

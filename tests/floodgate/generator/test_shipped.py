@@ -9,6 +9,7 @@ from floodgate.audit.ranks import flatness, rank_shares
 from floodgate.builder.sets import finish
 from floodgate.generator import GeneratedTasks
 from sim.files import shipped_sets
+from tests.basins import assert_same_answers
 
 NAME = "flood-v1-test"
 
@@ -22,11 +23,7 @@ def test_the_generator_makes_it(tasks):
     source = GeneratedTasks(seed=NAME, split="test", name=NAME, solved=False)
     for index in range(0, len(tasks), 20):
         assert (source[index].id, source[index].digest) == (tasks[index].id, tasks[index].reference.digest)
-    made, shipped = finish(source[100]), tasks[100]
-    for answer in "optimum", "lazy", "lazy_regret":
-        assert getattr(made.reference, answer) == pytest.approx(getattr(shipped.reference, answer))
-    for mode, stored in shipped.meta["baselines"].items():
-        assert made.meta["baselines"][mode] == pytest.approx(stored, abs=0.02)  # optima need not be unique
+    assert_same_answers(finish(source[100]), tasks[100])
 
 
 def test_it_is_small_on_disk_and_gives_narrow_intervals(tasks):
