@@ -12,7 +12,7 @@ from tokenizers import CompiledTokenizer, Tokenizer
 import floodgate
 from benchmarks.briefing_reader import answer
 from floodgate.episodes import outlook, start_episode
-from oracle.table import format_table
+from oracle.cli.table import format_table
 
 TOKENIZERS = {"GPT-2": "openai-community/gpt2", "SmolLM2": "HuggingFaceTB/SmolLM2-135M-Instruct"}
 

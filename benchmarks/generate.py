@@ -14,8 +14,8 @@ import click
 from benchmarks.measuring import python
 from benchmarks.textbook import textbook_regrets, textbook_value
 from floodgate.generator import GeneratedTasks
+from oracle.cli.table import format_table
 from oracle.flood.answers import held_releases
-from oracle.table import format_table
 from sim.flood.observation import observe
 from sim.flood.task import FloodTask
 

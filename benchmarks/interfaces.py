@@ -40,7 +40,7 @@ from benchmarks.serving import serving
 from floodgate.episodes import start_episode
 from floodgate.generator import GeneratedTasks
 from floodgate.supply import Action, ReservoirEnv
-from oracle.flood.warm import WARM_STARTS
+from oracle.flood.fast.warm import WARM_STARTS
 from sim.schema import Mode
 
 SIZES = {

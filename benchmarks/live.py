@@ -19,7 +19,7 @@ import numpy as np
 import floodgate
 from benchmarks.measuring import noisy_optima, show
 from benchmarks.textbook import Persistent, textbook_regrets
-from oracle.flood.warm import WARM_STARTS
+from oracle.flood.fast.warm import WARM_STARTS
 from sim.schema import Array
 
 GROUP = 64

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import floodgate
-from oracle.table import format_table
+from oracle.cli.table import format_table
 from sim.flood.rules import make_legal
 from sim.schema import Array
 

@@ -15,11 +15,11 @@ import numpy as np
 import floodgate
 from benchmarks.measuring import show
 from floodgate.agents import FLOOD_AGENTS
-from floodgate.builder.basin import Basin, load_basin
+from floodgate.basins import Basin, load_basin
 from floodgate.builder.tasks import Builder, Window
-from oracle.batch import run_jobs
-from sim.files import shipped_data
+from oracle.cli.batch import run_jobs
 from sim.flood.physics import hold
+from sim.io.files import shipped_data
 
 FLOODS = {
     "4 dams, 40 steps, 8 scenarios": {},

@@ -21,7 +21,7 @@ from openenv.core.env_server import Action, Environment, Observation, State, cre
 from floodgate import load_task
 from floodgate.server import create_app
 from floodgate.server.listening import listen, run, url_of
-from oracle.table import format_table
+from oracle.cli.table import format_table
 
 TASK = load_task("task3_hard-0")
 SIZE = TASK.network.size

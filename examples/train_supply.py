@@ -16,7 +16,7 @@ import numpy as np
 import floodgate
 from floodgate.agents.supply import greedy
 from floodgate.supply import ReservoirEnv
-from oracle.batch import exit_on_fault
+from oracle.cli.batch import exit_on_fault
 from sim.extras import needs_extra
 
 with exit_on_fault(), needs_extra("gym"):

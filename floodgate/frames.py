@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from floodgate import places
-from floodgate.runs import Run, compare
+from floodgate.review import places
+from floodgate.review.traces import flood_trace, read_releases, supply_trace
+from floodgate.runs import Run
 from floodgate.runs.comparison import Board
-from floodgate.traces import flood_trace, read_releases, supply_trace
 from oracle.flood.answers import FloodSolution
 from oracle.supply.answers import SupplySolution
 from scoring.explanation import Explanation
@@ -83,22 +83,6 @@ def outcome(task: Task, submission: Mapping[str, Any]) -> pd.DataFrame:
     }
     at_gauges = {"flow_cfs": trace.flow_cfs, "stage_ft": _feet(places.gauges(task), trace.flow_cfs)}
     return _labelled(task, _by_place(task, 0, at_dams, at_gauges))
-
-
-def summary(run: Run) -> dict[str, Any]:
-    """A run in a few facts, with the figures of its board."""
-    settings, task_set = run.index.settings, run.index.task_set
-    [standing] = compare([run]).sections[0].standings
-    return {
-        "player": settings.model or settings.agent,
-        "releases": {told.label: told.note for told in settings.agent_provenance} or None,
-        "tasks": f"{task_set.name}, {settings.mode} mode",
-        "data": {told.label: told.note for told in task_set.provenance},
-        "graded": f"{standing.completed} of {standing.total}",
-        "mean reward": standing.reward.mean,
-        "95% interval": standing.reward.interval,
-        "by storm": standing.reward.by_storm or None,
-    }
 
 
 def _feet(these: Sequence[places.Place], amounts: Array) -> Array:

@@ -16,9 +16,9 @@ from oracle.flood.answers import FloodSolution, held_releases
 from oracle.flood.model import two_stage_model
 from oracle.solution import Solution
 from oracle.supply.model import hindsight_model
-from sim.files import unwritable
 from sim.flood.observation import decisions, observe
 from sim.flood.task import FloodTask
+from sim.io.files import unwritable
 from sim.tasks import Task
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import click
 
-from oracle.batch import (
+from oracle.cli.batch import (
     FAULTS,
     Item,
     Progress,
@@ -22,9 +22,9 @@ from oracle.batch import (
 )
 from oracle.errors import SolverError
 from oracle.solution import solve, with_reference
-from sim.documents import Document
 from sim.errors import InputError, located
-from sim.files import together, writing
+from sim.io.documents import Document
+from sim.io.files import together, writing
 from sim.schema import MODES, Mode
 from sim.tasks import TaskFile, parse_task, task_line
 

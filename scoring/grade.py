@@ -13,11 +13,20 @@ from typing import Any, NamedTuple
 
 import click
 
-from oracle.batch import Item, Progress, Report, Workers, exit_on_fault, jobs_option, json_option, run_jobs
+from oracle.cli.batch import (
+    Item,
+    Progress,
+    Report,
+    Workers,
+    exit_on_fault,
+    jobs_option,
+    json_option,
+    run_jobs,
+)
 from scoring.grading import Fault, grade_each, stale_reference
 from scoring.reward import Grade
-from sim.documents import Document
 from sim.errors import InputError, located
+from sim.io.documents import Document
 from sim.runs import read_submissions
 from sim.schema import MODES, Mode
 from sim.tasks import ShippedTasks, TaskFile, known_tasks, parse_task

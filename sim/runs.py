@@ -10,9 +10,9 @@ from typing import Annotated, Literal, Self, TypeAlias
 from pydantic import ConfigDict, Field, model_validator
 from pydantic_core import to_json
 
-from sim.documents import MOST_BYTES, Document, read_documents
 from sim.errors import InputError, located
-from sim.files import PathLike, reading, shipped_sets, writing
+from sim.io.documents import MOST_BYTES, Document, read_documents
+from sim.io.files import PathLike, reading, shipped_sets, writing
 from sim.schema import Cost, Count, Format, Meta, Mode, Name, Schema
 
 INDEX = "index.json"

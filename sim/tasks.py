@@ -9,10 +9,10 @@ from typing import Any, TypeAlias
 
 from pydantic_core import to_json
 
-from sim.documents import Document, Spool, read_documents
 from sim.errors import InputError, located, unknown
-from sim.files import STANDARD_INPUT, PathLike, shipped_sets, writing
 from sim.flood.task import FloodTask
+from sim.io.documents import Document, Spool, read_documents
+from sim.io.files import STANDARD_INPUT, PathLike, shipped_sets, writing
 from sim.schema import FORMAT
 from sim.supply.task import SupplyTask
 

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from click.testing import CliRunner
 
-from floodgate.builder.basin import Basin
-from floodgate.builder.record import Record
+from floodgate.basins import Basin
 from floodgate.cli import main
+from floodgate.records.record import Record
 
 RELEASE, POOL = "T1-LAKE.Flow.Ave.1Hour.1Hour.rev", "P1-LAKE.Elev-Pool.Inst.1Hour.0.rev"
 SITE = "USGS-03431500"

@@ -36,7 +36,7 @@ def test_the_wheel_holds_every_file_and_works_outside_the_checkout(tmp_path):
 
     away = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(site)}}
     where = subprocess.check_output(
-        [sys.executable, "-c", "import sim.files as f; print(f.shipped_data())"], **away
+        [sys.executable, "-c", "import sim.io.files as f; print(f.shipped_data())"], **away
     )
     assert where.decode().startswith(str(site))
     solved = run("oracle.solve", "flood-v1-sample", "--task", "cumberland-2025-04-02-base", "--json", **away)

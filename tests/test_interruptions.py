@@ -18,11 +18,11 @@ from pathlib import Path
 
 import pytest
 
-from floodgate.builder.basin import load_basin
-from floodgate.builder.record import read_record
-from floodgate.builder.starter import write_starter
+from floodgate.basins import load_basin
+from floodgate.cli.init import write_starter
+from floodgate.records.record import read_record
 from floodgate.runs import load_run
-from sim.files import shipped_data
+from sim.io.files import shipped_data
 from tests.agencies import Agencies
 from tests.basins import one_dam, random_fields
 from tests.commands import write_lines

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import floodgate
-from floodgate.builder.basin import load_basin
+from floodgate.basins import load_basin
 from floodgate.runs import load_run
 from tests.commands import json_lines, run
 

@@ -12,11 +12,11 @@ import click
 import numpy as np
 import pandas as pd
 
-from floodgate.builder.basin import Basin, write_basin
-from floodgate.builder.network import arriving, build_network
-from floodgate.builder.record import write_record
-from oracle.batch import exit_on_fault
-from sim.files import together
+from floodgate.basins import Basin, write_basin
+from floodgate.basins.network import arriving, build_network
+from floodgate.records.record import write_record
+from oracle.cli.batch import exit_on_fault
+from sim.io.files import together
 
 
 def describe(tables: Path) -> dict[str, Any]:

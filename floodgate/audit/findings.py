@@ -12,7 +12,7 @@ from scipy import stats
 
 from floodgate.audit.ranks import flatness
 from floodgate.audit.tricks import Variant
-from oracle.table import format_table
+from oracle.cli.table import format_table
 from sim.schema import MODES, Array, Mode
 
 BLIND_LIMIT = 0.35

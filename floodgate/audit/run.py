@@ -13,11 +13,11 @@ from floodgate.audit.blind import Policy, search
 from floodgate.audit.findings import Audit, Probe, summarise
 from floodgate.audit.ranks import rank_shares
 from floodgate.audit.tricks import Grader, gains
-from oracle.batch import Workers, run_jobs
+from oracle.cli.batch import Workers, run_jobs
 from oracle.solution import with_reference
 from sim.errors import InputError, located
-from sim.files import PathLike
 from sim.flood.task import FloodTask
+from sim.io.files import PathLike
 from sim.schema import MODES, Mode
 from sim.tasks import Task, TaskFile, parse_task
 

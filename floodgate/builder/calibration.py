@@ -14,7 +14,8 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import least_squares
 
-from floodgate.builder.forecasts import ForecastErrors, draw_forecasts
+from floodgate.basins.forecast_errors import ForecastErrors
+from floodgate.builder.forecasts import draw_forecasts
 from sim.schema import Array
 
 # One place with daily flows says nothing of the other two parameters.

@@ -11,12 +11,12 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
+from floodgate.basins.network import arriving
 from floodgate.builder.forecasts import draw_forecasts, side_by_side
-from floodgate.builder.issued import Forecasts, Issue
-from floodgate.builder.network import arriving
-from floodgate.builder.record import Record
-from floodgate.builder.series import HOUR
 from floodgate.builder.tasks import Builder
+from floodgate.records.issued import Forecasts, Issue
+from floodgate.records.record import Record
+from floodgate.records.series import HOUR
 from sim.errors import InputError
 from sim.flood.physics import hold
 from sim.schema import Array

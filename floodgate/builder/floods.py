@@ -8,9 +8,9 @@ from datetime import datetime
 import numpy as np
 
 from floodgate.builder.history import cut_window
-from floodgate.builder.record import Record
 from floodgate.builder.tasks import Builder
 from floodgate.builder.tiers import Tier
+from floodgate.records.record import Record
 from sim.errors import InputError
 from sim.schema import Array
 

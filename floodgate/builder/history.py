@@ -8,14 +8,14 @@ from datetime import date, datetime, time
 import numpy as np
 
 from floodgate.agents.rule_curve import rule_curve
+from floodgate.basins.lookups import look_up
+from floodgate.basins.provenance import NOTES, least_real
+from floodgate.basins.sites import BasinDam
 from floodgate.builder.centring import Centring
-from floodgate.builder.issued import Forecasts
-from floodgate.builder.lookups import look_up
-from floodgate.builder.provenance import NOTES, least_real
-from floodgate.builder.record import Record
-from floodgate.builder.sites import BasinDam
 from floodgate.builder.tasks import Builder, Window
 from floodgate.builder.tiers import Tier
+from floodgate.records.issued import Forecasts
+from floodgate.records.record import Record
 from sim.errors import InputError, located
 from sim.flood.observation import play
 from sim.flood.task import FloodTask

@@ -9,14 +9,14 @@ from contextlib import nullcontext
 import numpy as np
 
 from floodgate.agents import baseline_rewards
-from oracle.batch import FAULTS, Item, Progress, Report, run_jobs
+from oracle.cli.batch import FAULTS, Item, Progress, Report, run_jobs
 from oracle.flood.answers import held_releases
 from oracle.solution import solve, with_reference
 from sim.errors import InputError
-from sim.files import PathLike, together, writing
 from sim.flood.physics import simulate
 from sim.flood.rules import storage_excess
 from sim.flood.task import FloodTask
+from sim.io.files import PathLike, together, writing
 from sim.schema import Meta, Mode
 from sim.tasks import task_line
 

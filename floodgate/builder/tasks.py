@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from floodgate.builder.basin import Basin
+from floodgate.basins import Basin
+from floodgate.basins.lookups import Pairs
+from floodgate.basins.network import build_network
+from floodgate.basins.sites import BasinDam, BasinGauge
 from floodgate.builder.forecasts import draw_forecasts, passable_share, side_by_side, within_design_flood
-from floodgate.builder.lookups import Pairs
-from floodgate.builder.network import build_network
-from floodgate.builder.sites import BasinDam, BasinGauge
 from sim.errors import InputError
 from sim.flood.rules import ramp_origin
 from sim.flood.task import MOST_SCENARIOS, FloodTask

@@ -12,7 +12,8 @@ class _Subcommands(click.Group):
     """Imports only the subcommand that is asked for, so that each starts quickly."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [module.name for module in pkgutil.iter_modules(__path__) if not module.name.startswith("_")]
+        modules = pkgutil.iter_modules(__path__)
+        return [module.name for module in modules if not (module.ispkg or module.name.startswith("_"))]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in self.list_commands(ctx):

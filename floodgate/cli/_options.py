@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 
 import click
 
-from oracle.table import printable
+from oracle.cli.table import printable
 from sim.errors import InputError
-from sim.files import PathLike
+from sim.io.files import PathLike
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
@@ -30,7 +30,7 @@ def day_or_time(text: str) -> date | datetime:
 
 
 def curation_options(*, dates_required: bool) -> Callable[[Command], Command]:
-    """Each is a field of `floodgate.curation.settings.Settings`, except `--out`."""
+    """Each is a field of `floodgate.records.curation.settings.Settings`, except `--out`."""
     day: dict[str, Any] = {"type": day_or_time, "required": dates_required, "metavar": "DATE"}
     options = [
         click.option("--from", "first", help="The first day, in UTC, or a time.", **day),

@@ -7,7 +7,7 @@ import sys
 
 import click
 
-from oracle.batch import Progress, Workers, exit_on_fault, jobs_option
+from oracle.cli.batch import Progress, Workers, exit_on_fault, jobs_option
 
 HOLE_FOUND = 1
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 from pydantic_core import to_json
 
-from oracle.batch import exit_on_fault
+from oracle.cli.batch import exit_on_fault
 from sim.runs import indexes_under
 
 

@@ -8,7 +8,7 @@ import click
 
 from floodgate.builder.tiers import TIERS
 from floodgate.cli._options import basin_option, check_distinct, day_or_time, note
-from oracle.batch import exit_on_fault, jobs_option, json_option
+from oracle.cli.batch import exit_on_fault, jobs_option, json_option
 from sim.errors import InputError, located
 from sim.flood.network import MOST_STEPS
 from sim.flood.task import MOST_SCENARIOS
@@ -78,13 +78,13 @@ def command(
     jobs: int,
 ) -> None:
     """Build solved flood tasks from a basin and a record of its flows."""
-    from floodgate.builder.basin import load_basin
+    from floodgate.basins import load_basin
     from floodgate.builder.floods import largest_floods
     from floodgate.builder.history import recorded_tasks
-    from floodgate.builder.issued import Forecasts
-    from floodgate.builder.record import read_record
     from floodgate.builder.sets import write_set
     from floodgate.builder.tasks import SCENARIOS, Builder
+    from floodgate.records.issued import Forecasts
+    from floodgate.records.record import read_record
 
     if not starts and not largest:
         raise InputError("say when the tasks start, with --start DATE or --largest N")

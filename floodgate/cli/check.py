@@ -6,8 +6,8 @@ import sys
 
 import click
 
-from oracle.batch import REFUSED, exit_on_fault
-from oracle.table import printable
+from oracle.cli.batch import REFUSED, exit_on_fault
+from oracle.cli.table import printable
 from sim.schema import MODES, Mode
 
 
@@ -22,7 +22,7 @@ def command(
     files: tuple[str, ...], basin: str | None, tasks: str | None, task_id: str | None, mode: Mode
 ) -> None:
     """Explain what is wrong with a basin, record, forecast file, task or submission."""
-    from floodgate.checks.files import Context, check_file
+    from floodgate.cli.checks.files import Context, check_file
 
     faulty = False
     for file in files:

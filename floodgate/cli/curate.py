@@ -7,12 +7,12 @@ from typing import Any
 
 import click
 
-from floodgate.builder.provenance import NOTES, Label
+from floodgate.basins.provenance import NOTES, Label
 from floodgate.cli._options import basin_option, check_distinct, curation_options
-from oracle.batch import exit_on_fault
-from oracle.table import printable
+from oracle.cli.batch import exit_on_fault
+from oracle.cli.table import printable
 from sim.errors import located
-from sim.files import together
+from sim.io.files import together
 
 
 @click.command()
@@ -32,12 +32,12 @@ def command(files: tuple[str, ...], basin_file: str, out: Path, label: Label, **
 
     PLACE is the dam or gauge of a file whose headers leave it out.
     """
-    from floodgate.builder.basin import load_basin
-    from floodgate.builder.columns import place_named
-    from floodgate.curation.curate import curate
-    from floodgate.curation.measured import read_measurements
-    from floodgate.curation.report import BASIN, RECORD, REPORT, write_folder
-    from floodgate.curation.settings import Settings
+    from floodgate.basins import load_basin
+    from floodgate.records.columns import place_named
+    from floodgate.records.curation.curate import curate
+    from floodgate.records.curation.measured import read_measurements
+    from floodgate.records.curation.report import BASIN, RECORD, REPORT, write_folder
+    from floodgate.records.curation.settings import Settings
 
     settings, basin = Settings(**options), load_basin(basin_file)
     sources: list[tuple[str | None, str]] = []

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import click
 
-from oracle.batch import (
+from oracle.cli.batch import (
     FAULTS,
     Item,
     Progress,
@@ -18,8 +18,8 @@ from oracle.batch import (
     json_option,
     run_jobs,
 )
-from sim.documents import Document, read_documents
 from sim.errors import InputError, located
+from sim.io.documents import Document, read_documents
 from sim.tasks import ShippedTasks, TaskFile, known_tasks, parse_task
 
 
@@ -31,7 +31,7 @@ class _Job(NamedTuple):
 
 
 def _explain(job: _Job) -> tuple[Item, str]:
-    from floodgate.explaining import describe, describe_task
+    from floodgate.review.explanations import describe, describe_task
     from scoring.explanation import explain, explain_task
 
     try:

@@ -8,11 +8,11 @@ from typing import Any
 import click
 
 from floodgate.cli._options import Command, basin_option, check_distinct, curation_options
-from oracle.batch import Progress, exit_on_fault
-from oracle.table import printable
+from oracle.cli.batch import Progress, exit_on_fault
+from oracle.cli.table import printable
 from sim.errors import located
 from sim.extras import needs_extra
-from sim.files import together
+from sim.io.files import together
 
 ADDRESSES = {
     "CWMS": "https://cwms-data.usace.army.mil/cwms-data/",
@@ -43,13 +43,13 @@ def _address_options(command: Command) -> Command:
 @exit_on_fault()
 def command(basin_file: str, out: Path, retries: int, **options: Any) -> None:
     """Fetch a basin's record and river forecasts from the agencies, and curate them."""
-    from floodgate.builder.basin import load_basin
-    from floodgate.curation.report import BASIN, FORECASTS, RECORD, REPORT
-    from floodgate.curation.settings import Settings
+    from floodgate.basins import load_basin
+    from floodgate.records.curation.report import BASIN, FORECASTS, RECORD, REPORT
+    from floodgate.records.curation.settings import Settings
 
     with needs_extra("data"):
-        from floodgate.agencies.fetch import check_sources, fetch
-        from floodgate.agencies.service import Service
+        from floodgate.records.agencies.fetch import check_sources, fetch
+        from floodgate.records.agencies.service import Service
 
     services = {n: Service(n, options.pop(f"{n.lower()}_url"), out / "raw", retries) for n in ADDRESSES}
     settings = Settings(**options)

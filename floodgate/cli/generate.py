@@ -10,9 +10,9 @@ from typing import Any
 import click
 
 from floodgate.cli._options import check_distinct, note
-from oracle.batch import REFUSED, Workers, exit_on_fault, jobs_option
+from oracle.cli.batch import REFUSED, Workers, exit_on_fault, jobs_option
 from sim.errors import InputError
-from sim.files import together, writing
+from sim.io.files import together, writing
 
 
 def number_or_range(text: str) -> tuple[int, int]:

@@ -7,8 +7,25 @@ from pathlib import Path
 
 import click
 
-from oracle.batch import exit_on_fault
-from sim.files import together
+from floodgate.basins import write_basin
+from floodgate.basins.starter import BASIN, starter_record
+from floodgate.records.record import write_record
+from oracle.cli.batch import exit_on_fault
+from sim.errors import InputError
+from sim.io.files import together
+
+
+def write_starter(folder: Path) -> tuple[Path, Path]:
+    """Returns the basin's file and the record's."""
+    basin, record = folder / "basin.json", folder / "record.csv"
+    for path in basin, record:
+        if path.exists():
+            raise InputError(f"{path}: already exists, and is left as it is: name another folder")
+    times, columns = starter_record()
+    with together(basin, record):
+        write_basin(basin, BASIN)
+        write_record(record, times, {"label": "assumed"}, columns)
+    return basin, record
 
 
 @click.command()
@@ -16,11 +33,9 @@ from sim.files import together
 @exit_on_fault()
 def command(folder: Path) -> None:
     """Write a small working basin and its record into DIR, to edit into your own."""
-    from floodgate.builder.starter import write_starter
-
-    with together(folder / "basin.json", folder / "record.csv"):
-        basin, record = (shlex.quote(str(path)) for path in write_starter(folder))
-    tasks = shlex.quote(str(folder / "tasks.jsonl"))
+    basin, record, tasks = (
+        shlex.quote(str(path)) for path in (*write_starter(folder), folder / "tasks.jsonl")
+    )
     click.echo(
         f"Wrote {basin} and {record}. Edit them, and then:\n\n"
         f"  floodgate check {basin} {record}\n"

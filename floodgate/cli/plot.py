@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from oracle.batch import exit_on_fault
+from oracle.cli.batch import exit_on_fault
 from sim.schema import MODES, Mode
 
 
@@ -50,7 +50,7 @@ def _figure(
     board: bool,
 ) -> Any:
     from floodgate import plots
-    from floodgate.reviewing import baseline, read_submission
+    from floodgate.review.reviews import baseline, read_submission
     from floodgate.runs import load_run
     from sim.runs import indexes_under
     from sim.tasks import load_task

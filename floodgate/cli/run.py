@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import click
 from click.core import ParameterSource
 
-from oracle.batch import REFUSED, Workers, exit_on_fault, jobs_option
-from oracle.table import printable
+from oracle.cli.batch import REFUSED, Workers, exit_on_fault, jobs_option
+from oracle.cli.table import printable
 from sim.errors import InputError, located
 from sim.extras import needs_extra
 from sim.runs import INDEX, MOST_REPEATS, Settings

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import click
 
-from oracle.batch import exit_on_fault
+from oracle.cli.batch import exit_on_fault
 
 
 @click.command()
@@ -12,6 +12,6 @@ from oracle.batch import exit_on_fault
 @exit_on_fault()
 def command(name: str) -> None:
     """Print the JSON Schema of a basin, a task or a submission."""
-    from floodgate.checks.schemas import schema_text
+    from floodgate.cli.checks.schemas import schema_text
 
     click.echo(schema_text(name), nl=False)

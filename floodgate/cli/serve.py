@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from oracle.batch import exit_on_fault
+from oracle.cli.batch import exit_on_fault
 
 
 @click.command()
@@ -74,8 +74,8 @@ def command(
     sys.modules.setdefault("gradio", None)  # type: ignore[arg-type]
     with exit_on_fault():
         from floodgate.generator.recipes import read_recipe
-        from floodgate.generator.serving import GeneratedCatalog
         from floodgate.server import create_app
+        from floodgate.server.generated import GeneratedCatalog
         from floodgate.server.listening import is_loopback, listen, run, url_of
 
         listeners = [listen(host, port) for port in dict.fromkeys(ports)]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import click
 
-from oracle.batch import (
+from oracle.cli.batch import (
     FAULTS,
     Item,
     Progress,
@@ -16,8 +16,8 @@ from oracle.batch import (
     run_jobs,
 )
 from scoring.verification import verify
-from sim.documents import Document
 from sim.errors import InputError, located
+from sim.io.documents import Document
 from sim.tasks import TaskFile, parse_task
 
 

@@ -1,1 +1,1 @@
-"""The shipped basin: the reconstruction of its 2025 floods, and the sample set made from it."""
+"""The recipes of the sets on the Cumberland, which `python -m floodgate.cumberland` follows."""

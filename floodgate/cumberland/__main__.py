@@ -6,14 +6,14 @@ from pathlib import Path
 
 import click
 
-from floodgate.builder.basin import load_basin
-from floodgate.builder.record import write_record
+from floodgate.basins import load_basin
+from floodgate.basins.cumberland.reconstruction import SEED, TIMES, comparison, reconstruct
 from floodgate.builder.sets import write_set
 from floodgate.cumberland.real import real_tasks
-from floodgate.cumberland.reconstruction import SEED, TIMES, comparison, reconstruct
 from floodgate.cumberland.sample import sample_tasks
-from oracle.batch import exit_on_fault, jobs_option
-from sim.files import shipped_data
+from floodgate.records.record import write_record
+from oracle.cli.batch import exit_on_fault, jobs_option
+from sim.io.files import shipped_data
 
 
 @click.group()

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from pathlib import Path
 
-from floodgate.builder.basin import load_basin
+from floodgate.basins import load_basin
 from floodgate.builder.history import recorded_tasks
-from floodgate.builder.issued import Forecasts
-from floodgate.builder.record import read_record
 from floodgate.builder.tasks import Builder
 from floodgate.builder.tiers import TIERS
 from floodgate.cumberland.sample import STARTS
-from floodgate.curation.report import BASIN, FORECASTS, RECORD
+from floodgate.records.curation.report import BASIN, FORECASTS, RECORD
+from floodgate.records.issued import Forecasts
+from floodgate.records.record import read_record
 from sim.errors import InputError
 from sim.flood.task import FloodTask
 

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from datetime import date
 from pathlib import Path
 
-from floodgate.builder.basin import load_basin
+from floodgate.basins import load_basin
 from floodgate.builder.history import recorded_tasks
-from floodgate.builder.record import read_record
 from floodgate.builder.tasks import Builder
 from floodgate.builder.tiers import TIERS
+from floodgate.records.record import read_record
 from sim.flood.task import FloodTask
 
 STARTS = (*(date(2025, 2, day) for day in range(13, 17)), *(date(2025, 4, day) for day in range(1, 5)))

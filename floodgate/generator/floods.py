@@ -6,7 +6,7 @@ import threading
 
 from cachetools import LRUCache, cached
 
-from floodgate.builder.basin import Basin
+from floodgate.basins import Basin
 from floodgate.builder.forecasts import passable_share, within_design_flood
 from floodgate.builder.sets import holding_is_legal
 from floodgate.generator.redraws import Redraw, require_gain

@@ -8,9 +8,9 @@ from pydantic import StrictInt
 
 from floodgate.generator.seeds import read_seed
 from floodgate.generator.source import Difficulty, GeneratedTasks, Kind, Split
-from sim.documents import read_documents
 from sim.errors import InputError, located
-from sim.files import PathLike
+from sim.io.documents import read_documents
+from sim.io.files import PathLike
 from sim.schema import Count, Name, Schema
 
 

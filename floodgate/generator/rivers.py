@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from floodgate.builder.basin import Basin
+from floodgate.basins import Basin
 from floodgate.generator.seeds import Key
 from sim.errors import InputError
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from sim.errors import InputError
-from sim.files import PathLike, reading
+from sim.io.files import PathLike, reading
 
 PRIVATE_LENGTH = 32  # characters; a shorter seed may be found by trying them all
 LONGEST = 4096

@@ -10,11 +10,11 @@ from typing import NamedTuple
 from floodgate.builder.sets import finish
 from floodgate.generator.source import GeneratedTasks
 from floodgate.supply.shipped import finished
-from oracle.batch import FAULTS, Progress, Workers, run_jobs
-from oracle.table import printable
+from oracle.cli.batch import FAULTS, Progress, Workers, run_jobs
+from oracle.cli.table import printable
 from sim.errors import located
-from sim.files import PathLike, writing
 from sim.flood.task import FloodTask
+from sim.io.files import PathLike, writing
 from sim.tasks import task_line
 
 

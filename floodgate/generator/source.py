@@ -9,7 +9,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property, partial
 from typing import Literal, Self, get_args, overload
 
-from floodgate.builder.basin import Basin, load_basin
+from floodgate.basins import Basin, load_basin
 from floodgate.generator.floods import draw_flood
 from floodgate.generator.redraws import Redraw
 from floodgate.generator.rivers import MOST_DAMS, random_basin
@@ -17,7 +17,7 @@ from floodgate.generator.seeds import Key
 from floodgate.generator.storms import SEVERITIES
 from floodgate.generator.supplies import draw_supply
 from sim.errors import InputError
-from sim.files import PathLike, shipped_data
+from sim.io.files import PathLike, shipped_data
 from sim.schema import Meta
 from sim.tasks import Task
 

@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from floodgate.builder.basin import Basin, BasinGauge
+from floodgate.basins import Basin
+from floodgate.basins.sites import BasinGauge
 from floodgate.builder.tasks import Builder, Window
 from floodgate.generator.seeds import Key
 from sim.flood.network import AF_PER_CFS_HOUR

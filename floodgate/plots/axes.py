@@ -10,8 +10,8 @@ import numpy as np
 from matplotlib import ticker
 from matplotlib.axes import Axes
 
-from floodgate.places import Place
 from floodgate.plots.panels import GREY, SMALL
+from floodgate.review.places import Place
 from sim.schema import Array
 
 

@@ -9,20 +9,20 @@ from typing import Any
 
 import matplotlib.figure
 
-from floodgate import places
 from floodgate.agents.flood import hold
 from floodgate.plots import flood, supply
 from floodgate.plots.panels import WIDTH, Figure, Panel, marks, render, sheet
 from floodgate.plots.river import river_panel
 from floodgate.plots.scores import board_panels, regret_panel, rewards_panel, words_panel
-from floodgate.reviewing import Review
+from floodgate.review import places
+from floodgate.review.reviews import Review
+from floodgate.review.traces import flood_trace, read_releases, supply_trace
 from floodgate.runs import Run, compare
 from floodgate.runs.comparison import Board
-from floodgate.traces import flood_trace, read_releases, supply_trace
 from sim.errors import InputError
-from sim.files import PathLike, writing
 from sim.flood.observation import decisions, happen, observe, play
 from sim.flood.task import FloodTask
+from sim.io.files import PathLike, writing
 from sim.schema import Mode
 from sim.tasks import Task, as_task
 

@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 
-from floodgate import places
-from floodgate.places import STAGES, Place
 from floodgate.plots.axes import amount_axis, date_axis, name_levels
 from floodgate.plots.panels import BLUE, GREY, PALE, RED, Mark, Panel
-from floodgate.traces import Trace, flood_trace
+from floodgate.review import places
+from floodgate.review.places import STAGES, Place
+from floodgate.review.traces import Trace, flood_trace
 from sim.errors import InputError, unknown
 from sim.flood.observation import Observation
 from sim.flood.physics import hold, simulate

@@ -20,7 +20,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from oracle.table import printable
+from oracle.cli.table import printable
 
 # Okabe and Ito's colours. Lines also differ in their dashes, and bands in their lightness.
 BLUE, SKY, GREEN, PURPLE, RED, ORANGE = "#0072B2", "#56B4E9", "#009E73", "#CC79A7", "#D55E00", "#E69F00"

@@ -7,8 +7,8 @@ from itertools import pairwise
 
 from matplotlib.axes import Axes
 
-from floodgate import places
 from floodgate.plots.panels import BLUE, GREY, ORANGE, SKY, SMALL, Panel, literal
+from floodgate.review import places
 from sim.flood.task import FloodTask
 
 

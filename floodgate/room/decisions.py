@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from cachetools import LRUCache, cached
 
-from floodgate import places
 from floodgate.agents.flood import hold
 from floodgate.episodes import Episode, FloodEpisode, SupplyEpisode
 from floodgate.plots import flood, supply
 from floodgate.plots.river import river_panel
+from floodgate.review import places
+from floodgate.review.traces import read_releases, supply_trace
 from floodgate.room.pages import Visit, about, charts, image
-from floodgate.traces import read_releases, supply_trace
 from sim.flood.task import FloodTask
 from sim.schema import Array
 from sim.supply.physics import simulate, total_cost

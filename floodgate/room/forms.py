@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from floodgate import places
 from floodgate.episodes import FloodEpisode, SupplyEpisode
 from floodgate.episodes.replies import read_number
+from floodgate.review import places
 from sim.errors import InputError
 from sim.flood.rules import (
     Violation,

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from floodgate import places
 from floodgate.plots import flood, supply
 from floodgate.plots.panels import Panel, svg
+from floodgate.review import places
 from floodgate.server.catalog import Catalog
 from sim.errors import InputError
 from sim.flood.task import FloodTask

@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import PositiveInt, TypeAdapter, ValidationError
 
 from floodgate.episodes import Episode, FloodEpisode, SupplyEpisode, start_episode
-from floodgate.reviewing import Review, oracle
+from floodgate.review.reviews import Review, oracle
 from floodgate.room.decisions import decision_view
 from floodgate.room.forms import ReleaseForm, TransferForm
 from floodgate.room.pages import Page, Visit, task_choices

@@ -12,15 +12,15 @@ from urllib.parse import urlencode
 from cachetools import LRUCache, cached
 from pydantic_core import to_json
 
-from floodgate import places
 from floodgate.episodes import start_episode
 from floodgate.plots.figures import scene_of
 from floodgate.plots.scores import regret_panel
-from floodgate.reviewing import Review
+from floodgate.review import places
+from floodgate.review.reviews import Review
+from floodgate.review.traces import read_releases, supply_trace
 from floodgate.room.decisions import decision_view
 from floodgate.room.pages import Page, Visit, about, charts, data_url, image
 from floodgate.runs import Transcript
-from floodgate.traces import read_releases, supply_trace
 from sim.flood.task import FloodTask
 from sim.schema import Array
 from sim.tasks import Task

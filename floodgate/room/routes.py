@@ -20,7 +20,7 @@ from floodgate.room.pages import Page, Visit
 from floodgate.server.sockets import MOST_MESSAGE_SIZE
 from sim.errors import InputError
 from sim.extras import needs_extra
-from sim.files import PathLike
+from sim.io.files import PathLike
 
 MOST_WAITING = 32
 

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from pydantic_core import from_json, to_json
 
 from floodgate.episodes import start_episode
-from floodgate.reviewing import read_submission
+from floodgate.review.reviews import read_submission
 from floodgate.room.pages import Page, Visit, task_choices
 from floodgate.room.replay import Replay
 from floodgate.room.review import failure_of

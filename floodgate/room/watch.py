@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from floodgate.agents import FLOOD_AGENTS, SUPPLY_AGENTS
-from floodgate.reviewing import baseline
+from floodgate.review.reviews import baseline
 from floodgate.room.pages import Page, Visit
 from floodgate.room.play import choices
 from floodgate.room.replay import Replay

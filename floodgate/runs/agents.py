@@ -21,9 +21,9 @@ from floodgate.runs.running import Due
 from floodgate.runs.secrets import Redactor
 from floodgate.runs.selection import Selection, distinct
 from floodgate.runs.transcript import Transcript, TranscriptTurn, recorded_commit, transcript_of
-from oracle.batch import Workers, run_jobs
-from sim.documents import Document
+from oracle.cli.batch import Workers, run_jobs
 from sim.errors import InputError, unknown
+from sim.io.documents import Document
 from sim.runs import Settings
 from sim.schema import digest_of
 from sim.tasks import parse_task

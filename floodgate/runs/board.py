@@ -7,7 +7,7 @@ from textwrap import shorten
 from typing import Any
 
 from floodgate.runs.comparison import FEWEST_STORMS, Board, Estimate, Section, Standing
-from oracle.table import format_table, plain_text
+from oracle.cli.table import format_table, plain_text
 from sim.runs import Provenance, Settings
 
 _MOST_FAILURES_SHOWN = 3

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 from floodgate.runs.folder import Run
 from sim.errors import InputError, unknown
@@ -231,3 +232,19 @@ def estimate(values: Mapping[str, float], storm_of: Callable[[str], str]) -> Est
     variance = freedom * fmean((each - mean) ** 2 for each in without)
     margin = float(stdtrit(freedom, 0.975)) * math.sqrt(variance)
     return Estimate(mean, len(values), (mean - margin, mean + margin), {})
+
+
+def summary(run: Run) -> dict[str, Any]:
+    """A run in a few facts, with the figures of its board."""
+    settings, task_set = run.index.settings, run.index.task_set
+    [standing] = compare([run]).sections[0].standings
+    return {
+        "player": settings.model or settings.agent,
+        "releases": {told.label: told.note for told in settings.agent_provenance} or None,
+        "tasks": f"{task_set.name}, {settings.mode} mode",
+        "data": {told.label: told.note for told in task_set.provenance},
+        "graded": f"{standing.completed} of {standing.total}",
+        "mean reward": standing.reward.mean,
+        "95% interval": standing.reward.interval,
+        "by storm": standing.reward.by_storm or None,
+    }

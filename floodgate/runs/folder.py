@@ -18,7 +18,7 @@ from pydantic_core import to_json
 
 from floodgate.runs.transcript import Transcript
 from sim.errors import InputError, located
-from sim.files import PathLike, unwritable, writing
+from sim.io.files import PathLike, unwritable, writing
 from sim.runs import (
     INDEX,
     EpisodeRecord,
@@ -50,7 +50,7 @@ class Run:
         return [self.records[key] for key in self.index.planned() if key in self.records]
 
     def _repr_html_(self) -> str:
-        from floodgate.frames import summary
+        from floodgate.runs.comparison import summary
         from sim.display import html_card
 
         return html_card(f"Run {self.folder.resolve().name}", summary(self))

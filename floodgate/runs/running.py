@@ -13,10 +13,10 @@ from floodgate.runs.comparison import compare
 from floodgate.runs.folder import BOARD, Recorder, Run, recording
 from floodgate.runs.selection import Selection
 from floodgate.runs.transcript import Transcript
-from oracle.batch import Progress
-from oracle.table import printable
-from sim.documents import Document
-from sim.files import write_text
+from oracle.cli.batch import Progress
+from oracle.cli.table import printable
+from sim.io.documents import Document
+from sim.io.files import write_text
 from sim.runs import RunIndex, Settings
 
 

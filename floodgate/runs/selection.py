@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from floodgate.episodes import start_episode
-from oracle.batch import Progress
-from sim.documents import Document
+from oracle.cli.batch import Progress
 from sim.errors import InputError
-from sim.files import STANDARD_INPUT, shipped_sets
+from sim.io.documents import Document
+from sim.io.files import STANDARD_INPUT, shipped_sets
 from sim.runs import Provenance, RunTask, TaskSet
 from sim.schema import Mode, digest_of
 from sim.tasks import Task, TaskFile, parse_task

@@ -19,7 +19,7 @@ from floodgate.server.messages import FloodGateAction, FloodGateObservation, Flo
 from floodgate.server.origins import OriginGuard
 from floodgate.server.sockets import MOST_MESSAGE_SIZE, SocketGuard
 from sim.errors import InputError
-from sim.files import PathLike
+from sim.io.files import PathLike
 
 MAX_SESSIONS = 256
 IDLE_SECONDS = 1800.0  # a model may think for a long time

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from cachetools import LRUCache, cached
 
-from sim.documents import Document
 from sim.errors import InputError, unknown
-from sim.files import PathLike, shipped_sets
+from sim.io.documents import Document
+from sim.io.files import PathLike, shipped_sets
 from sim.schema import Mode
 from sim.tasks import KINDS, Task, TaskFile, parse_task, task_path
 

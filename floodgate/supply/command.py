@@ -12,7 +12,7 @@ import numpy as np
 from floodgate.agents.baselines import supply_grade
 from floodgate.agents.supply import SUPPLY_AGENTS
 from floodgate.supply.shipped import FAMILIES, PROVENANCE, SEEDS, family_task, finished
-from oracle.batch import Item, Progress, Report, exit_on_fault, jobs_option, json_option, run_jobs
+from oracle.cli.batch import Item, Progress, Report, exit_on_fault, jobs_option, json_option, run_jobs
 from scoring.supply import SupplyGrade
 from sim.supply.task import SupplyTask
 from sim.tasks import write_tasks

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 from floodgate.episodes import start_episode
 from sim.errors import InputError, unknown
-from sim.files import PathLike
+from sim.io.files import PathLike
 from sim.schema import Mode
 from sim.tasks import ShippedTasks, Task, TaskFile, as_task, parse_task, task_path
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oracle.flood.compiled import stage_of
 from oracle.flood.decision import best_decision, mean_cost, two_stage_optimum, value_commit
+from oracle.flood.fast.compiled import stage_of
 from oracle.highs import Optimum, minimise
 from sim.flood.observation import Observation
 from sim.flood.physics import simulate

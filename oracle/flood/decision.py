@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oracle.flood.compiled import Stage, stage_of
-from oracle.flood.warm import WARM_STARTS, Situation, Solved
-from oracle.flood.working import first_vertex, solve
+from oracle.flood.fast.compiled import Stage, stage_of
+from oracle.flood.fast.warm import WARM_STARTS, Situation, Solved
+from oracle.flood.fast.working import first_vertex, solve
 from oracle.highs import Optimum, basis_of, minimise
 from sim.flood.observation import Observation
 from sim.flood.rules import holding, make_legal

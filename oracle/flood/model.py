@@ -1,7 +1,7 @@
 """The flood LP in Pyomo: the only statement of it.
 
 `define_scenario` is one scenario's physics. `two_stage_model` ties scenarios together through the
-commit, and is the deterministic LP when there is one scenario. `oracle.flood.compiled` turns
+commit, and is the deterministic LP when there is one scenario. `oracle.flood.fast.compiled` turns
 `template_model` into matrices once, and reaches the same LPs without Pyomo.
 """
 

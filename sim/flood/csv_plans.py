@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from sim.documents import Document
 from sim.errors import InputError, located, unknown
-from sim.files import PathLike
 from sim.flood.task import FloodTask
+from sim.io.documents import Document
+from sim.io.files import PathLike
+from sim.io.tables.csv_files import read_csv, write_csv
+from sim.io.tables.headers import name_key, split_unit, unit_size
+from sim.io.tables.numbers import read_numbers
+from sim.io.tables.table import Table
+from sim.io.tables.times import in_order, read_times, time_columns
 from sim.schema import Mode
-from sim.tables.csv_files import read_csv, write_csv
-from sim.tables.headers import name_key, split_unit, unit_size
-from sim.tables.numbers import read_numbers
-from sim.tables.table import Table
-from sim.tables.times import in_order, read_times, time_columns
 
 
 def write_plan(path: PathLike, task: object, solution: Mapping[str, Any]) -> None:

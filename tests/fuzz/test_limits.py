@@ -9,11 +9,12 @@ import zipfile
 
 import pytest
 
-from floodgate.builder import spreadsheets
-from floodgate.builder.starter import BASIN, write_starter
+from floodgate.basins.starter import BASIN
+from floodgate.cli.init import write_starter
+from floodgate.records import spreadsheets
 from sim import tasks
 from sim.errors import InputError
-from sim.tables import csv_files
+from sim.io.tables import csv_files
 from tests.basins import one_dam
 from tests.commands import run
 from tests.reservoirs import pair

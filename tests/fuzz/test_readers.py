@@ -20,11 +20,12 @@ import pytest
 from click.testing import CliRunner
 
 import floodgate
-from floodgate import places
-from floodgate.builder.basin import load_basin
-from floodgate.builder.record import read_record
-from floodgate.builder.starter import BASIN, write_starter
+from floodgate.basins import load_basin
+from floodgate.basins.starter import BASIN
 from floodgate.cli import main
+from floodgate.cli.init import write_starter
+from floodgate.records.record import read_record
+from floodgate.review import places
 from sim.flood.csv_plans import read_plan
 from sim.tasks import task_line, validate_task
 from tests.basins import one_dam, random_fields

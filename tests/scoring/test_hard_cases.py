@@ -11,7 +11,7 @@ import pyomo.environ as pyo
 import pytest
 
 import floodgate
-from oracle.batch import run_jobs
+from oracle.cli.batch import run_jobs
 from oracle.flood.answers import regrets
 from oracle.flood.decision import best_decision
 from sim.flood.observation import observe

@@ -5,7 +5,7 @@ import pytest
 
 from floodgate import InputError, grade, load_task, load_tasks, play, with_reference
 from floodgate.agents.rule_curve import control_flow, flood_pool_top, guide_storage, rule_curve
-from floodgate.builder.basin import Basin
+from floodgate.basins import Basin
 from floodgate.builder.tasks import Builder, Window
 from sim.flood.physics import simulate
 from sim.flood.rules import commit_violations

@@ -11,7 +11,7 @@ from floodgate.agents.rule_curve import rule_curve
 from floodgate.audit import audit
 from floodgate.audit.blind import Policy, quick_rewards
 from floodgate.audit.tricks import Grader
-from floodgate.builder.basin import Basin
+from floodgate.basins import Basin
 from floodgate.cli.audit import command
 from floodgate.generator import GeneratedTasks
 from sim.tasks import validate_task

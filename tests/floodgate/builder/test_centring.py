@@ -9,13 +9,13 @@ import pytest
 from click.testing import CliRunner
 
 from floodgate import load_tasks
-from floodgate.builder.basin import Basin
+from floodgate.basins import Basin
 from floodgate.builder.history import recorded_tasks
-from floodgate.builder.issued import Forecasts
-from floodgate.builder.record import read_record
 from floodgate.builder.tasks import Builder
 from floodgate.builder.tiers import TIERS
 from floodgate.cli import main
+from floodgate.records.issued import Forecasts
+from floodgate.records.record import read_record
 from sim.errors import InputError
 
 START = datetime.fromisoformat("2020-01-03T00:00-08:00")

@@ -6,8 +6,8 @@ import pytest
 from click.testing import CliRunner
 
 from floodgate import grade, load_tasks
-from floodgate.builder.basin import Basin
-from floodgate.builder.prices import Prices
+from floodgate.basins import Basin
+from floodgate.basins.prices import Prices
 from floodgate.cli import main
 
 

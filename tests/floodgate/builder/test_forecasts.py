@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from scipy.stats import chisquare
 
-from floodgate.builder.basin import Basin
+from floodgate.basins import Basin
+from floodgate.basins.forecast_errors import ForecastErrors
 from floodgate.builder.calibration import compare, imitate, read_ensembles
-from floodgate.builder.forecasts import ForecastErrors, draw_forecasts, within_design_flood
+from floodgate.builder.forecasts import draw_forecasts, within_design_flood
 from floodgate.builder.tasks import Builder, Window
 from oracle.flood.answers import lazy_regret
 

@@ -4,8 +4,8 @@ from datetime import UTC, date, datetime, timedelta
 import numpy as np
 import pytest
 
-from floodgate.builder.basin import Basin
-from floodgate.builder.record import read_record, write_record
+from floodgate.basins import Basin
+from floodgate.records.record import read_record, write_record
 from sim.errors import InputError
 
 

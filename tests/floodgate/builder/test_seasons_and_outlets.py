@@ -3,7 +3,7 @@ from datetime import UTC, date, datetime
 import numpy as np
 import pytest
 
-from floodgate.builder.basin import Basin
+from floodgate.basins import Basin
 from floodgate.builder.sets import finish
 from floodgate.builder.tasks import Builder, Window
 

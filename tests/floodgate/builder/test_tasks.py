@@ -6,12 +6,12 @@ from datetime import UTC, date, datetime
 import numpy as np
 import pytest
 
-from floodgate.builder.basin import Basin
+from floodgate.basins import Basin
 from floodgate.builder.forecasts import passable_share
 from floodgate.builder.history import recorded_tasks
-from floodgate.builder.record import read_record
 from floodgate.builder.tasks import Builder, Window
 from floodgate.builder.tiers import TIERS
+from floodgate.records.record import read_record
 from sim.errors import InputError
 
 

@@ -12,12 +12,12 @@ import pytest
 from click.testing import CliRunner
 
 from floodgate import load_tasks
-from floodgate.builder.basin import load_basin
+from floodgate.basins import load_basin
 from floodgate.builder.floods import largest_floods
-from floodgate.builder.record import read_record
 from floodgate.builder.tasks import Builder
 from floodgate.builder.tiers import TIERS
 from floodgate.cli import main
+from floodgate.records.record import read_record
 from sim.flood.physics import simulate
 
 ROOT = Path(__file__).parents[3]

@@ -11,10 +11,10 @@ from floodgate.agents.rule_curve import rule_curve
 from floodgate.builder.sets import finish, holding_is_legal
 from floodgate.cumberland.sample import sample_tasks
 from oracle.flood.decision import best_decision
-from sim.files import shipped_data
 from sim.flood.observation import observe
 from sim.flood.physics import simulate
 from sim.flood.rules import make_legal
+from sim.io.files import shipped_data
 from tests.basins import assert_same_answers
 
 

@@ -53,8 +53,8 @@ def test_the_server_makes_the_task_of_a_seed_or_an_id():
     pytest.importorskip("openenv")
     from starlette.testclient import TestClient
 
-    from floodgate.generator.serving import GeneratedCatalog
     from floodgate.server import create_app
+    from floodgate.server.generated import GeneratedCatalog
 
     sources = [GeneratedTasks(seed="not-to-be-seen", name=name, **each) for name, each in SMALL.items()]
     client = TestClient(create_app(GeneratedCatalog(sources)), base_url="http://127.0.0.1")

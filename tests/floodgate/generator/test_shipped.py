@@ -8,7 +8,7 @@ from floodgate.audit import audit
 from floodgate.audit.ranks import flatness, rank_shares
 from floodgate.builder.sets import finish
 from floodgate.generator import GeneratedTasks
-from sim.files import shipped_sets
+from sim.io.files import shipped_sets
 from tests.basins import assert_same_answers
 
 NAME = "flood-v1-test"

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from floodgate import InputError, grade, solve
-from floodgate.builder.basin import Basin, BasinDam
+from floodgate.basins import Basin
+from floodgate.basins.sites import BasinDam
 from floodgate.builder.forecasts import passable_share
 from floodgate.builder.sets import holding_is_legal
 from floodgate.generator import GeneratedTasks, new_seed, random_basin

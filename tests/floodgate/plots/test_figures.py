@@ -7,9 +7,10 @@ import pytest
 pytest.importorskip("matplotlib")
 
 import floodgate
-from floodgate import places, plots
+from floodgate import plots
 from floodgate.plots.panels import render
 from floodgate.plots.river import reaches
+from floodgate.review import places
 from floodgate.runs import compare, load_run
 from sim.tasks import validate_task
 from tests import basins, reservoirs

@@ -13,12 +13,12 @@ from starlette.testclient import TestClient
 
 import floodgate
 from floodgate.generator import GeneratedTasks
-from floodgate.generator.serving import GeneratedCatalog
 from floodgate.room import add_room, play, review, routes
 from floodgate.room.pages import Visit
 from floodgate.runs import load_run
 from floodgate.server import FloodGateClient, create_app
 from floodgate.server.catalog import Catalog
+from floodgate.server.generated import GeneratedCatalog
 from oracle.supply import plans
 from sim.flood.csv_plans import write_plan
 from tests import basins, reservoirs

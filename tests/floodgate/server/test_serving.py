@@ -19,7 +19,7 @@ from floodgate.cli.serve import command
 from floodgate.server import catalog, create_app
 from floodgate.server.app import IDLE_SECONDS, MAX_SESSIONS
 from floodgate.server.tools import list_tools
-from sim.files import shipped_sets
+from sim.io.files import shipped_sets
 from tests import basins
 from tests.commands import write_lines
 from tests.floodgate.server.wire import ask, open_socket

@@ -8,7 +8,7 @@ from floodgate.agents.baselines import supply_grade
 from floodgate.agents.supply import greedy
 from floodgate.supply import ReservoirEnv
 from floodgate.supply.shipped import FAMILIES, family_task, finished
-from sim.files import shipped_sets
+from sim.io.files import shipped_sets
 from sim.tasks import task_line
 from tests.commands import json_lines, run
 

@@ -7,7 +7,7 @@ import pytest
 
 import floodgate
 from floodgate.training import FloodTools, PlanReward, SupplyTools, dense_reward, prompts
-from sim.files import shipped_sets
+from sim.io.files import shipped_sets
 from sim.tasks import validate_task
 from tests.basins import one_dam
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from oracle.flood.answers import regrets
 from oracle.flood.decision import best_decision, value_commit
+from oracle.flood.fast.warm import WARM_STARTS
 from oracle.flood.model import two_stage_model
-from oracle.flood.warm import WARM_STARTS
 from sim.flood.observation import decisions, observe
 from sim.flood.physics import simulate
 from sim.flood.rules import release_excess, storage_excess, tolerance_cfs

@@ -1,0 +1,101 @@
+"""A river basin, and its file."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator
+from datetime import tzinfo
+from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
+from itertools import islice
+from typing import Annotated, Any, Self
+
+from pydantic import Field, model_validator
+
+from floodgate.basins.forecast_errors import ForecastErrors
+from floodgate.basins.prices import Prices
+from floodgate.basins.provenance import Label
+from floodgate.basins.sites import BasinDam, BasinGauge, Place
+from sim.errors import InputError, located, unknown
+from sim.flood.network import MOST_DAMS, MOST_GAUGES
+from sim.io.documents import read_documents
+from sim.io.files import PathLike, write_text
+from sim.io.tables.headers import name_key, zone_named
+from sim.schema import Format, Many, Name, Schema
+
+
+class Basin(Schema):
+    json_schema: str | None = Field(None, alias="$schema")
+    """Where an editor finds the JSON Schema. FloodGate does not read it."""
+    format: Format = 1
+    id: Annotated[Name, Field(max_length=100)]
+    name: Name | None = None
+    time_zone: Name | None = None
+    """Of its days, and of the times in its tables that name no offset; by default UTC."""
+    dams: Many[BasinDam] = Field(min_length=1, max_length=MOST_DAMS)
+    gauges: Many[BasinGauge] = Field(min_length=1, max_length=MOST_GAUGES)
+    prices: Prices = Prices()
+    forecast_errors: ForecastErrors = ForecastErrors()
+    notes: dict[Label, str] = Field(default_factory=dict, fail_fast=True)
+    """What boards say of a record with each label, in place of the standard sentence."""
+
+    @model_validator(mode="after")
+    def _is_a_river(self) -> Self:
+        with located("time_zone"):
+            _ = self.zone
+        # A record's columns are matched without regard to case or punctuation.
+        for name, count in Counter(name_key(place.id) for place in self.dams + self.gauges).items():
+            if not name:
+                raise ValueError("id: every dam's and gauge's needs a letter or a digit")
+            if count > 1:
+                raise ValueError(f"id: {name!r} names more than one dam or gauge")
+        for field, places in ("dams", self.dams), ("gauges", self.gauges):
+            for index, place in enumerate(places):
+                if place.flows_into is not None and place.flows_into not in self.places:
+                    cause = unknown("dam or gauge", place.flows_into, list(self.places))
+                    raise ValueError(f"{field}[{index}].flows_into: {cause}")
+        try:
+            TopologicalSorter({p.id: [p.flows_into] for p in self.places.values()}).prepare()
+        except CycleError as error:
+            loop = " → ".join(reversed(error.args[1]))
+            raise ValueError(f"flows_into: the river runs in a loop: {loop}") from None
+        for index, dam in enumerate(self.dams):
+            if dam.flows_into is None:
+                raise ValueError(f"dams[{index}].flows_into: missing: name the next dam or gauge downstream")
+        return self
+
+    @cached_property
+    def places(self) -> dict[str, Place]:
+        return {place.id: place for place in self.dams + self.gauges}
+
+    @property
+    def zone(self) -> tzinfo | None:
+        return zone_named(self.time_zone) if self.time_zone else None
+
+    def travel(self, place: Place) -> Iterator[tuple[str, float, float]]:
+        """Every dam and gauge below `place`, in order: its id, the hours to it, and their spread."""
+        hours = spread = 0.0
+        while place.flows_into is not None:
+            hours, spread = hours + place.travel_hours, math.hypot(spread, place.spread_hours)
+            place = self.places[place.flows_into]
+            yield place.id, hours, spread
+
+
+def load_basin(path: PathLike) -> Basin:
+    document, *others = islice(read_documents(path), 2)
+    with located(path):
+        fields = document.parse()
+        if others:
+            cause = others[0].fault or "a basin file holds one JSON object, and no more"
+            raise InputError(f"line {others[0].line}: {cause}")
+        return Basin.model_validate(fields)
+
+
+def write_basin(path: PathLike, basin: Basin | dict[str, Any]) -> None:
+    """Indented for editing, with each pair of a table on one line."""
+    fields = basin.model_dump(mode="json", exclude_defaults=True) if isinstance(basin, Basin) else basin
+    text = json.dumps(fields, indent=2, ensure_ascii=False)
+    write_text(path, re.sub(r"\[\n +([-\d.e+]+),\n +([-\d.e+]+)\n +\]", r"[\1, \2]", text) + "\n")

@@ -1,0 +1,1 @@
+"""The shipped basin: its figures, and the reconstruction of its 2025 floods."""

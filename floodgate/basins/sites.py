@@ -1,0 +1,209 @@
+"""Dams and gauges in an engineer's terms: pools, outlets, flood stages, ratings and travel times."""
+
+from __future__ import annotations
+
+import math
+from datetime import date
+from functools import cached_property
+from itertools import pairwise
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from floodgate.basins.lookups import Outlets, Pairs, RuleCurve, Table, day_of_year, look_up
+from floodgate.basins.sources import DamSeries, GaugeSeries, NwsId, UsgsId
+from sim.errors import InputError, located
+from sim.flood.task import YEAR_HOURS
+from sim.schema import Amount, Name, Number, Schema
+
+Stage = Literal["action", "minor", "moderate", "major"]
+STAGES: tuple[Stage, ...] = ("action", "minor", "moderate", "major")
+
+
+class Place(Schema):
+    """A dam or a gauge, and the reach below it."""
+
+    id: Name
+    name: Name | None = None
+    flows_into: Name | None = None
+    """The next dam or gauge downstream."""
+    travel_hours: Annotated[Amount, Field(le=YEAR_HOURS)] = 0
+    spread_hours: Amount = 0
+    """The water arrives evenly over `travel_hours` ± this."""
+
+    @model_validator(mode="after")
+    def _reach_is_whole(self) -> Self:
+        if self.flows_into is None and self.travel_hours:
+            raise ValueError("travel_hours: is the time to flows_into, which is missing")
+        if self.spread_hours > self.travel_hours:
+            raise ValueError("spread_hours: is more than travel_hours, so water would arrive before it left")
+        return self
+
+
+class Pools(Schema):
+    """A lake's levels from the bottom up, as storages or as elevations."""
+
+    min: Number
+    guide: Number
+    """Where the lake is kept in the flood season."""
+    flood_bottom: Number | None = None
+    """By default the guide."""
+    flood_top: Number
+    max: Number | None = None
+    """The top of the surcharge; by default there is none."""
+
+    @cached_property
+    def levels(self) -> dict[str, float]:
+        return {
+            "min": self.min,
+            "guide": self.guide,
+            "flood_bottom": self.guide if self.flood_bottom is None else self.flood_bottom,
+            "flood_top": self.flood_top,
+            "max": self.flood_top if self.max is None else self.max,
+        }
+
+    @model_validator(mode="after")
+    def _is_ordered(self) -> Self:
+        _check_order(self.levels)
+        if self.levels["flood_bottom"] == self.flood_top:
+            raise ValueError("flood_top: leaves no flood pool")
+        return self
+
+
+def _check_order(levels: dict[str, float]) -> None:
+    for low, high in pairwise(levels):
+        if levels[low] > levels[high]:
+            raise ValueError(f"{low} ({levels[low]:.12g}) is above {high} ({levels[high]:.12g})")
+
+
+class BasinDam(Place):
+    pools_af: Pools | None = None
+    pools_ft: Pools | None = None
+    elevation_ft_af: Table | None = None
+    release_min_cfs: Amount = 0
+    release_max_cfs: Amount
+    ramp_up_cfs_per_hour: Amount | None = None
+    ramp_down_cfs_per_hour: Amount | None = None
+    rule_curve_af: RuleCurve | None = None
+    rule_curve_ft: RuleCurve | None = None
+    outlets_af_cfs: Outlets | None = None
+    outlets_ft_cfs: Outlets | None = None
+    cwms: DamSeries | None = None
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if (self.pools_af is None) == (self.pools_ft is None):
+            raise ValueError("needs exactly one of pools_af and pools_ft")
+        for in_feet in "pools_ft", "rule_curve_ft", "outlets_ft_cfs":
+            if getattr(self, in_feet) and not self.elevation_ft_af:
+                raise ValueError(f"{in_feet}: needs the table elevation_ft_af")
+            if getattr(self, in_feet) and getattr(self, in_af := in_feet.replace("_ft", "_af")):
+                raise ValueError(f"takes {in_feet} or {in_af}, not both")
+        _check_order({"release_min_cfs": self.release_min_cfs, "release_max_cfs": self.release_max_cfs})
+        with located("pools_ft"):
+            _ = self.pools
+        with located("rule_curve_ft" if self.rule_curve_ft else "rule_curve_af"):
+            for day, storage in self.rule_curve.items():
+                if not self.pools["min"] <= storage <= self.pools["flood_top"]:
+                    raise InputError(f"{day}: is outside the pools from min to flood_top")
+        if self.largest_release < self.release_min_cfs:
+            raise ValueError(f"release_min_cfs: the outlets pass only {self.largest_release:g} cfs")
+        return self
+
+    @cached_property
+    def pools(self) -> dict[str, float]:
+        """Every level of `Pools`, in acre-feet."""
+        if self.pools_af:
+            return self.pools_af.levels
+        assert self.pools_ft and self.elevation_ft_af
+        return {name: round(look_up(self.elevation_ft_af, ft)) for name, ft in self.pools_ft.levels.items()}
+
+    @cached_property
+    def rule_curve(self) -> dict[str, float]:
+        """The guide through the year, in acre-feet; empty if it has no seasons."""
+        in_feet = (self.rule_curve_ft or {}).items()
+        return self.rule_curve_af or {
+            day: round(look_up(self.elevation_ft_af or (), ft)) for day, ft in in_feet
+        }
+
+    @cached_property
+    def outlets(self) -> Pairs:
+        """The most that can be released, by storage; empty if nothing says."""
+        if not self.outlets_ft_cfs:
+            return self.outlets_af_cfs or ()
+        (feet, storage), (levels, flows) = np.array(self.elevation_ft_af).T, np.array(self.outlets_ft_cfs).T
+        bends = np.union1d(feet, np.clip(levels, feet[0], feet[-1]))
+        return tuple(
+            zip(
+                np.interp(bends, feet, storage).tolist(),
+                np.interp(bends, levels, flows).tolist(),
+                strict=True,
+            )
+        )
+
+    @cached_property
+    def largest_release(self) -> float:
+        """The limit, or what the outlets pass with the lake at its highest if that is less."""
+        if not self.outlets:
+            return self.release_max_cfs
+        return min(self.release_max_cfs, math.floor(np.interp(self.pools["max"], *np.array(self.outlets).T)))
+
+    def on(self, day: date) -> Self:
+        """The dam without seasons, with its guide where the rule curve is on this day."""
+        if not self.rule_curve:
+            return self
+        days, storages = [*map(day_of_year, self.rule_curve)], [*self.rule_curve.values()]
+        guide: float = round(np.interp(day_of_year(f"{day:%m-%d}"), days, storages, period=366))
+        # A summer pool may reach the top, yet a flood pool's shares need some room.
+        guide = max(self.pools["min"], min(guide, self.pools["flood_top"] - 1))
+        given = self.pools_af or self.pools_ft
+        bottom = max(guide, self.pools["flood_bottom"]) if given and given.flood_bottom is not None else guide
+        pools = self.pools | {"guide": guide, "flood_bottom": bottom}
+        return self.model_copy(
+            update={"pools_af": pools, "pools_ft": None, "rule_curve_af": None, "rule_curve_ft": None}
+        )
+
+    def flood_pool(self, share: float) -> float:
+        """The storage at which this share of the flood pool is full."""
+        return (1 - share) * self.pools["flood_bottom"] + share * self.pools["flood_top"]
+
+
+class BasinGauge(Place):
+    control_cfs: Amount | None = None
+    """The flow that the dams are run to stay under; by default the lowest flood stage."""
+    stages_ft: dict[Stage, Number] = Field(default_factory=dict, fail_fast=True)
+    stages_cfs: dict[Stage, Amount] = Field(default_factory=dict, fail_fast=True)
+    rating_ft_cfs: Table | None = None
+    damage_weight: Amount = 1
+    """Multiplies the prices of the flood stages, for a place with more to lose."""
+    usgs: UsgsId | None = None
+    usgs_series: Name | None = None
+    nws: NwsId | None = None
+    cwms: GaugeSeries | None = None
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if self.usgs and self.cwms and self.cwms.flow:
+            raise ValueError("takes its flow from usgs or from cwms.flow, not both")
+        if self.stages_ft and self.stages_cfs:
+            raise ValueError("takes stages_ft or stages_cfs, not both")
+        if self.stages_ft and not self.rating_ft_cfs:
+            raise ValueError("stages_ft: needs the table rating_ft_cfs")
+        given: dict[Stage, float] = self.stages_ft or self.stages_cfs
+        _check_order({stage: given[stage] for stage in STAGES if stage in given})
+        with located("stages_ft"):
+            if not self.stages and self.control_cfs is None:
+                raise ValueError("needs control_cfs or flood stages, or no flow would cost anything")
+        return self
+
+    @cached_property
+    def stages(self) -> dict[str, float]:
+        """The flow at each flood stage, lowest first."""
+        rating = self.rating_ft_cfs or ()
+        flows = self.stages_cfs or {stage: round(look_up(rating, ft)) for stage, ft in self.stages_ft.items()}
+        return {stage: flows[stage] for stage in STAGES if stage in flows}
+
+    @property
+    def control(self) -> float:
+        return min(self.stages.values()) if self.control_cfs is None else self.control_cfs

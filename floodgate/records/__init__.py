@@ -1,0 +1,1 @@
+"""The flows of a river: reading them, curating them, and fetching them from the agencies."""

@@ -1,0 +1,133 @@
+"""What a curation took in, filled and derived, as Markdown, and the folder that holds it all."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from floodgate.basins import write_basin
+from floodgate.records.columns import keys_of
+from floodgate.records.curation.curate import Curated, missing, when, write_curated
+from floodgate.records.curation.water import Water
+from floodgate.records.series import HOUR, spans
+from oracle.cli.table import format_table, plain_text
+from sim.io.files import write_text
+
+Rows = Sequence[Mapping[str, Any]]
+Section = tuple[str, str, Rows]
+"""A heading, what its table means, and the table."""
+
+BASIN, RECORD, REPORT, FORECASTS = "basin.json", "record.csv.gz", "report.md", "forecasts.csv.gz"
+
+
+def write_folder(out: Path, curated: Curated, more: Sequence[Section] = (), *, basin: bool) -> str:
+    """Write the record, its report and perhaps the basin that goes with them. Returns a summary."""
+    water = curated.water
+    period = (
+        f"{water.steps:,} steps of {water.network.step_hours:g} h from {when(water.edges[0])} to "
+        f"{when(water.edges[-1])}"
+    )
+    gaps = _gaps(water)
+    sections = [_series(water), gaps, _lakes(water), _gauges(water), _travel(curated), *more]
+    text = [f"# The record of {plain_text(water.basin.name or water.basin.id)}", f"It has {period}."]
+    for heading, meaning, rows in sections:
+        text += [f"## {heading}", meaning, format_table(rows, list(rows[0])) if rows else "None."]
+    write_curated(out / RECORD, water)
+    if basin:
+        write_basin(out / BASIN, water.basin)
+    write_text(out / REPORT, "\n\n".join(text) + "\n")
+    filled = sum(gap["treatment"] == "filled" for gap in gaps[2])
+    counts = f"gaps filled: {filled}, left empty: {len(gaps[2]) - filled}"
+    return f"{out / RECORD}: {period}; {counts}. See {out / REPORT}"
+
+
+def _series(water: Water) -> Section:
+    rows = []
+    for key in keys_of(water.basin):
+        if each := water.measured.get(key):
+            rows.append(
+                {
+                    "series": "_".join(key),
+                    "source": each.source,
+                    "label": each.label,
+                    "every": f"{each.series.interval / HOUR:g} h",
+                    "values": len(each.series),
+                    "dropped": each.dropped,
+                }
+            )
+    derived = {
+        "inflow_cfs": "the storage balance",
+        "storage_af": "elevation, through the basin's table",
+        "flow_cfs": "stage, through the rating",
+        "local_cfs": "the gauge less the routed releases",
+    }
+    for key in keys_of(water.basin):
+        if key in water.columns and key not in water.measured:
+            source = "nothing" if np.isnan(water.values(*key)).all() else derived[key[1]]
+            rows.append({"series": "_".join(key), "source": source, "label": "derived"})
+    return "Series", "Dropped values were empty, flagged, impossible, or given twice with two values.", rows
+
+
+def _gaps(water: Water) -> Section:
+    found = [(key, "left empty", steps) for key, steps in missing(water).items()]
+    found += [(key, "filled", column.filled[: water.steps]) for key, column in water.columns.items()]
+    rows = [
+        {"series": "_".join(key), "from": when(water.edges[a]), "to": when(water.edges[b]), "treatment": how}
+        for key, how, steps in found
+        for a, b in spans(steps)
+    ]
+    return "Gaps", "The steps that each gap touches. The record's column `filled` flags the same.", rows
+
+
+def _lakes(water: Water) -> Section:
+    rows = []
+    for dam in water.basin.dams:
+        inflow, af_per_cfs = water.values(dam.id, "inflow_cfs"), water.network.af_per_cfs
+        error = inflow - water.balance_inflow[dam.id]
+        compared = np.abs(inflow[~np.isnan(error)]).sum()
+        if compared and (dam.id, "inflow_cfs") not in water.measured:
+            balance = "none, as the inflow is derived from it"
+        elif not compared:
+            balance = "unknown"
+        else:
+            balance = f"{round(np.nansum(error) * af_per_cfs):+,} af ({np.nansum(error) / compared:+.2%})"
+        volume, negative = round(np.nansum(inflow) * af_per_cfs), int((inflow < 0).sum())
+        rows.append(
+            {"lake": dam.id, "inflow, af": volume, "negative steps": negative, "balance error": balance}
+        )
+    return "Lakes", "The balance error is what flowed in, less what was released and what was stored.", rows
+
+
+def _gauges(water: Water) -> Section:
+    rows = []
+    for gauge in water.basin.gauges:
+        local, af_per_cfs = water.values(gauge.id, "local_cfs"), water.network.af_per_cfs
+        rows.append(
+            {
+                "gauge": gauge.id,
+                "local flow, af": round(np.nansum(local) * af_per_cfs),
+                "negative steps": int((local < 0).sum()),
+                "balance error, af": round(local[local < 0].sum() * af_per_cfs),
+            }
+        )
+    meaning = (
+        "Local flow takes up every error of a gauge and its routing. The balance error is the released water "
+        "that the gauge did not see when it was due: if it is large, check the travel times."
+    )
+    return "Gauges", meaning, rows
+
+
+def _travel(curated: Curated) -> Section:
+    rows = [
+        {
+            "from": fit.place,
+            "given, h": f"{fit.given_hours:g}",
+            "fitted, h": "not shown by the record" if fit.hours is None else f"{fit.hours:g}",
+            "correlation": fit.correlation,
+        }
+        for fit in curated.fits
+    ]
+    return "Fitted travel times", "With `--fit-travel`, these replace the given ones in `basin.json`.", rows

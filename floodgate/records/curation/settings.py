@@ -1,0 +1,46 @@
+"""What a user decides about a curation."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+
+from floodgate.records.series import HOUR, Series
+from sim.errors import InputError
+
+FILL_HOURS = 12
+
+
+@dataclass(frozen=True)
+class Settings:
+    first: date | datetime | None = None
+    last: date | datetime | None = None
+    step_hours: int | None = None
+    fill_hours: int | None = None
+    keep_gaps: bool = False
+    fit_travel: bool = False
+
+    def __post_init__(self) -> None:
+        for day in filter(None, (self.first, self.last)):
+            if not 1000 <= day.year < 9000:
+                raise InputError(f"--from and --to: {day} is outside the years 1000 to 8999")
+        if self.begin and self.end and self.begin >= self.end:
+            raise InputError(f"--from {self.first} is not before --to {self.last}")
+
+    @property
+    def begin(self) -> datetime | None:
+        return _moment(self.first, timedelta())
+
+    @property
+    def end(self) -> datetime | None:
+        return _moment(self.last, timedelta(days=1))
+
+    def longest_gap(self, series: Series) -> float:
+        """In seconds."""
+        return max(FILL_HOURS * HOUR, series.interval) if self.fill_hours is None else self.fill_hours * HOUR
+
+
+def _moment(when: date | datetime | None, into_day: timedelta) -> datetime | None:
+    if isinstance(when, datetime):
+        return when.replace(tzinfo=when.tzinfo or UTC).astimezone(UTC)
+    return datetime.combine(when, time(), UTC) + into_day if when else None

@@ -1,0 +1,90 @@
+"""Travel times from a record: the delay at which a dam's gate changes show downstream.
+
+Rain makes all of a basin's flows rise together, whatever the travel time, so it is the sharp changes that
+are compared: a gate's move has them, and a flood wave has not.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from floodgate.basins import Basin
+from floodgate.basins.sites import BasinDam, Place
+from floodgate.records.curation.water import Water
+from sim.schema import Array
+
+MOST_HOURS = 120  # of one reach
+# Of some hundred delays, none reaches this many standard errors by chance.
+LEAST_EVIDENCE = 6.0
+LEAST_CORRELATION = 0.25  # in a long record, rain alone makes a weaker one significant
+_ROUNDS = 3
+
+
+class Fit(NamedTuple):
+    place: str
+    given_hours: float
+    hours: float | None
+    """None if the record does not show it."""
+    correlation: float
+
+
+def fit_travel(water: Water) -> list[Fit]:
+    """For each reach that ends where the flow was measured, upstream first."""
+    basin, step = water.basin, water.network.step_hours
+    hours = {place.id: place.travel_hours for place in basin.places.values()}
+    moves = {dam.id: _changes(water.values(dam.id, "release_cfs")) for dam in basin.dams}
+    fits: dict[str, Fit] = {}
+
+    def leaving(place: Place) -> list[tuple[str, float]]:
+        """The dams whose releases leave a place, with the hours that they took to get there."""
+        if isinstance(place, BasinDam):
+            return [(place.id, 0)]
+        return [(dam, so_far + hours[p.id]) for p in _feeders(basin, place) for dam, so_far in leaving(p)]
+
+    def signal(place: Place, delay: float) -> Array:
+        waves = [_delayed(moves[dam], round((so_far + delay) / step)) for dam, so_far in leaving(place)]
+        return sum(waves, np.zeros(water.steps))
+
+    for target in sorted(basin.places.values(), key=lambda place: -len(list(basin.travel(place)))):
+        seen, feeders = _changes(water.totals[target.id]), _feeders(basin, target)
+        for place in feeders * _ROUNDS:
+            others = sum(signal(other, hours[other.id]) for other in feeders if other is not place)
+            rest, own = np.where(seen != 0, seen - others, 0), signal(place, 0)
+            scores = np.array([_delayed(own, lag) @ rest for lag in range(round(MOST_HOURS / step) + 1)])
+            scores /= np.linalg.norm(own) * np.linalg.norm(rest) or 1
+            least = max(LEAST_CORRELATION, LEAST_EVIDENCE / np.sqrt(np.count_nonzero(seen) or 1))
+            best, shown = float(scores.argmax() * step), scores.max() >= least
+            # A fit in whole steps cannot better a given time that lies within half a step of it.
+            found = place.travel_hours if abs(best - place.travel_hours) <= step / 2 else best
+            hours[place.id] = found if shown else place.travel_hours
+            fits[place.id] = Fit(place.id, place.travel_hours, found if shown else None, float(scores.max()))
+    return list(fits.values())
+
+
+def with_travel(basin: Basin, fits: list[Fit]) -> Basin:
+    hours = {fit.place: fit.hours for fit in fits if fit.hours is not None}
+
+    def refitted(place: Place) -> Place:
+        travel = hours.get(place.id, place.travel_hours)
+        return place.model_copy(
+            update={"travel_hours": travel, "spread_hours": min(place.spread_hours, travel)}
+        )
+
+    return basin.model_copy(
+        update={"dams": [*map(refitted, basin.dams)], "gauges": [*map(refitted, basin.gauges)]}
+    )
+
+
+def _feeders(basin: Basin, place: Place) -> list[Place]:
+    return [each for each in basin.places.values() if each.flows_into == place.id]
+
+
+def _changes(flow: Array) -> Array:
+    """From step to step; 0 where unknown."""
+    return np.nan_to_num(np.diff(flow, prepend=np.nan))
+
+
+def _delayed(series: Array, steps: int) -> Array:
+    return np.concatenate([np.zeros(steps), series])[: len(series)]

@@ -1,0 +1,1 @@
+"""Looking at a task and at what was done on it."""

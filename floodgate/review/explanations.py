@@ -1,0 +1,116 @@
+"""Explanations in words and tables."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from oracle.cli.table import format_number, format_table, plain_text
+from scoring.explanation import Decision, Explanation, TaskExplanation
+
+_PAID_FOR = {
+    "storage_cost": "its pool",
+    "end_storage_cost": "the water left at the end",
+    "release_cost": "its releases",
+    "change_cost": "gate changes",
+    "flow_cost": "high flow",
+    "peak_cost": "its peak",
+    "transfer_cost": "pumping",
+    "shortage_cost": "shortage",
+    "overflow_cost": "overflow",
+}
+_MOST_NAMED = 3
+
+
+def when(decision: Decision) -> str:
+    unit = "step" if decision["by_dam"] else "day"
+    first, last = decision["first"], decision["last"]
+    return f"{unit} {first}" if first == last else f"{unit}s {first}–{last}"
+
+
+def describe_decision(decision: Decision, names: Mapping[str, str] | None = None) -> list[str]:
+    """What one decision lost, who caused and who paid it, and the oracle's choice, as plain sentences."""
+    regret, called = decision["regret"], dict(names or {})
+    if regret < 1e-6:
+        return [f"The decision for {when(decision)} was as good as the oracle's."]
+    sentences = [f"The decision for {when(decision)} lost {format_number(regret)}."]
+    paid = {
+        f"{called.get(place, place)} for {_PAID_FOR[kind]}": amount
+        for place, kinds in decision["paid"].items()
+        for kind, amount in kinds.items()
+    }
+    for heading, sign in ("Paid by", 1), ("Saved by", -1):
+        if largest := _largest({who: sign * amount for who, amount in paid.items()}, regret):
+            sentences.append(
+                f"{heading} {', '.join(f'{who} ({format_number(paid[who] * sign)})' for who in largest)}."
+            )
+    for dam in _largest(decision["by_dam"], regret):
+        made, oracle = (_series(decision[whose][dam]) for whose in ("made", "oracle"))
+        sentences.append(
+            f"{called.get(dam, dam)} lost {format_number(decision['by_dam'][dam])}: it released {made} cfs, "
+            f"and the oracle would have released {oracle}."
+        )
+    if not decision["by_dam"]:
+        sentences.append(
+            f"It moved {_moves(decision['made'])}; the oracle would have moved {_moves(decision['oracle'])}."
+        )
+    return sentences
+
+
+def describe(explanation: Explanation) -> str:
+    """Each decision's regret by dam, and the worst one in words, as Markdown."""
+    rho = "" if explanation.rho is None else f", ρ {explanation.rho:.3f}"
+    parts = [
+        f"## {plain_text(explanation.task_id)}, {explanation.mode}: reward {explanation.reward:.3f}{rho}"
+    ]
+    if explanation.violations:
+        first = ", ".join(
+            f"{name} {value}" for name, value in explanation.violations[0].items() if value is not None
+        )
+        parts.append(plain_text(f"Violations: {len(explanation.violations)}. The first: {first}."))
+    if worst := explanation.worst:
+        rows = [
+            {"decision": when(each), "regret": each["regret"]}
+            | {f"by {d}": v for d, v in each["by_dam"].items()}
+            for each in explanation.decisions
+        ]
+        parts += [format_table(rows, list(rows[0])), "\n".join(map(plain_text, describe_decision(worst)))]
+    return "\n\n".join(parts)
+
+
+def describe_task(explanation: TaskExplanation) -> str:
+    """The shadow prices at their highest, and the values of knowing and of hedging, as Markdown."""
+    parts = [f"## {plain_text(explanation.task_id)}"]
+    for place, unit, prices in (
+        ("lake", "af", explanation.storage_price),
+        ("gauge", "cfs", explanation.channel_price),
+    ):
+        rows = [
+            {place: name, f"worth of 1 {unit} of room at step 0": series[0], "at most": max(series)}
+            | {"at step": int(np.argmax(np.round(series, 9)))}
+            for name, series in prices.items()
+        ]
+        parts += [format_table(rows, list(rows[0]))] if rows else []
+    values = explanation.value_of_perfect_information, explanation.value_of_stochastic_solution
+    if values[0]:
+        titles = "decision", "value of perfect information", "value of the stochastic solution"
+        lines = [*zip(map(str, range(len(values[0]))), *values, strict=True), ("all", *map(sum, values))]
+        parts.append(format_table([dict(zip(titles, line, strict=True)) for line in lines], titles))
+    return "\n\n".join(parts)
+
+
+def _largest(amounts: Mapping[str, float], whole: float) -> list[str]:
+    notable = [name for name, amount in amounts.items() if amount > 0.02 * whole]
+    return sorted(notable, key=amounts.__getitem__, reverse=True)[:_MOST_NAMED]
+
+
+def _series(releases: list[float]) -> str:
+    return " / ".join(f"{value:,.0f}" if max(releases) >= 100 else f"{value:.3g}" for value in releases)
+
+
+def _moves(days: list[list[list[float]]]) -> str:
+    total = np.sum(days, axis=0)
+    moves = {f"{total[i, j]:.3g} from {i} to {j}": total[i, j] for i, j in np.argwhere(total > 1e-9)}
+    named = _largest(moves, total.max())
+    return ", ".join(named) + (" and more" if len(named) < len(moves) else "") if named else "nothing"

@@ -1,0 +1,1 @@
+"""What every command shares: batches, workers, tables and the exit status."""

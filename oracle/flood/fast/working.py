@@ -1,0 +1,114 @@
+"""A live decision's LP without what lies far from its optima, which HiGHS solves much sooner.
+
+HiGHS's time goes mostly by an LP's size. A lake or a gauge uses only a stretch of its curve, so the far
+segments are dropped, and the outermost that remain run on for ever. Most steps lie far below a gauge's
+peak, so their rows are dropped too. As curves are convex, both can only lower a cost. An optimum that keeps
+within every stretch and row is therefore the whole LP's. One that does not is never reported: the set grows
+around it, and it is solved again.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from oracle.flood.fast.compiled import Stage
+from oracle.flood.segments import parts
+from oracle.highs import Basis, Bounds, Optimum, Program, basis_of, minimise
+from sim.schema import Array, Flags, Indices
+
+
+class Vertex(NamedTuple):
+    """An optimum of a stage's `two_stage`, from which another solve can start."""
+
+    objective: float
+    variables: Indices
+    """The whole LP's number for each of the variables that it was solved with, numbered as in `basic`."""
+    basic: Indices
+    basis: Basis | None
+
+
+class WorkingSet:
+    """`stage.two_stage` with only some `rows`, and each quantity's segments from `least` to `most`."""
+
+    def __init__(self, stage: Stage, least: Array, most: Array, rows: Flags) -> None:
+        whole, (quantity, anchor, start, end) = stage.two_stage, stage.segments()
+        cost, kept = whole.cost * whole.cost_unit, (end > least[quantity]) & (start < most[quantity])
+        self._columns, self._rows, self._idle = (np.flatnonzero(each) for each in (kept, rows, ~rows))
+        self.variables = np.concatenate([self._columns, -1 - self._rows[::-1]])
+        matrix = whole.matrix[:, self._columns]
+        self.program, self._idle_matrix = Program(matrix[self._rows], cost[kept]), matrix[self._idle].tocsr()
+
+        # A dropped segment is as full or as empty as it is anywhere in the stretch.
+        dropped = np.where(kept, 0.0, parts(least[quantity], anchor, start, end))
+        self.dropped_cost, self._shift = float((cost * dropped).sum()), whole.matrix @ dropped
+        self._base = stage.quantities(dropped)
+
+        # Each stretch runs to the ends of its outermost segments.
+        self._quantity, start, end = quantity[kept], start[kept], end[kept]
+        self._least, self._most = least.copy(), most.copy()
+        np.minimum.at(self._least, self._quantity, start)
+        np.maximum.at(self._most, self._quantity, end)
+        self._lowest = np.flatnonzero((start == self._least[self._quantity]) & np.isfinite(start))
+        self._highest = np.flatnonzero((end == self._most[self._quantity]) & np.isfinite(end))
+        arrays = (each for each in vars(self).values() if isinstance(each, np.ndarray))
+        self.nbytes = self.program.nbytes + 12 * self._idle_matrix.nnz + sum(each.nbytes for each in arrays)
+
+    def narrow(self, bounds: Bounds) -> Bounds:
+        """Its bounds, from the whole LP's."""
+        low, high = bounds.column_low[self._columns], bounds.column_high[self._columns]
+        low[self._lowest], high[self._highest] = -np.inf, np.inf
+        return Bounds(low, high, *((bound - self._shift)[self._rows] for bound in bounds[2:]))
+
+    def around(self, stage: Stage, bounds: Bounds, values: Array) -> WorkingSet:
+        """Itself if it holds these values of its columns, and otherwise a larger set that does."""
+        quantities = self._base + np.bincount(self._quantity, values, len(self._base))
+        slack = _slack(bounds, self._shift[self._idle] + self._idle_matrix @ values, self._idle)
+        if (slack >= 0).all() and ((self._least <= quantities) & (quantities <= self._most)).all():
+            return self
+        rows, leeway = np.ones(len(self._shift), bool), stage.leeway()
+        rows[self._idle] = slack <= stage.row_leeway[self._idle]
+        least, most = (
+            np.minimum(self._least, quantities - leeway),
+            np.maximum(self._most, quantities + leeway),
+        )
+        return WorkingSet(stage, least, most, rows)
+
+    def start(self, stage: Stage, vertex: Vertex) -> Basis:
+        """The vertex's basis, translated if it is another set's: new rows are basic, and new columns not."""
+        if vertex.basis is not None and vertex.variables is self.variables:
+            return vertex.basis
+        basic = _variables(stage) < 0
+        basic[vertex.variables], basic[vertex.variables[vertex.basic]] = False, True
+        return basis_of(np.flatnonzero(basic[self.variables]), *self.program.matrix.shape)
+
+
+def first_vertex(stage: Stage, bounds: Bounds, scenarios: list[Optimum]) -> tuple[Vertex, WorkingSet]:
+    """The scenarios' optima under one commit as one, and a working set around it."""
+    values = stage.join([each.values for each in scenarios])
+    quantities, leeway = stage.quantities(values), stage.leeway()
+    rows = _slack(bounds, stage.two_stage.matrix @ values) <= stage.row_leeway
+    vertex = Vertex(
+        sum(each.objective for each in scenarios), _variables(stage), stage.stack(scenarios), None
+    )
+    return vertex, WorkingSet(stage, quantities - leeway, quantities + leeway, rows)
+
+
+def solve(stage: Stage, bounds: Bounds, vertex: Vertex, working: WorkingSet) -> tuple[Vertex, WorkingSet]:
+    """The optimum of `stage.two_stage`, starting from `vertex`, and a working set that holds it."""
+    while True:  # each round but the last adds a segment or a row
+        used, start = working, working.start(stage, vertex)
+        optimum = minimise(used.program, used.narrow(bounds), start, list_basic=True, warm=True)
+        vertex = Vertex(optimum.objective + used.dropped_cost, used.variables, optimum.basic, optimum.basis)
+        if (working := used.around(stage, bounds, optimum.values)) is used:
+            return vertex, working
+
+
+def _variables(stage: Stage) -> Indices:
+    rows, columns = stage.two_stage.matrix.shape
+    return np.concatenate([np.arange(columns), np.arange(-rows, 0)])
+
+
+def _slack(bounds: Bounds, activity: Array, rows: Indices | slice = slice(None)) -> Array:
+    return np.minimum(activity - bounds.row_low[rows], bounds.row_high[rows] - activity)

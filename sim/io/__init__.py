@@ -1,0 +1,1 @@
+"""How bytes become values, and back: files, JSON documents and tables."""
