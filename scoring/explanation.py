@@ -17,7 +17,7 @@ from oracle.flood.answers import plan_optimum
 from scoring.grading import grade
 from sim.errors import InputError
 from sim.flood.network import DAM_CURVES
-from sim.flood.observation import Observation, decisions, happen, observe
+from sim.flood.observation import Observation, advance_on_true_flows, decisions, observe
 from sim.flood.rules import tolerance_af
 from sim.flood.submission import FloodSubmission
 from sim.flood.task import FloodTask
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from oracle.supply.plans import Plan
 
 CACHE_BYTES = 32 * 2**20
-MOST_PERIODS = 31  # each takes an LP, so a long supply episode is explained several days at a time
+MAX_PERIODS = 31  # each takes an LP, so a long supply episode is explained several days at a time
 _BATCH_VALUES = 2**21
 _SUPPLY_COSTS = "transfer_cost", "shortage_cost", "overflow_cost"
 
@@ -121,7 +121,7 @@ def explain_task(task: Task | Mapping[str, Any]) -> TaskExplanation:
     while task.live and state.step < task.steps:
         observation = observe(task, "live", state)
         values.append(information(observation))
-        state = happen(task, state, best_decision(observation).commit)
+        state = advance_on_true_flows(task, state, best_decision(observation).commit)
     return TaskExplanation(
         task_id=task.id,
         task_digest=task.digest,
@@ -177,14 +177,14 @@ def _plan_days(task: FloodTask, releases: Array) -> Iterator[Decision]:
             )
             network = network.model_copy(update={"dams": tuple(wider)})
             yield explain_commit(replace(observation, network=network), commit)
-        state = happen(task, state, commit)
+        state = advance_on_true_flows(task, state, commit)
 
 
 def _supply_periods(task: SupplyTask, plan: Array) -> Iterator[Decision]:
     """A period's regret is its cost, plus the bound from its end, less the bound from its start."""
     network, played = task.network, task.simulate(plan)
     storage = np.vstack([task.initial_storage, played.storage])
-    edges = [*range(0, len(plan), math.ceil(task.horizon / MOST_PERIODS)), len(plan)]
+    edges = [*range(0, len(plan), math.ceil(task.horizon / MAX_PERIODS)), len(plan)]
     best = {day: _best_from(task, day, storage[day]) for day in edges}
     # The oracle takes over at each edge in turn, so two neighbours differ by what one period led to.
     taken_over = (np.concatenate([plan[:day], best[day].transfers]) for day in edges)

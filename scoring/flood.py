@@ -89,11 +89,11 @@ def grade_live(
     task: FloodTask, releases: Array, label: Any = None, regrets: list[float] | None = None
 ) -> LiveGrade:
     """Grade an episode's releases, `(dam, step)`. A caller that already has the `regrets` may pass them."""
-    network, commit_steps, lazy_regret = task.network, task.commit_steps("live"), live_answer(task)
+    network, commit_steps, yardstick = task.network, task.commit_steps("live"), lazy_regret(task)
     legal_steps, violations = _legal_part(task, releases, commit_steps)
     if regrets is None:
         regrets = answers.regrets(task, releases[:, :legal_steps])
-    rho = None if violations else sum(regrets) / lazy_regret
+    rho = None if violations else sum(regrets) / yardstick
     with np.errstate(over="ignore", invalid="ignore"):
         outcome = _simulate(task, releases)
     cost = float(outcome.cost)
@@ -107,7 +107,7 @@ def grade_live(
         cost=cost if math.isfinite(cost) and np.isfinite(releases).all() else None,
         violations=violations,
         regrets=regrets,
-        lazy_regret=lazy_regret,
+        lazy_regret=yardstick,
         breaches=list_violations(network, storage_excess(network, outcome.storage_af[:, :legal_steps])),
     )
 
@@ -141,7 +141,7 @@ def plan_answers(task: FloodTask) -> tuple[float, float]:
     return optimum, lazy
 
 
-def live_answer(task: FloodTask) -> float:
+def lazy_regret(task: FloodTask) -> float:
     """The lazy regret, likewise."""
     stored = _reference(task)
     if stored.lazy_regret is None or is_negligible(stored.lazy_regret, stored.lazy or 0.0):
@@ -165,7 +165,7 @@ def _answers_or_refusal(task: FloodTask, mode: Mode) -> tuple[float, ...] | str:
     """A refusal is remembered too, as it takes the same solves."""
     try:
         if mode == "live":
-            return (answers.lazy_regret(task),)
+            return (answers.solve_lazy_regret(task),)
         return answers.plan_optimum(task)[0], answers.lazy_cost(task)
     except InputError as refusal:
         return str(refusal)

@@ -14,7 +14,7 @@ from oracle.supply.answers import hindsight_bound, lazy_cost
 from oracle.threshold import is_negligible
 from scoring.reward import Grade, partial_reward, reward_of
 from sim.schema import Array, Flags, Mode
-from sim.supply.physics import NOTICEABLE, Outcome, total_cost
+from sim.supply.physics import NOTICEABLE, WaterBalance, total_cost
 from sim.supply.task import Grader, SupplyTask
 from sim.supply.weather import DEMAND
 
@@ -44,7 +44,7 @@ def grade_supply(task: SupplyTask, entries: Sequence[Entry]) -> list[SupplyGrade
     return _grades(task, entries, _costs_and_scores(task, plans))
 
 
-def grade_played(task: SupplyTask, days: Outcome) -> SupplyGrade:
+def grade_played(task: SupplyTask, days: WaterBalance) -> SupplyGrade:
     """Grade a whole episode that the simulator has just played, without playing it again."""
     points = float(episode_score(task, days)) if task.grader else None
     cost = float(total_cost(task.network, days))
@@ -93,7 +93,7 @@ def rho_of(cost: float, optimum: float, lazy: float) -> float:
     return max(0.0, (cost - optimum) / scale)
 
 
-def episode_score(task: SupplyTask, days: Outcome) -> Any:
+def episode_score(task: SupplyTask, days: WaterBalance) -> Any:
     """The score of a whole episode, or of a batch of them. None if the task has no grader."""
     counts = tally(days.overflow, days.shortage, task.weather[:, DEMAND], task.climate.drought)
     total = counts.cumsum(-1)[..., -1]  # day by day, to match a running tally to the last digit

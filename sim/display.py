@@ -7,9 +7,9 @@ from html import escape
 from itertools import islice
 from typing import Any
 
-_MOST_ITEMS = 10
-_MOST_ROWS = 40
-_MOST_CHARACTERS = 400
+_MAX_ITEMS = 10
+_MAX_ROWS = 40
+_MAX_CHARACTERS = 400
 _CELL = ' style="text-align:left;vertical-align:top"'
 
 
@@ -29,12 +29,12 @@ def _html(value: Any) -> str:
     if isinstance(value, Mapping):
         known = [(name, item) for name, item in value.items() if item is not None]
         rows = (
-            f"<tr><th{_CELL}>{_html(k)}</th><td{_CELL}>{_html(v)}</td></tr>" for k, v in known[:_MOST_ROWS]
+            f"<tr><th{_CELL}>{_html(k)}</th><td{_CELL}>{_html(v)}</td></tr>" for k, v in known[:_MAX_ROWS]
         )
-        more = f"<tr><td>… {len(known):,} in all</td></tr>" * (len(known) > _MOST_ROWS)
+        more = f"<tr><td>… {len(known):,} in all</td></tr>" * (len(known) > _MAX_ROWS)
         return f"<table>{''.join(rows)}{more}</table>"
     text = _text(value)
-    return escape(text[:_MOST_CHARACTERS] + "…" * (len(text) > _MOST_CHARACTERS))
+    return escape(text[:_MAX_CHARACTERS] + "…" * (len(text) > _MAX_CHARACTERS))
 
 
 def _text(value: Any) -> str:
@@ -49,4 +49,4 @@ def _text(value: Any) -> str:
 
 
 def _listed(items: Iterable[str], count: int) -> str:
-    return ", ".join(islice(items, _MOST_ITEMS)) + f", … {count:,} in all" * (count > _MOST_ITEMS)
+    return ", ".join(islice(items, _MAX_ITEMS)) + f", … {count:,} in all" * (count > _MAX_ITEMS)

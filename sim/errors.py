@@ -11,7 +11,7 @@ from pydantic import ValidationError
 if TYPE_CHECKING:
     from pydantic_core import ErrorDetails
 
-_MOST_FAULTS_SHOWN = 3
+_MAX_FAULTS_SHOWN = 3
 
 
 class InputError(ValueError):
@@ -35,8 +35,8 @@ def describe(error: ValidationError) -> str:
     # A list whose only item is bad is also reported as too short, which would mislead.
     parents = {fault["loc"][:end] for fault in faults for end in range(len(fault["loc"]))}
     faults = [fault for fault in faults if fault["type"] != "too_short" or fault["loc"] not in parents]
-    text = "; ".join(_describe(fault) for fault in faults[:_MOST_FAULTS_SHOWN])
-    more = len(faults) - _MOST_FAULTS_SHOWN
+    text = "; ".join(_describe(fault) for fault in faults[:_MAX_FAULTS_SHOWN])
+    more = len(faults) - _MAX_FAULTS_SHOWN
     return f"{text}; and {more} more" if more > 0 else text
 
 

@@ -11,13 +11,13 @@ from pydantic import ConfigDict, Field, model_validator
 from pydantic_core import to_json
 
 from sim.errors import InputError, located
-from sim.io.documents import MOST_BYTES, Document, read_documents
+from sim.io.documents import MAX_BYTES, Document, read_documents
 from sim.io.files import PathLike, reading, shipped_sets, writing
 from sim.schema import Cost, Count, Format, Meta, Mode, Name, Schema
 
 INDEX = "index.json"
 RUN_FORMAT = 1
-MOST_REPEATS = 1000
+MAX_REPEATS = 1000
 
 Key: TypeAlias = tuple[str, int]
 """An episode's task id and repeat."""
@@ -59,7 +59,7 @@ class Settings(Schema):
 
     mode: Mode
     prompt_version: Count
-    repeats: Annotated[Count, Field(le=MOST_REPEATS)] = 1
+    repeats: Annotated[Count, Field(le=MAX_REPEATS)] = 1
     agent: str | None = None
     agent_digest: str | None = None
     """Of the file that defines a user's agent, or of the operator's releases."""
@@ -154,10 +154,10 @@ def indexes_under(path: Path) -> list[Path]:
 def read_document(path: PathLike) -> Document:
     """The one object that a file of a run holds. What a run wrote must open, so only unzipping is limited."""
     with reading(path) as file:
-        most = max(MOST_BYTES, Path(path).stat().st_size)
+        most = max(MAX_BYTES, Path(path).stat().st_size)
         text = file.read(most + 1)
     if len(text) > most:
-        raise InputError(f"{path}: unzips to more than the limit of {MOST_BYTES >> 20} MiB; unzip it first")
+        raise InputError(f"{path}: unzips to more than the limit of {MAX_BYTES >> 20} MiB; unzip it first")
     return Document(str(path), 1, text.removeprefix(b"\xef\xbb\xbf"))
 
 

@@ -14,7 +14,7 @@ FORMAT = 1
 GRADING_VERSION = 1
 LARGEST = 10**12
 WIDEST_PRICES = 1e10
-MOST_FIELDS = 1_000
+MAX_FIELDS = 1_000
 
 Array: TypeAlias = "np.ndarray[Any, np.dtype[np.float64]]"
 Indices: TypeAlias = "np.ndarray[Any, np.dtype[np.intp]]"
@@ -56,8 +56,8 @@ class Schema(BaseModel):
     @classmethod
     def _has_few_fields(cls, fields: Any) -> Any:
         """Or a million unknown fields would make a million messages."""
-        if isinstance(fields, dict) and len(fields) > MOST_FIELDS:
-            raise ValueError(f"has {len(fields):,} fields, and the limit is {MOST_FIELDS:,}")
+        if isinstance(fields, dict) and len(fields) > MAX_FIELDS:
+            raise ValueError(f"has {len(fields):,} fields, and the limit is {MAX_FIELDS:,}")
         return fields
 
     def __eq__(self, other: object) -> bool:

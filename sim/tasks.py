@@ -18,7 +18,7 @@ from sim.supply.task import SupplyTask
 
 Task: TypeAlias = FloodTask | SupplyTask
 
-MOST_TASKS = 1_000_000  # of a file
+MAX_TASKS = 1_000_000  # of a file
 
 KINDS: dict[str, type[Task]] = {"flood": FloodTask, "supply": SupplyTask}
 _FIELDS = {name for kind in KINDS.values() for name in kind.model_fields}
@@ -77,8 +77,8 @@ class TaskFile:
         self.documents = Spool()
         self._by_id: dict[str | None, list[int]] = {}
         for document in read_documents(self.path):
-            if len(self.documents) == MOST_TASKS:
-                raise InputError(f"{document}: is past the limit of {MOST_TASKS:,} tasks in a file")
+            if len(self.documents) == MAX_TASKS:
+                raise InputError(f"{document}: is past the limit of {MAX_TASKS:,} tasks in a file")
             task_id = document.peek("id")
             places = self._by_id.setdefault(task_id, [])
             if task_id is not None and places:

@@ -17,7 +17,7 @@ from sim.schema import Array
 DRAWDOWN_HOURS = 72  # over which a lake is brought back to its guide
 STEADY_HOURS = 24  # gates are set for the worst of this long, not moved for every ripple
 DAMAGE_BEGINS = 0.1  # the share of a gauge's steepest price that marks its control flow
-MOST_MENDED = 1_000  # releases in a plan; mending takes memory by their square
+MAX_MENDED = 1_000  # releases in a plan; mending takes memory by their square
 
 
 def rule_curve(observation: Observation) -> Array:
@@ -186,7 +186,7 @@ def _mend(observation: Observation, plan: Array) -> Array:
 
     close_enough = tolerance_af(network) / network.af_per_cfs / plan.size / 100
     over = excess(plan[None])[0]
-    if over.max() <= close_enough or plan.size > MOST_MENDED:
+    if over.max() <= close_enough or plan.size > MAX_MENDED:
         return plan
     slopes = (excess(plan + np.eye(plan.size).reshape(-1, *plan.shape)) - over).T
     nudge = np.zeros(plan.size)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oracle.flood.answers import lazy_cost
-from scoring.flood import live_answer, plan_answers
+from scoring.flood import lazy_regret, plan_answers
 from scoring.reward import LEGAL_FLOOR, reward_of
 from sim.flood.physics import simulate
 from sim.flood.rules import make_legal, storage_excess
@@ -17,8 +17,8 @@ from sim.schema import Array, Mode
 
 PERIODS = 10  # into which a schedule cuts the horizon
 POPULATION, ELITE = 48, 8
-MOST_DONORS = 48
-MOST_DAMS_APART = 12  # for which the simple schedules are tried on each dam alone
+MAX_DONORS = 48
+MAX_DAMS_APART = 12  # for which the simple schedules are tried on each dam alone
 
 
 class Policy(NamedTuple):
@@ -55,7 +55,7 @@ def quick_rewards(task: FloodTask, mode: Mode, plans: Array) -> Array:
         optimum, lazy = plan_answers(task)
         scale = lazy - optimum
     else:  # on average, each unit of cost that a policy adds to holding's adds as much to holding's regret
-        lazy, scale = (task.reference and task.reference.lazy) or lazy_cost(task), live_answer(task)
+        lazy, scale = (task.reference and task.reference.lazy) or lazy_cost(task), lazy_regret(task)
     rho = 1 + (outcome.cost - lazy) / scale
     rewards = np.array([reward_of(max(0.0, each)) for each in rho.tolist()])
     if mode == "plan":
@@ -75,11 +75,11 @@ def search(tasks: Sequence[FloodTask], mode: Mode, rounds: int, *, same_dams: bo
     best = {name: batch.pick(int(score(batch).argmax())) for name, batch in families.items()}
     start = max(best.values(), key=lambda policy: score(policy._replace(shares=policy.shares[None]))[0])
     dams = len(tasks[0].dams) if same_dams else 1
-    if 1 < dams <= MOST_DAMS_APART:
+    if 1 < dams <= MAX_DAMS_APART:
         start = _dam_by_dam(score, start, dams, np.vstack([batch.shares for batch in families.values()]))
     best["schedule"] = _evolve(score, start, dams, rounds, sees_lakes=False)
     best["schedule by starting state"] = _evolve(score, best["schedule"], dams, rounds, sees_lakes=True)
-    if same_dams and len((donors := _copies(tasks[:MOST_DONORS])).shares):
+    if same_dams and len((donors := _copies(tasks[:MAX_DONORS])).shares):
         best["copied plan"] = donors.pick(int(score(donors).argmax()))
     return best
 

@@ -22,7 +22,7 @@ from sim.schema import MODES, Mode
 from sim.tasks import Task, TaskFile, parse_task
 
 FEWEST_TASKS = 4
-MOST_FITTED = 120
+MAX_FITTED = 120
 FINALIST_TASKS = 24  # on which live grades choose among the policies that the search guessed to be best
 
 Policies = dict[Mode, dict[str, Policy]]
@@ -99,9 +99,9 @@ def _to_fit(tasks: Tasks) -> tuple[dict[int, FloodTask], set[str]]:
     order: dict[str, int] = {}
     for index in range(len(tasks)):
         task = _flood(tasks[index])
-        if order.setdefault(_storm(task), len(order)) % 2 == 0 and len(fitted) < MOST_FITTED:
+        if order.setdefault(_storm(task), len(order)) % 2 == 0 and len(fitted) < MAX_FITTED:
             fitted[index] = task
-        if len(fitted) == MOST_FITTED and len(order) > 1:
+        if len(fitted) == MAX_FITTED and len(order) > 1:
             break
     if len(order) == 1:
         return dict(list(fitted.items())[::2]), set()

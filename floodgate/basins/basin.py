@@ -18,9 +18,9 @@ from pydantic import Field, model_validator
 from floodgate.basins.forecast_errors import ForecastErrors
 from floodgate.basins.prices import Prices
 from floodgate.basins.provenance import Label
-from floodgate.basins.sites import BasinDam, BasinGauge, Place
+from floodgate.basins.sites import BasinDam, BasinGauge, Site
 from sim.errors import InputError, located, unknown
-from sim.flood.network import MOST_DAMS, MOST_GAUGES
+from sim.flood.network import MAX_DAMS, MAX_GAUGES
 from sim.io.documents import read_documents
 from sim.io.files import PathLike, write_text
 from sim.io.tables.headers import name_key, zone_named
@@ -35,8 +35,8 @@ class Basin(Schema):
     name: Name | None = None
     time_zone: Name | None = None
     """Of its days, and of the times in its tables that name no offset; by default UTC."""
-    dams: Many[BasinDam] = Field(min_length=1, max_length=MOST_DAMS)
-    gauges: Many[BasinGauge] = Field(min_length=1, max_length=MOST_GAUGES)
+    dams: Many[BasinDam] = Field(min_length=1, max_length=MAX_DAMS)
+    gauges: Many[BasinGauge] = Field(min_length=1, max_length=MAX_GAUGES)
     prices: Prices = Prices()
     forecast_errors: ForecastErrors = ForecastErrors()
     notes: dict[Label, str] = Field(default_factory=dict, fail_fast=True)
@@ -68,14 +68,14 @@ class Basin(Schema):
         return self
 
     @cached_property
-    def places(self) -> dict[str, Place]:
+    def places(self) -> dict[str, Site]:
         return {place.id: place for place in self.dams + self.gauges}
 
     @property
     def zone(self) -> tzinfo | None:
         return zone_named(self.time_zone) if self.time_zone else None
 
-    def travel(self, place: Place) -> Iterator[tuple[str, float, float]]:
+    def travel(self, place: Site) -> Iterator[tuple[str, float, float]]:
         """Every dam and gauge below `place`, in order: its id, the hours to it, and their spread."""
         hours = spread = 0.0
         while place.flows_into is not None:

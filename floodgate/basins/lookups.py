@@ -13,7 +13,7 @@ from pydantic import AfterValidator, Field
 from sim.errors import InputError
 from sim.schema import Amount, Array, Many, Number
 
-MOST_ROWS = 100_000
+MAX_ROWS = 100_000
 
 Pairs = tuple[tuple[Number, Number], ...]
 
@@ -25,7 +25,7 @@ def _rises(table: Pairs) -> Pairs:
     return table
 
 
-Table = Annotated[Pairs, Field(min_length=2, max_length=MOST_ROWS, fail_fast=True), AfterValidator(_rises)]
+Table = Annotated[Pairs, Field(min_length=2, max_length=MAX_ROWS, fail_fast=True), AfterValidator(_rises)]
 
 
 def _never_falls(table: Pairs) -> Pairs:
@@ -38,7 +38,7 @@ def _never_falls(table: Pairs) -> Pairs:
 
 
 Outlets = Annotated[
-    Many[tuple[Number, Amount]], Field(min_length=1, max_length=MOST_ROWS), AfterValidator(_never_falls)
+    Many[tuple[Number, Amount]], Field(min_length=1, max_length=MAX_ROWS), AfterValidator(_never_falls)
 ]
 
 

@@ -13,7 +13,7 @@ from floodgate.basins.prices import FlowPrices, Prices
 from floodgate.basins.sites import BasinDam, BasinGauge
 from sim.errors import InputError, located
 from sim.flood.curves import Hinge
-from sim.flood.network import AF_PER_CFS_HOUR, MOST_LAGS, DamTerms, GaugeTerms, Network, Route
+from sim.flood.network import AF_PER_CFS_HOUR, MAX_LAGS, DamTerms, GaugeTerms, Network, Route
 from sim.schema import LARGEST, Array
 
 
@@ -38,8 +38,8 @@ def _network(basin: Basin, step_hours: float, steps: int) -> Network:
 def _routes(basin: Basin, dam: BasinDam, step_hours: float) -> Iterator[Route]:
     """To each gauge down to the next dam, and to that dam."""
     for place, hours, spread in basin.travel(dam):
-        if hours + spread > (MOST_LAGS - 1) * step_hours:
-            raise InputError(f"travel_hours: {dam.id} to {place} takes more than {MOST_LAGS - 1} steps")
+        if hours + spread > (MAX_LAGS - 1) * step_hours:
+            raise InputError(f"travel_hours: {dam.id} to {place} takes more than {MAX_LAGS - 1} steps")
         weights = arrival_weights(hours / step_hours, spread / step_hours)
         yield Route.model_validate({"from": dam.id, "to": place, "weights": weights})
         if isinstance(basin.places[place], BasinDam):

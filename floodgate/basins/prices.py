@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from sim.flood.curves import MOST_HINGES
+from sim.flood.curves import MAX_HINGES
 from sim.schema import Amount, Many, Schema
 
 
@@ -21,7 +21,7 @@ class FlowPrices(Schema):
 
 
 # Pairs of (share of the flood pool, price of each acre-foot above it). The prices add up.
-PoolPrices = Annotated[Many[tuple[Amount, Amount]], Field(max_length=MOST_HINGES)]
+PoolPrices = Annotated[Many[tuple[Amount, Amount]], Field(max_length=MAX_HINGES)]
 
 
 class Prices(Schema):

@@ -21,7 +21,7 @@ Stage = Literal["action", "minor", "moderate", "major"]
 STAGES: tuple[Stage, ...] = ("action", "minor", "moderate", "major")
 
 
-class Place(Schema):
+class Site(Schema):
     """A dam or a gauge, and the reach below it."""
 
     id: Name
@@ -77,7 +77,7 @@ def _check_order(levels: dict[str, float]) -> None:
             raise ValueError(f"{low} ({levels[low]:.12g}) is above {high} ({levels[high]:.12g})")
 
 
-class BasinDam(Place):
+class BasinDam(Site):
     pools_af: Pools | None = None
     pools_ft: Pools | None = None
     elevation_ft_af: Table | None = None
@@ -169,7 +169,7 @@ class BasinDam(Place):
         return (1 - share) * self.pools["flood_bottom"] + share * self.pools["flood_top"]
 
 
-class BasinGauge(Place):
+class BasinGauge(Site):
     control_cfs: Amount | None = None
     """The flow that the dams are run to stay under; by default the lowest flood stage."""
     stages_ft: dict[Stage, Number] = Field(default_factory=dict, fail_fast=True)

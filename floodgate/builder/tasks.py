@@ -16,17 +16,17 @@ from floodgate.basins.sites import BasinDam, BasinGauge
 from floodgate.builder.forecasts import draw_forecasts, passable_share, side_by_side, within_design_flood
 from sim.errors import InputError
 from sim.flood.rules import ramp_origin
-from sim.flood.task import MOST_SCENARIOS, FloodTask
+from sim.flood.task import MAX_SCENARIOS, FloodTask
 from sim.schema import FORMAT, LARGEST, Array, Meta
 
 HORIZON_HOURS = 240
 COMMIT_HOURS = 24
-MOST_DRAWS = 8
+MAX_DRAWS = 8
 SCENARIOS = 8
 
-MOST_SPAN = 2_000
-MOST_TABLE_ROWS = 40
-MOST_FORECAST_VALUES = 10_000_000
+MAX_SPAN = 2_000
+MAX_TABLE_ROWS = 40
+MAX_FORECAST_VALUES = 10_000_000
 
 Revision = Callable[[int, Array], Array]
 """Given a decision's step and its drawn scenarios, `(scenario, place, step)`, returns those to use."""
@@ -76,12 +76,12 @@ class Builder:
         ]
 
     def _check_size(self) -> None:
-        if not 0 <= self.scenarios <= MOST_SCENARIOS:
-            raise InputError(f"scenarios: should be 0 to {MOST_SCENARIOS}")
+        if not 0 <= self.scenarios <= MAX_SCENARIOS:
+            raise InputError(f"scenarios: should be 0 to {MAX_SCENARIOS}")
         left = self.span - np.arange(0, self.network.steps, self.commit_steps)
         too_large = (
-            self.span > MOST_SPAN
-            or left.sum() * self.scenarios * len(self.network.place) > MOST_FORECAST_VALUES
+            self.span > MAX_SPAN
+            or left.sum() * self.scenarios * len(self.network.place) > MAX_FORECAST_VALUES
         )
         if self.scenarios and too_large:
             raise InputError(
@@ -109,7 +109,7 @@ class Builder:
 
         Forecasts too wild to narrow are drawn again, unless the true flood passes a limit too.
         """
-        for draw in range(MOST_DRAWS):
+        for draw in range(MAX_DRAWS):
             drawn = self.as_drawn(task_id, window, seed=seed + (draw << 64), meta=meta, revise=revise)
             task = within_design_flood(drawn)
             if not 0 < passable_share(task).min() < 1:
@@ -213,11 +213,11 @@ def _gauge_facts(gauge: BasinGauge) -> Meta:
 
 def _thinned(table: Pairs) -> list[list[float]]:
     """An agency's table has hundreds of rows, and every task carries a copy. Keep those that bend it most."""
-    if len(table) <= MOST_TABLE_ROWS:
+    if len(table) <= MAX_TABLE_ROWS:
         return [*map(list, table)]
     (levels, amounts), kept = np.array(table).T, [0, len(table) - 1]
     scale = np.abs(amounts) + 0.01 * np.abs(amounts).max() + 1
-    while len(kept) < MOST_TABLE_ROWS:
+    while len(kept) < MAX_TABLE_ROWS:
         miss = np.abs(np.interp(levels, levels[kept], amounts[kept]) - amounts) / scale
         if miss.max() < 1e-4:
             break

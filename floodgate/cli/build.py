@@ -10,10 +10,10 @@ from floodgate.builder.tiers import TIERS
 from floodgate.cli._options import basin_option, check_distinct, day_or_time, note
 from oracle.cli.batch import exit_on_fault, jobs_option, json_option
 from sim.errors import InputError, located
-from sim.flood.network import MOST_STEPS
-from sim.flood.task import MOST_SCENARIOS
+from sim.flood.network import MAX_STEPS
+from sim.flood.task import MAX_SCENARIOS
 
-_STEPS = click.IntRange(1, MOST_STEPS)
+_STEPS = click.IntRange(1, MAX_STEPS)
 
 
 @click.command()
@@ -50,7 +50,7 @@ _STEPS = click.IntRange(1, MOST_STEPS)
 )
 @click.option(
     "--scenarios",
-    type=click.IntRange(0, MOST_SCENARIOS),
+    type=click.IntRange(0, MAX_SCENARIOS),
     metavar="N",
     help="In each forecast; 0 for plan mode only.  [default: 8]",
 )

@@ -37,9 +37,9 @@ def command(files: tuple[str, ...], basin_file: str, out: Path, label: Label, **
     from floodgate.records.curation.curate import curate
     from floodgate.records.curation.measured import read_measurements
     from floodgate.records.curation.report import BASIN, RECORD, REPORT, write_folder
-    from floodgate.records.curation.settings import Settings
+    from floodgate.records.curation.settings import CurationSettings
 
-    settings, basin = Settings(**options), load_basin(basin_file)
+    settings, basin = CurationSettings(**options), load_basin(basin_file)
     sources: list[tuple[str | None, str]] = []
     for file in files:
         place, equals, path = file.partition("=")

@@ -45,14 +45,14 @@ def command(basin_file: str, out: Path, retries: int, **options: Any) -> None:
     """Fetch a basin's record and river forecasts from the agencies, and curate them."""
     from floodgate.basins import load_basin
     from floodgate.records.curation.report import BASIN, FORECASTS, RECORD, REPORT
-    from floodgate.records.curation.settings import Settings
+    from floodgate.records.curation.settings import CurationSettings
 
     with needs_extra("data"):
         from floodgate.records.agencies.fetch import check_sources, fetch
         from floodgate.records.agencies.service import Service
 
     services = {n: Service(n, options.pop(f"{n.lower()}_url"), out / "raw", retries) for n in ADDRESSES}
-    settings = Settings(**options)
+    settings = CurationSettings(**options)
     written = [out / name for name in (BASIN, RECORD, FORECASTS, REPORT)]
     check_distinct([basin_file], written)
     basin = load_basin(basin_file)

@@ -17,7 +17,7 @@ from oracle.cli.batch import REFUSED, Workers, exit_on_fault, jobs_option
 from oracle.cli.table import printable
 from sim.errors import InputError, located
 from sim.extras import needs_extra
-from sim.runs import INDEX, MOST_REPEATS, Settings
+from sim.runs import INDEX, MAX_REPEATS, Settings
 from sim.schema import MODES, Mode
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ def _model_args(context: click.Context, _: click.Parameter, pairs: tuple[str, ..
 )
 @click.option("--task", "ids", multiple=True, metavar="ID", help="Play only this task. May be repeated.")
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Play only the first N tasks.")
-@click.option("--repeats", type=click.IntRange(1, MOST_REPEATS), default=1, metavar="N", help="Of each task.")
+@click.option("--repeats", type=click.IntRange(1, MAX_REPEATS), default=1, metavar="N", help="Of each task.")
 @jobs_option
 @click.option("--tools/--no-tools", help="Give the model the simulate and commit tools.  [default: no]")
 @click.option("--reasoning-effort", type=click.Choice(_EFFORTS, case_sensitive=False))
@@ -112,7 +112,7 @@ def command(
     from floodgate.episodes import PROMPT_VERSION
     from floodgate.runs import compare, format_board
     from floodgate.runs.agents import BASELINES
-    from floodgate.runs.running import Plan, make_runs
+    from floodgate.runs.running import PlannedRun, make_runs
     from floodgate.runs.selection import select
 
     if bool(agents) == bool(model):
@@ -139,7 +139,7 @@ def command(
     }
     with located("settings"):
         plans = [
-            Plan(out / _slug(name) if shared else out, tasks, Settings(**common, **own))
+            PlannedRun(out / _slug(name) if shared else out, tasks, Settings(**common, **own))
             for name, (tasks, own) in entrants.items()
         ]
     runs = make_runs(plans, player)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from floodgate.episodes.base import MOST_REFUSALS, PROMPT_VERSION, SIMULATIONS, Episode, Turn
+from floodgate.episodes.base import MAX_REFUSALS, PROMPT_VERSION, SIMULATIONS, Episode, Turn
 from floodgate.episodes.flood import FloodEpisode
 from floodgate.episodes.flood_view import read_observation
 from floodgate.episodes.supply import SupplyEpisode
@@ -15,7 +15,7 @@ from sim.supply.task import SupplyTask
 from sim.tasks import Task, as_task, load_task
 
 __all__ = [
-    "MOST_REFUSALS",
+    "MAX_REFUSALS",
     "PROMPT_VERSION",
     "SIMULATIONS",
     "Episode",

@@ -14,7 +14,7 @@ from sim.tasks import Task
 
 PROMPT_VERSION = 1
 """Raise it with any change to what a model reads, here or in `floodgate.evals`."""
-MOST_REFUSALS = 3
+MAX_REFUSALS = 3
 SIMULATIONS = 8
 
 # The rest of a grade is the task's reference, or a fingerprint of its future.
@@ -48,7 +48,7 @@ class Episode(ABC):
 
     @property
     def done(self) -> bool:
-        return self.decision == self.decisions or self.refusals == MOST_REFUSALS
+        return self.decision == self.decisions or self.refusals == MAX_REFUSALS
 
     def observation(self) -> dict[str, Any]:
         """All that the agent may know, ready for JSON."""
@@ -58,7 +58,7 @@ class Episode(ABC):
             "mode": self.mode,
             "decision": self.decision,
             "decisions": self.decisions,
-            "refusals_left": MOST_REFUSALS - self.refusals,
+            "refusals_left": MAX_REFUSALS - self.refusals,
             "simulations_left": self.simulations_left,
             **self._observation(),
         }
@@ -85,7 +85,7 @@ class Episode(ABC):
         """Spend one of the decision's tries."""
         self._check_not_over()
         self.refusals += 1
-        left = MOST_REFUSALS - self.refusals
+        left = MAX_REFUSALS - self.refusals
         after = f"Tries left: {left}." if left else "That was the last try, so the episode is over."
         return Turn(False, f"Refused: {reason}{'' if reason.endswith('?') else '.'} {after}", self.done)
 

@@ -13,17 +13,17 @@ from floodgate.episodes import briefing
 from floodgate.episodes.answers import Dams, read_releases
 from floodgate.episodes.base import Episode
 from floodgate.episodes.flood_view import decision_fields, place_facts, state_fields
-from scoring.flood import grade_live, live_answer, plan_answers
+from scoring.flood import grade_live, lazy_regret, plan_answers
 from scoring.reward import Grade
 from sim.errors import InputError
 from sim.flood.network import DAM_CURVES, GAUGE_CURVES
-from sim.flood.observation import Observation, happen, observe
+from sim.flood.observation import Observation, advance_on_true_flows, observe
 from sim.flood.physics import Outcome, simulate
 from sim.flood.rules import Violation, commit_violations, list_violations, storage_excess
 from sim.flood.task import FloodTask
 from sim.schema import LARGEST, Array, Mode
 
-_MOST_VIOLATIONS_TOLD = 6
+_MAX_VIOLATIONS_TOLD = 6
 
 
 class FloodEpisode(Episode):
@@ -38,7 +38,7 @@ class FloodEpisode(Episode):
         self._commit_steps = task.commit_steps(mode)
         super().__init__(task, mode, math.ceil(task.steps / self._commit_steps), simulations)
         try:
-            live_answer(task) if mode == "live" else plan_answers(task)
+            lazy_regret(task) if mode == "live" else plan_answers(task)
         except InputError:
             # The oracle's own reason tells of the true future.
             raise InputError(
@@ -86,7 +86,7 @@ class FloodEpisode(Episode):
         if violations:
             raise InputError("; ".join(self._explain(violations)))
         self._commits.append((observation, commit))
-        self.state = happen(self.task, self.state, commit)
+        self.state = advance_on_true_flows(self.task, self.state, commit)
 
     def try_releases(self, releases: Array) -> Outcome:
         """Run releases for all the remaining steps through each scenario that the agent was given."""
@@ -140,7 +140,7 @@ class FloodEpisode(Episode):
         for violation in violations:
             first.setdefault((violation["dam"], violation["limit"]), violation)
         told = [
-            briefing.violation(self.network, each) for each in list(first.values())[:_MOST_VIOLATIONS_TOLD]
+            briefing.violation(self.network, each) for each in list(first.values())[:_MAX_VIOLATIONS_TOLD]
         ]
         return told + [f"and {len(violations) - len(told)} more"] * (len(violations) > len(told))
 

@@ -16,9 +16,9 @@ import numpy as np
 from sim.errors import InputError
 from sim.schema import Array
 
-MOST_CHARACTERS = 1_000_000
-MOST_VALUES = 10_000  # outermost objects and matrices
-MOST_DEPTH = 32
+MAX_CHARACTERS = 1_000_000
+MAX_VALUES = 10_000  # outermost objects and matrices
+MAX_DEPTH = 32
 
 _THINKING = "think|thinking|thought|reasoning|scratchpad"
 _THINKING_TAG = re.compile(rf"<(/?)(?:{_THINKING})>|\[(/?)THINK]", re.IGNORECASE)
@@ -97,8 +97,8 @@ def read_answer(
 
 
 def _without_thinking(reply: str) -> str:
-    if len(reply) > MOST_CHARACTERS:
-        raise InputError(f"the reply is longer than the limit of {MOST_CHARACTERS:,} characters")
+    if len(reply) > MAX_CHARACTERS:
+        raise InputError(f"the reply is longer than the limit of {MAX_CHARACTERS:,} characters")
     if not reply.strip():
         raise InputError("the reply is empty")
     kept: list[str] = []
@@ -126,7 +126,7 @@ def _values(text: str) -> tuple[list[Any], list[tuple[str, str]]]:
     broken: list[tuple[str, str]] = []
     position = false_starts = 0
     while opening := _OPENING.search(text, position):
-        if len(values) + len(broken) == MOST_VALUES or false_starts > MOST_DEPTH:
+        if len(values) + len(broken) == MAX_VALUES or false_starts > MAX_DEPTH:
             raise InputError("the reply has too many lists and objects to find the answer among")
         end = _closing(text, opening.start())
         span, position = text[opening.start() : end], end or len(text)
@@ -178,12 +178,12 @@ def _literal(node: Any) -> Any:
 
 
 def _labelled(value: Any, fields: tuple[str, ...], depth: int = 0) -> Iterator[Any]:
-    if depth > MOST_DEPTH:
-        raise InputError(f"the JSON is nested more than {MOST_DEPTH} deep")
+    if depth > MAX_DEPTH:
+        raise InputError(f"the JSON is nested more than {MAX_DEPTH} deep")
     pairs = entries(value)
     for key, item in pairs if pairs is not None else enumerate(value) if isinstance(value, list) else ():
         if isinstance(item, str) and item.lstrip().startswith(("{", "[")):  # tool arguments, as a string
-            item = next(iter(_values(item[:MOST_CHARACTERS])[0]), item)
+            item = next(iter(_values(item[:MAX_CHARACTERS])[0]), item)
         if isinstance(key, str) and plain_name(key) in fields:
             yield from (
                 list(_labelled(item, fields, depth + 1)) if entries(item) and _wraps(item, fields) else [item]
@@ -202,4 +202,4 @@ def _is_placeholder(value: Any, depth: int = 0) -> bool:
     items = [item for _, item in pairs] if pairs is not None else value if isinstance(value, list) else None
     if items is None:
         return value is ... or value in ("...", "…")
-    return bool(items) and depth < MOST_DEPTH and all(_is_placeholder(item, depth + 1) for item in items)
+    return bool(items) and depth < MAX_DEPTH and all(_is_placeholder(item, depth + 1) for item in items)

@@ -12,8 +12,8 @@ from floodgate.episodes.answers import read_transfers
 from floodgate.episodes.base import Episode
 from scoring.reward import Grade
 from scoring.supply import grade_played
-from sim.supply import episode
 from sim.supply.config import MonthlyParams
+from sim.supply.episode import SupplySimulation
 from sim.supply.observation import Observation
 from sim.supply.physics import costs, step
 from sim.supply.task import SupplyTask
@@ -27,7 +27,7 @@ class SupplyEpisode(Episode):
 
     def __init__(self, task: SupplyTask, simulations: int) -> None:
         super().__init__(task, "live", task.horizon, simulations)
-        self._days = episode.Episode(task)
+        self._days = SupplySimulation(task)
         self.config = self._days.config
         """Without the seed, so an agent may have it."""
 

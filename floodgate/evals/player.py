@@ -21,7 +21,7 @@ from floodgate.runs.transcript import Transcript, recorded_commit, transcript_of
 from sim.errors import InputError
 from sim.tasks import parse_task
 
-MOST_FAILURES_IN_A_ROW = 10
+MAX_FAILURES_IN_A_ROW = 10
 """After so many, the provider is down or the key is wrong, and no further episode is begun."""
 
 _LONGEST_FAILURE = 1000
@@ -62,7 +62,7 @@ class ModelPlayer:
         one_writer = anyio.CapacityLimiter(1)
 
         async def play_on() -> None:
-            while self._failures < MOST_FAILURES_IN_A_ROW and (each := next(due, None)):
+            while self._failures < MAX_FAILURES_IN_A_ROW and (each := next(due, None)):
                 await self._play(each, one_writer)
 
         async with self._model, anyio.create_task_group() as group:

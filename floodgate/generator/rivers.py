@@ -10,7 +10,7 @@ from floodgate.basins import Basin
 from floodgate.generator.seeds import Key
 from sim.errors import InputError
 
-MOST_DAMS = 30
+MAX_DAMS = 30
 IN_SERIES = 0.3  # the chance that a dam lies just above another
 DAMS_PER_GAUGE = 2.5
 
@@ -20,8 +20,8 @@ _STAGES = {"action": 1.1, "minor": 1.4, "moderate": 1.7, "major": 2.0}  # times 
 
 def random_basin(dams: int, seed: int | str = 0) -> Basin:
     """A tree of rivers with that many dams, in series and in parallel, and a gauge for every few."""
-    if not 1 <= dams <= MOST_DAMS:
-        raise InputError(f"dams: should be 1 to {MOST_DAMS}, not {dams}")
+    if not 1 <= dams <= MAX_DAMS:
+        raise InputError(f"dams: should be 1 to {MAX_DAMS}, not {dams}")
     rng = Key(str(seed)).rng("basin")
     gauges = [f"gauge_{index + 1}" for index in range(int(np.ceil(dams / DAMS_PER_GAUGE)))]
     lakes = [f"dam_{index + 1}" for index in range(dams)]

@@ -12,7 +12,7 @@ from typing import Literal, Self, get_args, overload
 from floodgate.basins import Basin, load_basin
 from floodgate.generator.floods import draw_flood
 from floodgate.generator.redraws import Redraw
-from floodgate.generator.rivers import MOST_DAMS, random_basin
+from floodgate.generator.rivers import MAX_DAMS, random_basin
 from floodgate.generator.seeds import Key
 from floodgate.generator.storms import SEVERITIES
 from floodgate.generator.supplies import draw_supply
@@ -26,7 +26,7 @@ Split = Literal["train", "validation", "test"]
 Difficulty = Literal["easy", "medium", "hard", "mixed"]
 
 UNLIMITED = 10**12
-MOST_DRAWS = 100
+MAX_DRAWS = 100
 
 _NOTES = {
     "flood": "The storms are drawn at random. None of them happened.",
@@ -82,9 +82,9 @@ class GeneratedTasks(Sequence[Task]):
             return None
         fewest = 1 if self.kind == "flood" else 2
         match (self.dams, self.dams) if isinstance(self.dams, int) else self.dams:
-            case int(low), int(high) if fewest <= low <= high <= MOST_DAMS:
+            case int(low), int(high) if fewest <= low <= high <= MAX_DAMS:
                 return low, high
-        raise InputError(f"dams: should be a number or a range from {fewest} to {MOST_DAMS}")
+        raise InputError(f"dams: should be a number or a range from {fewest} to {MAX_DAMS}")
 
     @cached_property
     def _basin(self) -> Basin | None:
@@ -137,7 +137,7 @@ class GeneratedTasks(Sequence[Task]):
         key, task_id = self._key.child(index), f"{self.prefix}{index}"
         draw, facts = self._drawer(index)
         redraws: Counter[str] = Counter()
-        for attempt in range(MOST_DRAWS):
+        for attempt in range(MAX_DRAWS):
             try:
                 task = draw(key.child(attempt), tier, solved=self.solved)
             except Redraw as reason:
@@ -147,7 +147,7 @@ class GeneratedTasks(Sequence[Task]):
             meta = facts | {"tier": tier, "storm": task_id, "split": self.split, "provenance": provenance}
             return task.model_copy(update={"id": task_id, "meta": meta | {"redraws": dict(redraws)}})
         reasons = ", ".join(f"{reason} in {times}" for reason, times in redraws.most_common())
-        raise InputError(f"none of {MOST_DRAWS} draws was worth playing: {reasons}")
+        raise InputError(f"none of {MAX_DRAWS} draws was worth playing: {reasons}")
 
     def _drawer(self, index: int) -> tuple[Callable[..., Task], Meta]:
         basin, size = self._basin, None

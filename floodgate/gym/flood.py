@@ -12,7 +12,7 @@ from floodgate.episodes import FloodEpisode
 from floodgate.generator import GeneratedTasks
 from floodgate.gym.flood_spaces import action_space, features, observation_space, releases_for
 from oracle.flood.answers import lazy_cost
-from scoring.flood import live_answer
+from scoring.flood import lazy_regret
 from sim.errors import InputError
 from sim.flood.physics import simulate
 from sim.flood.task import FloodTask
@@ -64,7 +64,7 @@ class FloodEnv(gymnasium.Env[Any, Any]):
         super().reset(seed=seed)
         task = _live_flood(self._tasks[int(self.np_random.integers(len(self._tasks)))])
         self._episode = FloodEpisode(task, "live", simulations=0)
-        self._scale = live_answer(task) if self._by_regret else max(1.0, lazy_cost(task))
+        self._scale = lazy_regret(task) if self._by_regret else max(1.0, lazy_cost(task))
         return features(self._episode), {"task_id": task.id}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:

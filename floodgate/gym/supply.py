@@ -15,7 +15,7 @@ from floodgate.supply.env import supply_task
 from scoring.reward import reward_of
 from scoring.supply import episode_score, rho_of, supply_answers
 from sim.errors import InputError
-from sim.supply.episode import Episode
+from sim.supply.episode import SupplySimulation
 from sim.tasks import Task
 
 DEFAULT_TASK = "task1_easy-0"
@@ -70,7 +70,7 @@ class SupplyEnv(gymnasium.Env[Any, Any]):
         self._setting_of = partial(Setting, weather=weather, grade=grade)
         self._setting = setting = self._setting_of(task[0] if isinstance(task, GeneratedTasks) else task)
         self.observation_space, self.action_space = setting.spaces.observation, setting.spaces.action
-        self._episode: Episode | None = None
+        self._episode: SupplySimulation | None = None
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
@@ -81,7 +81,7 @@ class SupplyEnv(gymnasium.Env[Any, Any]):
         task = self._setting.task
         if self._setting.fresh:
             task = task.with_weather(task.climate.draw(self.np_random))
-        self._episode = Episode(task)
+        self._episode = SupplySimulation(task)
         return self._observe(self._episode), {}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
@@ -97,10 +97,10 @@ class SupplyEnv(gymnasium.Env[Any, Any]):
         """The episode so far, for `floodgate grade`. On fresh weather its digest is not the task's."""
         return self._running().submission()
 
-    def _running(self) -> Episode:
+    def _running(self) -> SupplySimulation:
         if self._episode is None:
             raise ResetNeeded("call reset first")
         return self._episode
 
-    def _observe(self, episode: Episode) -> Any:
+    def _observe(self, episode: SupplySimulation) -> Any:
         return self._setting.spaces.observe(episode.days, episode.last, episode.rain)

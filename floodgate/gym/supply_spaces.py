@@ -10,7 +10,7 @@ from gymnasium.spaces import Box
 from floodgate.gym.actions import read_action
 from sim.errors import InputError
 from sim.schema import Array
-from sim.supply.physics import Outcome, repeat
+from sim.supply.physics import WaterBalance, repeat
 from sim.supply.task import SupplyTask
 
 
@@ -45,7 +45,7 @@ class SupplySpaces:
         low[-2:] = -1
         self.observation = Box(low, np.ones_like(low))
 
-    def observe(self, days: Any, last: Outcome, rain: Array) -> Any:
+    def observe(self, days: Any, last: WaterBalance, rain: Array) -> Any:
         """After `days` days, of which the `last` brought `rain`. Volumes are shares of capacity, up to 1."""
         shares = np.concatenate([last.storage, rain, last.overflow, last.shortage], -1, dtype=np.float32)
         shares /= self._capacities

@@ -15,7 +15,7 @@ from floodgate.gym.supply import DEFAULT_TASK, Setting, Weather, final_info
 from scoring.supply import TALLIES, score, supply_answers, tally
 from sim.errors import InputError
 from sim.schema import Flags
-from sim.supply.physics import Outcome, costs, step
+from sim.supply.physics import WaterBalance, costs, step
 from sim.supply.weather import DEMAND, RAIN
 from sim.tasks import Task
 
@@ -54,7 +54,7 @@ class SupplyVectorEnv(VectorEnv[Any, Any, Any]):
         self._days, self._cost = np.zeros(num_envs, np.intp), np.zeros(num_envs)
         self._tallies = np.zeros((TALLIES, num_envs))
         self._rain, *volumes = (np.zeros((num_envs, own.shape[-1]), order="F") for _ in range(4))
-        self._last = Outcome(np.empty(0), *volumes)
+        self._last = WaterBalance(np.empty(0), *volumes)
 
     def reset(
         self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None

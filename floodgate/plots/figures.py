@@ -20,7 +20,7 @@ from floodgate.review.traces import flood_trace, read_releases, supply_trace
 from floodgate.runs import Run, compare
 from floodgate.runs.comparison import Board
 from sim.errors import InputError
-from sim.flood.observation import decisions, happen, observe, play
+from sim.flood.observation import advance_on_true_flows, decisions, observe, play
 from sim.flood.task import FloodTask
 from sim.io.files import PathLike, writing
 from sim.schema import Mode
@@ -55,10 +55,10 @@ def forecast(
     past, commit = made[:, : decision * length], made[:, decision * length :][:, :length]
     state = task.initial_state
     for _, earlier in decisions(task, past, mode):
-        state = happen(task, state, earlier)
+        state = advance_on_true_flows(task, state, earlier)
     observation = observe(task, mode, state)
     ahead = flood.outlook(observation, commit if commit.size else hold(observation))
-    scene = flood.Scene.of_decision(task, past, ahead)
+    scene = flood.FloodScene.of_decision(task, past, ahead)
     title = f"{task.id}: the outlook on {places.time_of(task, state.step):%d %b %Y, %H:%M}"
     caption = f"{_caption(task)} After this decision, its last releases are held."
     return sheet(title, caption, _groups(scene, only), scene.legend)
@@ -119,19 +119,19 @@ def format_of(path: PathLike) -> str:
     return kind
 
 
-def scene_of(task: Task, named: Iterable[tuple[str, Submission]]) -> flood.Scene | supply.Scene:
+def scene_of(task: Task, named: Iterable[tuple[str, Submission]]) -> flood.FloodScene | supply.SupplyScene:
     """What each submission led to. The first is the player's."""
     labels, submissions = zip(*named, strict=True)
     if isinstance(task, FloodTask):
         floods = [flood_trace(task, read_releases(task, each)) for each in submissions]
-        return flood.Scene(task, list(zip(marks(labels), floods, strict=True)))
+        return flood.FloodScene(task, list(zip(marks(labels), floods, strict=True)))
     supplies = [supply_trace(task, each) for each in submissions]
-    return supply.Scene(task, list(zip(marks(labels), supplies, strict=True)))
+    return supply.SupplyScene(task, list(zip(marks(labels), supplies, strict=True)))
 
 
-def _groups(scene: flood.Scene | supply.Scene, only: Sequence[str]) -> list[list[Panel]]:
+def _groups(scene: flood.FloodScene | supply.SupplyScene, only: Sequence[str]) -> list[list[Panel]]:
     if only:
-        if isinstance(scene, supply.Scene):
+        if isinstance(scene, supply.SupplyScene):
             raise InputError(
                 f"{scene.task.id!r} is a supply task, which has no dams or gauges to choose from"
             )

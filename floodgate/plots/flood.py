@@ -34,7 +34,7 @@ _POOL_NAMES = {
     "guide": "guide",
     "min": "lower limit",
 }
-_MOST_SCENARIOS_DRAWN = 12
+_MAX_SCENARIOS_DRAWN = 12
 
 
 class Outlook(NamedTuple):
@@ -56,7 +56,7 @@ def outlook(observation: Observation, commit: Array) -> Outlook:
 
 
 @dataclass(frozen=True)
-class Scene:
+class FloodScene:
     """What the hydrographs of a flood show. With an outlook, that is nothing of the true future."""
 
     task: FloodTask
@@ -66,7 +66,7 @@ class Scene:
     """The ids of the places to show, if not all."""
 
     @classmethod
-    def of_decision(cls, task: FloodTask, past: Array, ahead: Outlook) -> Scene:
+    def of_decision(cls, task: FloodTask, past: Array, ahead: Outlook) -> FloodScene:
         return cls(task, [(SO_FAR, flood_trace(task, past))] if past.size else [], ahead)
 
     @property
@@ -193,7 +193,7 @@ def _fan(axes: Axes, days: Array, fan: Array) -> Array:
     if len(fan) > 1:
         axes.fill_between(days, fan.min(0), fan.max(0), color=FAN.colour, alpha=0.7, linewidth=0, zorder=1.3)
         # One line with gaps is drawn much sooner than a line for each scenario.
-        some = np.pad(fan[:_MOST_SCENARIOS_DRAWN], ((0, 0), (0, 1)), constant_values=np.nan)
+        some = np.pad(fan[:_MAX_SCENARIOS_DRAWN], ((0, 0), (0, 1)), constant_values=np.nan)
         axes.plot(
             np.tile(np.append(days, np.nan), len(some)), some.ravel(), color=BLUE, linewidth=0.4, alpha=0.45
         )

@@ -29,7 +29,7 @@ INK, GREY, PALE = "#1c2630", "#5b6770", "#d5dbe0"
 WIDTH, HEIGHT = 3.6, 2.1  # of a panel, in inches
 SMALL = 7.5
 
-_MOST_COLUMNS = 4
+_MAX_COLUMNS = 4
 _RC: Any = {
     "font.size": 8.5,
     "text.color": INK,
@@ -100,7 +100,7 @@ def marks(labels: Iterable[str]) -> list[Mark]:
 def sheet(title: str, caption: str, groups: Sequence[Sequence[Panel]], legend: Sequence[Mark] = ()) -> Figure:
     """Each group of panels begins a new row."""
     longest = max(map(len, groups))
-    columns = math.ceil(longest / math.ceil(longest / _MOST_COLUMNS))
+    columns = math.ceil(longest / math.ceil(longest / _MAX_COLUMNS))
     rows = [group[first : first + columns] for group in groups for first in range(0, len(group), columns)]
     width = max(2 * WIDTH, *(sum(panel.width for panel in row) for row in rows))
     lines = textwrap.wrap(printable(caption[:600]), int(width * 15))

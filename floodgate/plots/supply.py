@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from floodgate.plots.axes import amount_axis, day_axis, name_levels
 from floodgate.plots.flood import MEAN
 from floodgate.plots.panels import GREY, ORANGE, RED, Mark, Panel
-from sim.supply.physics import NOTICEABLE, Outcome, costs
+from sim.supply.physics import NOTICEABLE, WaterBalance, costs
 from sim.supply.task import SupplyTask
 
 AHEAD = MEAN._replace(label="ahead, in mean weather")
@@ -22,11 +22,11 @@ DROUGHT = Mark("drought", "#f3ead8", width=0)
 
 
 @dataclass(frozen=True)
-class Scene:
+class SupplyScene:
     task: SupplyTask
-    traces: Sequence[tuple[Mark, Outcome]]
+    traces: Sequence[tuple[Mark, WaterBalance]]
     """The losses that are marked are the first one's."""
-    ahead: Outcome | None = None
+    ahead: WaterBalance | None = None
     """The days after the first trace's."""
 
     @property

@@ -18,20 +18,20 @@ from sim.io.tables.table import Table
 from sim.schema import Array
 
 
-class Quantity(NamedTuple):
+class ColumnQuantity(NamedTuple):
     kind: Kind
     of_dam: bool
     spellings: tuple[str, ...]
 
 
 QUANTITIES = {
-    "inflow_cfs": Quantity("flow", True, ("inflow",)),
-    "release_cfs": Quantity("flow", True, ("release", "releases", "outflow")),
-    "storage_af": Quantity("volume", True, ("storage",)),
-    "elevation_ft": Quantity("level", True, ("elevation", "pool", "pool_elevation", "level")),
-    "local_cfs": Quantity("flow", False, ("local", "local_flow", "local_inflow")),
-    "flow_cfs": Quantity("flow", False, ("flow", "discharge")),
-    "stage_ft": Quantity("level", False, ("stage",)),
+    "inflow_cfs": ColumnQuantity("flow", True, ("inflow",)),
+    "release_cfs": ColumnQuantity("flow", True, ("release", "releases", "outflow")),
+    "storage_af": ColumnQuantity("volume", True, ("storage",)),
+    "elevation_ft": ColumnQuantity("level", True, ("elevation", "pool", "pool_elevation", "level")),
+    "local_cfs": ColumnQuantity("flow", False, ("local", "local_flow", "local_inflow")),
+    "flow_cfs": ColumnQuantity("flow", False, ("flow", "discharge")),
+    "stage_ft": ColumnQuantity("level", False, ("stage",)),
 }
 LABEL_COLUMNS = ("label", "release_label")
 

@@ -20,9 +20,9 @@ from sim.io.tables.table import NoTable, Row, Table, table_of
 WORKBOOKS = (".xlsx", ".xlsm")
 OTHER_WORKBOOKS = (".xls", ".xlsb", ".ods")
 
-MOST_UNZIPPED = 512 * 2**20
-MOST_PACKING = 100  # of a part above 16 MiB; a sheet's is about 10
-MOST_ROWS = 1_048_576  # as in Excel
+MAX_UNZIPPED = 512 * 2**20
+MAX_PACKING = 100  # of a part above 16 MiB; a sheet's is about 10
+MAX_ROWS = 1_048_576  # as in Excel
 # What zipfile and openpyxl raise for a damaged file: they have no error of their own for most of it.
 _DAMAGE = (
     BadZipFile,
@@ -69,19 +69,17 @@ def _check_size(path: PathLike, file: BinaryIO) -> None:
     """By the sizes that the archive states, past which zipfile never reads."""
     with ZipFile(file) as archive:
         parts = archive.infolist()
-    if sum(part.file_size for part in parts) > MOST_UNZIPPED:
-        raise InputError(
-            f"{path}: unzips to more than the limit of {MOST_UNZIPPED >> 20} MiB: save it as CSV"
-        )
-    if any(part.file_size > max(16 * 2**20, MOST_PACKING * part.compress_size) for part in parts):
-        raise InputError(f"{path}: a part unzips to more than {MOST_PACKING} times its size: save it as CSV")
+    if sum(part.file_size for part in parts) > MAX_UNZIPPED:
+        raise InputError(f"{path}: unzips to more than the limit of {MAX_UNZIPPED >> 20} MiB: save it as CSV")
+    if any(part.file_size > max(16 * 2**20, MAX_PACKING * part.compress_size) for part in parts):
+        raise InputError(f"{path}: a part unzips to more than {MAX_PACKING} times its size: save it as CSV")
 
 
 def _rows(name: str, sheet: Any) -> Iterator[Row]:
     sheet.reset_dimensions()  # some programs state a wrong size, which would cut the table short
     for line, values in enumerate(sheet.iter_rows(values_only=True), start=1):
-        if line > MOST_ROWS:
-            raise InputError(f"{name}:{line}: is past the limit of {MOST_ROWS:,} rows")
+        if line > MAX_ROWS:
+            raise InputError(f"{name}:{line}: is past the limit of {MAX_ROWS:,} rows")
         yield line, ["" if value is None else _text(value) for value in values]
 
 

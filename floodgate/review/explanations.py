@@ -20,7 +20,7 @@ _PAID_FOR = {
     "shortage_cost": "shortage",
     "overflow_cost": "overflow",
 }
-_MOST_NAMED = 3
+_MAX_NAMED = 3
 
 
 def when(decision: Decision) -> str:
@@ -102,7 +102,7 @@ def describe_task(explanation: TaskExplanation) -> str:
 
 def _largest(amounts: Mapping[str, float], whole: float) -> list[str]:
     notable = [name for name, amount in amounts.items() if amount > 0.02 * whole]
-    return sorted(notable, key=amounts.__getitem__, reverse=True)[:_MOST_NAMED]
+    return sorted(notable, key=amounts.__getitem__, reverse=True)[:_MAX_NAMED]
 
 
 def _series(releases: list[float]) -> str:

@@ -12,7 +12,7 @@ from sim.flood.rules import missing
 from sim.flood.submission import FloodSubmission
 from sim.flood.task import FloodTask
 from sim.schema import LARGEST, Array
-from sim.supply.physics import Outcome
+from sim.supply.physics import WaterBalance
 from sim.supply.submission import SupplySubmission
 from sim.supply.task import SupplyTask
 
@@ -43,7 +43,7 @@ def flood_trace(task: FloodTask, releases: Array) -> Trace:
     return Trace(releases, outcome.storage_af[:, :steps], flow if steps == task.steps else flow[:, :steps])
 
 
-def supply_trace(task: SupplyTask, submission: Mapping[str, Any]) -> Outcome:
+def supply_trace(task: SupplyTask, submission: Mapping[str, Any]) -> WaterBalance:
     """The days that were played, on the first axis."""
     read = SupplySubmission.read(submission, task.id, task.digest)
     return task.simulate(read.plan(task.network.size, task.horizon))

@@ -36,7 +36,7 @@ def _flood(episode: FloodEpisode, visit: Visit, choice: Array | None) -> dict[st
     task, observation = episode.task, episode.observe()
     held = flood.outlook(observation, hold(observation))
     ahead = held if choice is None else flood.outlook(observation, choice)
-    scene = flood.Scene.of_decision(task, read_releases(task, episode.submission()), ahead)
+    scene = flood.FloodScene.of_decision(task, read_releases(task, episode.submission()), ahead)
     crests = np.nanmax(ahead.trace.flow_cfs, axis=2)
     gauges = [
         {
@@ -70,7 +70,7 @@ def _supply(episode: SupplyEpisode, visit: Visit, choice: Array | None, days: in
     nothing = np.zeros((days, network.size, network.size))
     lazy = simulate(network, storage, nothing, mean)
     ahead = lazy if choice is None else simulate(network, storage, nothing + choice, mean)
-    scene = supply.Scene(task, [(flood.SO_FAR, supply_trace(task, episode.submission()))], ahead)
+    scene = supply.SupplyScene(task, [(flood.SO_FAR, supply_trace(task, episode.submission()))], ahead)
     columns = storage, network.capacity, mean[0, RAIN], mean[0, DEMAND], ahead.storage[-1]
     return charts(scene, visit) | {
         "when": "in a drought" if today.drought_active else "",

@@ -23,7 +23,7 @@ from sim.flood.rules import (
 )
 from sim.schema import Array
 
-MOST_FIELDS = 5_000
+MAX_FIELDS = 5_000
 
 _BROKEN = {
     "release_min_cfs": "The least that this dam may release is {limit} cfs.",
@@ -132,5 +132,5 @@ def exact(value: float) -> str:
 
 
 def _check_size(fields: int) -> None:
-    if fields > MOST_FIELDS:
+    if fields > MAX_FIELDS:
         raise InputError(f"a decision of this task has {fields:,} numbers, too many to type: upload a plan")

@@ -77,13 +77,13 @@ def about(task: Task) -> dict[str, Any]:
     return {"title": task.id, "kind": task.kind, "provenance": places.provenance(task), "zone": zone}
 
 
-def charts(scene: flood.Scene | supply.Scene, visit: Visit) -> dict[str, Any]:
+def charts(scene: flood.FloodScene | supply.SupplyScene, visit: Visit) -> dict[str, Any]:
     groups = scene.groups()
     each = PANELS_PER_PAGE // len(groups)
     parts = math.ceil(max(map(len, groups.values())) / each)
     part = visit.count("part", 1, parts)
     shown = {heading: panels[(part - 1) * each :][:each] for heading, panels in groups.items()}
-    width = 2.7 if isinstance(scene, flood.Scene) else 3.3  # inches: four or three fit across a laptop
+    width = 2.7 if isinstance(scene, flood.FloodScene) else 3.3  # inches: four or three fit across a laptop
     images = {
         key: [image(p._replace(width=width, height=1.9)) for p in panels] for key, panels in shown.items()
     }

@@ -21,7 +21,7 @@ from sim.errors import InputError
 
 _MADE = TypeAdapter(list[tuple[PositiveInt, Any]])
 """Each answer, after the number of decisions in a row that it was given for."""
-_MOST_TRANSFERS_AHEAD = 2**17  # the best plans of a larger supply task would not stay in their cache
+_MAX_TRANSFERS_AHEAD = 2**17  # the best plans of a larger supply task would not stay in their cache
 _DAMAGED = "this page's episode does not fit its task; start again"
 
 
@@ -79,7 +79,7 @@ def _solve_ahead(episode: Episode) -> None:
     """Fill the caches from which the grade's page is made, while the player thinks."""
     task = episode.task
     oracle(task, episode.mode)
-    too_large = task.kind == "supply" and task.horizon * task.network.size**2 > _MOST_TRANSFERS_AHEAD
+    too_large = task.kind == "supply" and task.horizon * task.network.size**2 > _MAX_TRANSFERS_AHEAD
     if episode.decision and not too_large:
         _ = Review(task, episode.submission()).spans
 

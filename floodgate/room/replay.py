@@ -25,8 +25,8 @@ from sim.flood.task import FloodTask
 from sim.schema import Array
 from sim.tasks import Task
 
-_MOST_FRAMES = 30  # when it plays by itself, a long episode skips days
-_MOST_FAULTS_LISTED = 8
+_MAX_FRAMES = 30  # when it plays by itself, a long episode skips days
+_MAX_FAULTS_LISTED = 8
 _SECTIONS = {"episode": "review"}
 
 
@@ -63,7 +63,7 @@ class Replay:
             return Page("result", values | self._result(review, visit))
         values |= self._decision(review, commits, at, visit)
         if visit.get("run") and not self.post and at < last:
-            onward = min(last, at + math.ceil(shown / _MOST_FRAMES)) + 1
+            onward = min(last, at + math.ceil(shown / _MAX_FRAMES)) + 1
             values["running"] = urlencode(self.state | {"at": onward, "part": values["part"], "run": 1})
         return Page("replay", values)
 
@@ -99,7 +99,7 @@ class Replay:
         worst = max(review.spans, key=lambda span: span[2], default=None)
         length = task.commit_steps(graded.mode) if isinstance(task, FloodTask) else 1
         faults = {
-            heading: (len(listed), [_in_words(task, names, each) for each in listed[:_MOST_FAULTS_LISTED]])
+            heading: (len(listed), [_in_words(task, names, each) for each in listed[:_MAX_FAULTS_LISTED]])
             for heading, listed in (
                 ("Broken rules", graded.violations),
                 ("Storage limits crossed", graded.get("breaches")),

@@ -17,7 +17,7 @@ from floodgate.room.replay import Replay
 from floodgate.runs import Run, compare, load_run
 from floodgate.runs.board import player_label
 from sim.errors import InputError, unknown
-from sim.runs import INDEX, MOST_REPEATS, EpisodeRecord, RunTask
+from sim.runs import INDEX, MAX_REPEATS, EpisodeRecord, RunTask
 from sim.tasks import Task
 
 ROWS_PER_PAGE = 200
@@ -85,7 +85,7 @@ def episodes(visit: Visit) -> Page:
 
 
 def episode(visit: Visit) -> Page:
-    name, task_id, repeat = visit.get("name"), visit.get("task"), visit.count("repeat", 1, MOST_REPEATS)
+    name, task_id, repeat = visit.get("name"), visit.get("task"), visit.count("repeat", 1, MAX_REPEATS)
     run = _load(name, _find(visit))
     if not (record := run.records.get((task_id, repeat))):
         raise InputError(f"the run {name!r} has not played {task_id!r}, repeat {repeat}")

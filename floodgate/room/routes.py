@@ -15,14 +15,14 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, HTMLResponse, Response
 
 from floodgate.room import play, review, upload, watch
-from floodgate.room.forms import MOST_FIELDS
+from floodgate.room.forms import MAX_FIELDS
 from floodgate.room.pages import Page, Visit
-from floodgate.server.sockets import MOST_MESSAGE_SIZE
+from floodgate.server.sockets import MAX_MESSAGE_SIZE
 from sim.errors import InputError
 from sim.extras import needs_extra
 from sim.io.files import PathLike
 
-MOST_WAITING = 32
+MAX_WAITING = 32
 
 View = Callable[[Visit], Page]
 
@@ -62,7 +62,7 @@ class _Room:
     def endpoint(self, view: View) -> Callable[[Request], Awaitable[Response]]:
         async def answer(request: Request) -> Response:
             visit = await self._visit(request)
-            if self._waiting >= MOST_WAITING:
+            if self._waiting >= MAX_WAITING:
                 return _response(_fault("The room is busy. Reload this page in a moment.", 503))
             self._waiting += 1
             try:
@@ -75,7 +75,7 @@ class _Room:
     async def _visit(self, request: Request) -> Visit:
         fields, file = dict(request.query_params), None
         async with request.form(
-            max_files=1, max_fields=MOST_FIELDS + 20, max_part_size=MOST_MESSAGE_SIZE
+            max_files=1, max_fields=MAX_FIELDS + 20, max_part_size=MAX_MESSAGE_SIZE
         ) as form:
             for name, value in form.multi_items():
                 if not isinstance(value, UploadFile):

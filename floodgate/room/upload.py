@@ -13,7 +13,7 @@ from floodgate.room.pages import Page, Visit, task_choices
 from floodgate.room.replay import Replay
 from floodgate.room.review import failure_of
 from floodgate.runs import Transcript
-from floodgate.server.sockets import MOST_MESSAGE_SIZE
+from floodgate.server.sockets import MAX_MESSAGE_SIZE
 from sim.errors import InputError, located
 from sim.flood.task import FloodTask
 
@@ -32,7 +32,7 @@ def upload(visit: Visit) -> Page:
         fault = "choose a file, or paste its text"
     values = {"title": "Upload", "section": "upload", "tasks": task_choices(visit.catalog), "visit": visit}
     return Page(
-        "upload", values | {"fault": fault, "most_mib": MOST_MESSAGE_SIZE >> 20}, 422 if fault else 200
+        "upload", values | {"fault": fault, "most_mib": MAX_MESSAGE_SIZE >> 20}, 422 if fault else 200
     )
 
 

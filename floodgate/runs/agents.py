@@ -31,7 +31,7 @@ from sim.tasks import parse_task
 OPERATOR = "operator"
 BASELINES = "baselines"
 
-_MOST_SHOWN = 2000  # characters of an answer that is not text
+_MAX_SHOWN = 2000  # characters of an answer that is not text
 
 
 def baselines(selection: Selection) -> list[str]:
@@ -87,7 +87,7 @@ def _play(job: _Job) -> Transcript:
                 decision, answer = episode.decision, decide()
                 turn = episode.commit(answer.model_dump() if isinstance(answer, BaseModel) else answer)
                 said = (
-                    answer if isinstance(answer, str) else "" if turn.accepted else repr(answer)[:_MOST_SHOWN]
+                    answer if isinstance(answer, str) else "" if turn.accepted else repr(answer)[:_MAX_SHOWN]
                 )
                 reply, message = redact((said, turn.message))
                 turns.append(

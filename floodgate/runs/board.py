@@ -10,7 +10,7 @@ from floodgate.runs.comparison import FEWEST_STORMS, Board, Estimate, Section, S
 from oracle.cli.table import format_table, plain_text
 from sim.runs import Provenance, Settings
 
-_MOST_FAILURES_SHOWN = 3
+_MAX_FAILURES_SHOWN = 3
 _PASSED_ON = ("reasoning_effort", "temperature", "max_tokens")
 
 
@@ -125,7 +125,7 @@ def _gaps(standing: Standing) -> Iterator[str]:
         f"{standing.total - standing.completed - failed} not played out. Its means leave them out. "
         f"It is ranked as if they scored 0, which gives {standing.floor:.3f}."
     )
-    for reason, count in sorted(standing.failures.items(), key=lambda item: -item[1])[:_MOST_FAILURES_SHOWN]:
+    for reason, count in sorted(standing.failures.items(), key=lambda item: -item[1])[:_MAX_FAILURES_SHOWN]:
         yield f"  - {count} failed with {plain_text(shorten(reason[:1000], 300, placeholder='…'))}"
 
 

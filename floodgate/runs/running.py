@@ -20,7 +20,7 @@ from sim.io.files import write_text
 from sim.runs import RunIndex, Settings
 
 
-class Plan(NamedTuple):
+class PlannedRun(NamedTuple):
     folder: Path
     selection: Selection
     settings: Settings
@@ -40,7 +40,7 @@ class Due(NamedTuple):
 Player: TypeAlias = Callable[[Sequence[Due]], None]
 
 
-def make_runs(plans: Sequence[Plan], player: Player) -> list[Run]:
+def make_runs(plans: Sequence[PlannedRun], player: Player) -> list[Run]:
     """Begin or resume the runs. They are played together, so that workers start only once."""
     with ExitStack() as stack:
         recorders = [stack.enter_context(recording(plan.folder, _index(plan))) for plan in plans]
@@ -56,7 +56,7 @@ def make_runs(plans: Sequence[Plan], player: Player) -> list[Run]:
     return runs
 
 
-def _index(plan: Plan) -> RunIndex:
+def _index(plan: PlannedRun) -> RunIndex:
     task_set = plan.selection.describe(plan.folder)
     return RunIndex(floodgate_version=version("floodgate-bench"), settings=plan.settings, task_set=task_set)
 

@@ -17,7 +17,7 @@ from floodgate.server.catalog import Catalog
 from floodgate.server.environment import NAME, FloodGateEnvironment
 from floodgate.server.messages import FloodGateAction, FloodGateObservation, FloodGateState
 from floodgate.server.origins import OriginGuard
-from floodgate.server.sockets import MOST_MESSAGE_SIZE, SocketGuard
+from floodgate.server.sockets import MAX_MESSAGE_SIZE, SocketGuard
 from sim.errors import InputError
 from sim.io.files import PathLike
 
@@ -46,7 +46,7 @@ def create_app(
         docs_url=None,  # both pages would load their scripts from another site
         redoc_url=None,
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
-        max_body_size=MOST_MESSAGE_SIZE,
+        max_body_size=MAX_MESSAGE_SIZE,
         exception_handlers={
             InputError: _refuse,
             RequestValidationError: _refuse,

@@ -12,17 +12,17 @@ from uuid import uuid4
 from openenv.core.env_server import Environment, ListToolsObservation, Observation
 from openenv.core.env_server.types import EnvironmentMetadata
 
-from floodgate.episodes import MOST_REFUSALS, Episode, FloodEpisode, SupplyEpisode, start_episode
+from floodgate.episodes import MAX_REFUSALS, Episode, FloodEpisode, SupplyEpisode, start_episode
 from floodgate.server import tools
 from floodgate.server.catalog import Catalog
 from floodgate.server.messages import FloodGateAction, FloodGateObservation, FloodGateState, Start
-from floodgate.server.threads import discreetly, in_thread, loaders, others, solvers
+from floodgate.server.threads import hide_internal_errors, in_thread, loaders, others, solvers
 from sim.errors import InputError, located
 from sim.tasks import Task
 
 NAME = "floodgate"
 
-_MOST_QUICK_RESERVOIRS = 16
+_MAX_QUICK_RESERVOIRS = 16
 
 
 class FloodGateEnvironment(Environment[FloodGateAction, Observation, FloodGateState]):
@@ -109,13 +109,13 @@ class FloodGateEnvironment(Environment[FloodGateAction, Observation, FloodGateSt
         async with self._turn:
             episode, step = self._episode, partial(self.step, action)
             if episode is None or action.type == "list_tools":
-                return discreetly(step)
+                return hide_internal_errors(step)
             if _may_end(episode) and action.tool_name != "simulate":
                 has_regrets = isinstance(episode, FloodEpisode) and episode.mode == "live"
                 return await in_thread(
                     solvers if has_regrets or not episode.task.fresh_reference else others, step
                 )
-            return discreetly(step) if _is_quick(episode, action) else await in_thread(others, step)
+            return hide_internal_errors(step) if _is_quick(episode, action) else await in_thread(others, step)
 
     @property
     def state(self) -> FloodGateState:
@@ -168,7 +168,7 @@ class FloodGateEnvironment(Environment[FloodGateAction, Observation, FloodGateSt
 
 
 def _may_end(episode: Episode) -> bool:
-    return episode.decision + 1 == episode.decisions or episode.refusals + 1 == MOST_REFUSALS
+    return episode.decision + 1 == episode.decisions or episode.refusals + 1 == MAX_REFUSALS
 
 
 def _is_quick(episode: Episode, action: FloodGateAction) -> bool:
@@ -176,5 +176,5 @@ def _is_quick(episode: Episode, action: FloodGateAction) -> bool:
     return (
         isinstance(episode, SupplyEpisode)
         and isinstance(action.transfers, list)
-        and episode.config.n_reservoirs <= _MOST_QUICK_RESERVOIRS
+        and episode.config.n_reservoirs <= _MAX_QUICK_RESERVOIRS
     )

@@ -14,8 +14,8 @@ from sim.errors import InputError, unknown
 from sim.schema import Mode
 from sim.tasks import Task
 
-MOST_LISTED = 1_000
-MOST_KEPT = 64
+MAX_LISTED = 1_000
+MAX_KEPT = 64
 
 
 class GeneratedCatalog(Catalog):
@@ -30,11 +30,11 @@ class GeneratedCatalog(Catalog):
                 raise InputError(f"two generators' ids begin with {one.prefix!r}: give each its own name")
         self._sources = {source.prefix.removesuffix("-"): source for source in sources}
         self.splits = {
-            split: [f"{source.prefix}{index}" for index in range(min(len(source), MOST_LISTED))]
+            split: [f"{source.prefix}{index}" for index in range(min(len(source), MAX_LISTED))]
             for split, source in self._sources.items()
         }
         # With the condition, a group of rollouts that all ask for one task waits for one making of it.
-        cache: LRUCache[object, Task] = LRUCache(MOST_KEPT)
+        cache: LRUCache[object, Task] = LRUCache(MAX_KEPT)
         self._made = cached(cache, condition=threading.Condition())(GeneratedTasks.__getitem__)
 
     def __len__(self) -> int:

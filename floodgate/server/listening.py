@@ -9,7 +9,7 @@ from ipaddress import ip_address
 import uvicorn
 from starlette.types import ASGIApp
 
-from floodgate.server.sockets import MOST_FRAME_BYTES
+from floodgate.server.sockets import MAX_FRAME_BYTES
 from sim.errors import InputError
 
 
@@ -44,7 +44,7 @@ def run(app: ASGIApp, listeners: list[socket.socket]) -> None:
     config = uvicorn.Config(
         app,
         log_level="warning",
-        ws_max_size=MOST_FRAME_BYTES,
+        ws_max_size=MAX_FRAME_BYTES,
         ws_per_message_deflate=False,  # compressing an observation takes longer than making it
         ws_ping_timeout=100,  # an asyncio client answers no ping while its model blocks the loop
         timeout_graceful_shutdown=5,

@@ -13,9 +13,9 @@ from starlette.datastructures import QueryParams
 from starlette.status import WS_1000_NORMAL_CLOSURE, WS_1001_GOING_AWAY
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-MOST_MESSAGE_SIZE = 4 * 2**20
+MAX_MESSAGE_SIZE = 4 * 2**20
 """Characters of a WebSocket message, or bytes of an HTTP body."""
-MOST_FRAME_BYTES = 64 * 2**20
+MAX_FRAME_BYTES = 64 * 2**20
 """A message must be read to be refused. Past this the connection is closed instead."""
 
 
@@ -76,8 +76,8 @@ class _Socket:
 def _fault(text: str | None) -> str | None:
     if text is None:
         return "the message is binary, and should be JSON text"
-    if len(text) > MOST_MESSAGE_SIZE:
-        return f"the message is longer than the limit of {MOST_MESSAGE_SIZE:,} characters"
+    if len(text) > MAX_MESSAGE_SIZE:
+        return f"the message is longer than the limit of {MAX_MESSAGE_SIZE:,} characters"
     try:
         # This parser refuses the depth, the digits and the lone surrogates that break OpenEnv's.
         return None if isinstance(from_json(text), dict) else "the message should be a JSON object"

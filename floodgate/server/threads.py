@@ -26,10 +26,10 @@ others = ThreadPoolExecutor(OTHERS, "session")
 
 
 async def in_thread(pool: ThreadPoolExecutor, work: Callable[[], Done]) -> Done:
-    return await asyncio.get_running_loop().run_in_executor(pool, discreetly, work)
+    return await asyncio.get_running_loop().run_in_executor(pool, hide_internal_errors, work)
 
 
-def discreetly(work: Callable[[], Done]) -> Done:
+def hide_internal_errors(work: Callable[[], Done]) -> Done:
     """OpenEnv sends a client the text of any exception, and an unforeseen one might tell of the future."""
     try:
         return work()

@@ -10,7 +10,7 @@ from scoring.grading import grade
 from scoring.supply import SupplyGrade
 from sim.errors import InputError, describe
 from sim.supply.config import ReservoirConfig
-from sim.supply.episode import Episode
+from sim.supply.episode import SupplySimulation
 from sim.supply.observation import Action, Agent, Observation
 from sim.supply.task import Grader, SupplyTask
 from sim.supply.weather import DEMAND, RAIN
@@ -40,13 +40,13 @@ class ReservoirEnv:
             )
         except ValidationError as error:
             raise InputError(describe(error)) from None
-        self._episode = Episode(task)
+        self._episode = SupplySimulation(task)
 
     @classmethod
     def from_task(cls, task: str | Task) -> Self:
         """The environment of a task, or of the shipped one with that id."""
         env = cls.__new__(cls)
-        env._episode = Episode(supply_task(task))
+        env._episode = SupplySimulation(supply_task(task))
         return env
 
     @property

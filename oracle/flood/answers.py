@@ -40,7 +40,7 @@ def solve_flood(task: FloodTask, mode: Mode) -> FloodSolution:
     else:
         from oracle.flood.decision import best_decision
 
-        answers = {"lazy_regret": lazy_regret(task)}
+        answers = {"lazy_regret": solve_lazy_regret(task)}
         plan = play(task, mode, lambda observation: best_decision(observation).commit)
     releases = task.network.by_dam(plan)
     return FloodSolution(
@@ -58,7 +58,7 @@ def flood_reference(task: FloodTask, solved: FloodSolution | None = None) -> Flo
     except InputError as refusal:
         refusals.append(refusal)
     try:
-        answers["lazy_regret"] = (solved and solved.lazy_regret) or lazy_regret(task)
+        answers["lazy_regret"] = (solved and solved.lazy_regret) or solve_lazy_regret(task)
     except InputError as refusal:
         refusals.append(refusal)
     if not answers:
@@ -92,7 +92,7 @@ def plan_optimum(task: FloodTask) -> tuple[float, Array]:
     return optimum, plan
 
 
-def lazy_regret(task: FloodTask) -> float:
+def solve_lazy_regret(task: FloodTask) -> float:
     """The total regret of always holding. Refuses a task in which that is nothing."""
     total = sum(regrets(task, held_releases(task), warm=False))
     if is_negligible(total, lazy_cost(task)):

@@ -15,7 +15,7 @@ from sim.flood.rules import holding, make_legal
 from sim.schema import Array
 
 
-class Decision(NamedTuple):
+class BestCommit(NamedTuple):
     value: float
     """The mean cost of the whole horizon, over the scenarios."""
     commit: Array
@@ -32,13 +32,13 @@ class Valuation(NamedTuple):
         return max(0.0, self.value - self.least)
 
 
-def best_decision(observation: Observation) -> Decision:
+def best_decision(observation: Observation) -> BestCommit:
     stage = stage_of(observation)
     optimum = two_stage_optimum(stage, observation)
     commit = stage.plans(optimum)[0, :, : observation.commit_steps]
     # The solver's rounding may leave it just outside a limit.
     commit = make_legal(observation.network, observation.state.last_release_cfs, commit)
-    return Decision(mean_cost(stage, observation, optimum.objective), commit + 0.0)
+    return BestCommit(mean_cost(stage, observation, optimum.objective), commit + 0.0)
 
 
 def two_stage_optimum(stage: Stage, observation: Observation) -> Optimum:

@@ -13,15 +13,15 @@ from oracle.highs import Bounds, Program
 from oracle.matrices import matrices_of, matrix_cache
 from oracle.supply.model import template_model
 from sim.schema import Array, Flags
-from sim.supply.physics import Network
+from sim.supply.physics import SupplyNetwork
 
 _GIVEN = "before", "rain", "demand", "width"
 
 
-class Template:
+class DayTemplate:
     """One day's LP. What is given moves to the right-hand side, and caps on one variable become bounds."""
 
-    def __init__(self, network: Network, band_prices: Array | None) -> None:
+    def __init__(self, network: SupplyNetwork, band_prices: Array | None) -> None:
         model = template_model(network, band_prices)
         form = matrices_of(model)
         column = {id(variable): index for index, variable in enumerate(form.columns)}
@@ -48,7 +48,7 @@ class Template:
 class Chain:
     """The LP of `days` days, in which each starts with the storage that the one before it left."""
 
-    def __init__(self, template: Template, days: int) -> None:
+    def __init__(self, template: DayTemplate, days: int) -> None:
         self._template, self._days = template, days
         today = sparse.kron(sparse.eye_array(days), template.today, format="csc")
         yesterday = sparse.kron(sparse.eye_array(days, k=-1), template.yesterday, format="csc")
@@ -74,15 +74,15 @@ class Chain:
         return plan
 
 
-def _key(network: Network, band_prices: Array | None, days: int | None = None) -> tuple[Any, ...]:
+def _key(network: SupplyNetwork, band_prices: Array | None, days: int | None = None) -> tuple[Any, ...]:
     return network.key, None if band_prices is None else band_prices.tobytes(), days
 
 
 @cached(matrix_cache(), key=_key, condition=threading.Condition())
-def _template(network: Network, band_prices: Array | None) -> Template:
-    return Template(network, band_prices)
+def _template(network: SupplyNetwork, band_prices: Array | None) -> DayTemplate:
+    return DayTemplate(network, band_prices)
 
 
 @cached(matrix_cache(), key=_key, lock=threading.Lock())
-def chain_of(network: Network, band_prices: Array | None, days: int) -> Chain:
+def chain_of(network: SupplyNetwork, band_prices: Array | None, days: int) -> Chain:
     return Chain(_template(network, band_prices), days)

@@ -12,10 +12,10 @@ from typing import Any
 import pyomo.core as pyo
 
 from sim.schema import Array
-from sim.supply.physics import Network
+from sim.supply.physics import SupplyNetwork
 
 
-def define_day(day: pyo.Block, network: Network, before: Any, rain: Any, demand: Any) -> Any:
+def define_day(day: pyo.Block, network: SupplyNetwork, before: Any, rain: Any, demand: Any) -> Any:
     """Add a day that starts with the storage `before`, and return its cost.
 
     storage = before − sent + received + rain − (demand − shortage) − overflow
@@ -46,7 +46,7 @@ def define_day(day: pyo.Block, network: Network, before: Any, rain: Any, demand:
     )
 
 
-def define_exactness(day: pyo.Block, network: Network, gains: list[float]) -> None:
+def define_exactness(day: pyo.Block, network: SupplyNetwork, gains: list[float]) -> None:
     """Let a reservoir fall short only once it is empty, and overflow only once it is full.
 
     Transfers leave it between the two, so the sign of its rain less its demand tells which can happen.
@@ -73,7 +73,7 @@ def define_bands(day: pyo.Block, prices: Array, widths: Any) -> Any:
     return sum(prices.item(index) * band for index, band in day.band.items())
 
 
-def hindsight_model(network: Network, storage: Array, weather: Array, *, exact: bool = False) -> Any:
+def hindsight_model(network: SupplyNetwork, storage: Array, weather: Array, *, exact: bool = False) -> Any:
     """The least cost of a known weather. If `exact`, of a plan that the simulator follows to the letter."""
     model = pyo.ConcreteModel()
     model.day = pyo.Block(range(len(weather)))
@@ -87,7 +87,7 @@ def hindsight_model(network: Network, storage: Array, weather: Array, *, exact: 
     return model
 
 
-def template_model(network: Network, band_prices: Array | None) -> Any:
+def template_model(network: SupplyNetwork, band_prices: Array | None) -> Any:
     """One day, in which all that differs between days is a variable too."""
     model, places = pyo.ConcreteModel(), range(network.size)
     model.before, model.rain, model.demand = (pyo.Var(places) for _ in range(3))

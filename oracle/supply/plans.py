@@ -13,7 +13,7 @@ from oracle.supply.compiled import chain_of
 from oracle.supply.model import hindsight_model
 from oracle.supply.sifting import sift
 from sim.schema import Array
-from sim.supply.physics import Network
+from sim.supply.physics import SupplyNetwork
 
 SIFT_ABOVE = 10  # reservoirs; with fewer, one solve of the whole LP is about as quick
 
@@ -33,7 +33,7 @@ class Bands(NamedTuple):
     """`(day, reservoir, band)`"""
 
 
-def best_plan(network: Network, storage: Array, weather: Array, bands: Bands | None = None) -> Plan:
+def best_plan(network: SupplyNetwork, storage: Array, weather: Array, bands: Bands | None = None) -> Plan:
     """The LP's optimum. Without `bands`, no policy costs less."""
     prices, widths = bands or (None, None)
     chain, unit = chain_of(network, prices, len(weather)), _volume_unit(network, weather)
@@ -46,7 +46,7 @@ def best_plan(network: Network, storage: Array, weather: Array, bands: Bands | N
     return _plan(network, unit, cost, chain.transfers(values, network.size))
 
 
-def exact_plan(network: Network, storage: Array, weather: Array) -> Plan:
+def exact_plan(network: SupplyNetwork, storage: Array, weather: Array) -> Plan:
     """The MILP's optimum: the least that any plan costs in the simulator."""
     unit = _volume_unit(network, weather)
     scaled = replace(network, capacity=network.capacity / unit, transfer_limit=network.transfer_limit / unit)
@@ -61,11 +61,11 @@ def exact_plan(network: Network, storage: Array, weather: Array) -> Plan:
     return _plan(network, unit, cost, transfers)
 
 
-def _volume_unit(network: Network, weather: Array) -> float:
+def _volume_unit(network: SupplyNetwork, weather: Array) -> float:
     """HiGHS's tolerances are absolute, so count water in about a day's weather, by a power of two."""
     return float(2.0 ** np.round(np.log2(max(weather.mean(), 1e-6 * network.capacity.max()))))
 
 
-def _plan(network: Network, unit: float, cost: float, transfers: Array) -> Plan:
+def _plan(network: SupplyNetwork, unit: float, cost: float, transfers: Array) -> Plan:
     """In the task's own unit, and without the solver's rounding beyond the limits."""
     return Plan(cost * unit + 0.0, np.clip(transfers * unit, 0, network.transfer_limit) + 0.0)

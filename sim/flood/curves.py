@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from sim.schema import Amount, Array, Many, Number, Schema
 
-MOST_HINGES = 100
+MAX_HINGES = 100
 
 
 class Hinge(Schema):
@@ -38,7 +38,7 @@ class Hinge(Schema):
 
 Curve = Annotated[
     Many[Hinge],
-    Field(max_length=MOST_HINGES),
+    Field(max_length=MAX_HINGES),
     BeforeValidator(lambda hinges: () if hinges is None else hinges),
 ]
 

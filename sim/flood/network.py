@@ -29,11 +29,11 @@ from sim.schema import (
 
 AF_PER_CFS_HOUR = 3600 / 43560
 
-MOST_DAMS = 200
-MOST_GAUGES = 500
-MOST_STEPS = 10_000
-MOST_LAGS = 1_000
-MOST_TERMS = 5_000_000  # steps × (places + hinges + route weights): about the size of one scenario's LP
+MAX_DAMS = 200
+MAX_GAUGES = 500
+MAX_STEPS = 10_000
+MAX_LAGS = 1_000
+MAX_TERMS = 5_000_000  # steps × (places + hinges + route weights): about the size of one scenario's LP
 
 DAM_LIMITS = (
     "storage_min_af",
@@ -49,7 +49,7 @@ GAUGE_CURVES = ("flow_cost", "peak_cost")
 _ROUNDING = 1e-9  # lets weights such as 0.1 + 0.2 + 0.7 sum to 1
 
 StepHours = Annotated[Number, Field(gt=0)]
-Steps = Annotated[Count, Field(le=MOST_STEPS)]
+Steps = Annotated[Count, Field(le=MAX_STEPS)]
 
 
 class DamTerms(Schema):
@@ -95,7 +95,7 @@ class Route(Schema):
 
     source: Name = Field(alias="from")
     to: Name
-    weights: Many[Amount] = Field(min_length=1, max_length=MOST_LAGS)
+    weights: Many[Amount] = Field(min_length=1, max_length=MAX_LAGS)
 
     @field_validator("weights")
     @classmethod
@@ -115,8 +115,8 @@ class Network(Schema):
 
     step_hours: StepHours
     steps: Steps
-    dams: tuple[DamTerms, ...] = Field(min_length=1, max_length=MOST_DAMS)
-    gauges: tuple[GaugeTerms, ...] = Field(max_length=MOST_GAUGES)
+    dams: tuple[DamTerms, ...] = Field(min_length=1, max_length=MAX_DAMS)
+    gauges: tuple[GaugeTerms, ...] = Field(max_length=MAX_GAUGES)
     gauge_steps: tuple[Count, ...]
     """For how many steps each gauge is costed."""
     routes: tuple[Route, ...]
@@ -178,10 +178,10 @@ class Network(Schema):
         hinges += sum(len(gauge.flow_cost) for gauge in self.gauges)
         weights = sum(len(route.weights) for route in self.routes)
         terms = max([self.steps, *self.gauge_steps]) * (len(self.place) + hinges + weights)
-        if terms > MOST_TERMS:
+        if terms > MAX_TERMS:
             raise ValueError(
                 f"steps: the task is too large: steps × (dams + gauges + hinges + route weights) is "
-                f"{terms:,}, and the limit is {MOST_TERMS:,}"
+                f"{terms:,}, and the limit is {MAX_TERMS:,}"
             )
 
     @cached_property

@@ -43,7 +43,7 @@ def observe(task: FloodTask, mode: Mode, state: State) -> Observation:
     return Observation(mode, task.network, state, scenarios, min(commit_steps, task.steps - state.step))
 
 
-def happen(task: FloodTask, state: State, commit: Array) -> State:
+def advance_on_true_flows(task: FloodTask, state: State, commit: Array) -> State:
     """The state after `commit`, under the true flows."""
     return advance(task.network, state, task.truth.after(state.step), commit)
 
@@ -53,7 +53,7 @@ def decisions(task: FloodTask, releases: Array, mode: Mode = "live") -> Iterator
     state, length = task.initial_state, task.commit_steps(mode)
     for step in range(0, releases.shape[1], length):
         if step:
-            state = happen(task, state, releases[:, step - length : step])
+            state = advance_on_true_flows(task, state, releases[:, step - length : step])
         yield observe(task, mode, state), releases[:, step : step + length]
 
 
@@ -69,5 +69,5 @@ def play(task: FloodTask, mode: Mode, agent: Agent) -> Array:
                 f"step {state.step}: the agent should return an array of the shape {shape}, not {found}"
             )
         commits.append(commit.astype(float))
-        state = happen(task, state, commits[-1])
+        state = advance_on_true_flows(task, state, commits[-1])
     return np.hstack(commits)

@@ -12,9 +12,9 @@ from pydantic import Field, field_validator, model_validator
 
 from sim.errors import InputError, unknown
 from sim.flood.network import (
-    MOST_DAMS,
-    MOST_GAUGES,
-    MOST_STEPS,
+    MAX_DAMS,
+    MAX_GAUGES,
+    MAX_STEPS,
     DamTerms,
     GaugeTerms,
     Network,
@@ -39,9 +39,9 @@ from sim.schema import (
     read_only,
 )
 
-MOST_SCENARIOS = 1_000
-MOST_GAUGE_STEPS = 12_000
-MOST_ROUTES = MOST_DAMS * (MOST_GAUGES + 1)
+MAX_SCENARIOS = 1_000
+MAX_GAUGE_STEPS = 12_000
+MAX_ROUTES = MAX_DAMS * (MAX_GAUGES + 1)
 YEAR_HOURS = 366 * 24
 
 Scenarios = Annotated[dict[str, Many[Series]], Field(fail_fast=True)]
@@ -64,7 +64,7 @@ class Dam(DamTerms):
 
 
 class Gauge(GaugeTerms):
-    local_cfs: Series = Field(min_length=1, max_length=MOST_GAUGE_STEPS)
+    local_cfs: Series = Field(min_length=1, max_length=MAX_GAUGE_STEPS)
     meta: Meta | None = None
 
 
@@ -77,7 +77,7 @@ class Forecast(Schema):
 
 class Live(Schema):
     commit_steps: Annotated[Count, Field(le=LARGEST)]
-    forecasts: Many[Forecast] = Field(max_length=MOST_STEPS)
+    forecasts: Many[Forecast] = Field(max_length=MAX_STEPS)
 
 
 class FloodReference(Schema):
@@ -99,9 +99,9 @@ class FloodTask(Schema):
     start: datetime
     step_hours: StepHours
     steps: Steps
-    dams: Many[Dam] = Field(max_length=MOST_DAMS)
-    gauges: Many[Gauge] = Field((), max_length=MOST_GAUGES)
-    routes: Many[Route] = Field((), max_length=MOST_ROUTES)
+    dams: Many[Dam] = Field(max_length=MAX_DAMS)
+    gauges: Many[Gauge] = Field((), max_length=MAX_GAUGES)
+    routes: Many[Route] = Field((), max_length=MAX_ROUTES)
     live: Live | None = None
     meta: Meta | None = None
     reference: FloodReference | None = None
@@ -268,8 +268,8 @@ def _check_scenarios(
     for name, length in steps.items():
         if name not in given:
             raise ValueError(f"{field}.{name}: missing")
-        if not 1 <= len(given[name]) <= MOST_SCENARIOS:
-            raise ValueError(f"{field}.{name}: has {len(given[name])} scenarios, not 1 to {MOST_SCENARIOS}")
+        if not 1 <= len(given[name]) <= MAX_SCENARIOS:
+            raise ValueError(f"{field}.{name}: has {len(given[name])} scenarios, not 1 to {MAX_SCENARIOS}")
         if len(given[name]) != scenarios:
             raise ValueError(f"{field}.{name}: has {len(given[name])} scenarios, others have {scenarios}")
         for index, series in enumerate(given[name]):

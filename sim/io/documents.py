@@ -16,12 +16,12 @@ from pydantic_core import from_json
 from sim.errors import InputError
 from sim.io.files import READ_FAULTS, STANDARD_INPUT, PathLike, reading
 
-MOST_BYTES = 256 * 2**20  # of one line, or of a file that is one object or array
-MOST_VALUES = 25_000_000  # of one object, which may be the largest supply task with its plan
-MOST_CONTAINERS = 4_000_000  # its lists, objects and fields
-MOST_BLANK_LINES = 1_000_000  # in a row
+MAX_BYTES = 256 * 2**20  # of one line, or of a file that is one object or array
+MAX_VALUES = 25_000_000  # of one object, which may be the largest supply task with its plan
+MAX_CONTAINERS = 4_000_000  # its lists, objects and fields
+MAX_BLANK_LINES = 1_000_000  # in a row
 
-_LIMIT = f"the limit of {MOST_BYTES >> 20} MiB"
+_LIMIT = f"the limit of {MAX_BYTES >> 20} MiB"
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _HUGE_NUMBER = re.compile(rb"(?<![\d.])\d{400,}+(?:\.\d+)?(?:[eE][-+]?\d+)?")
 _ITEM = re.compile(rb"[{[]|[^\s,][^]{\n]*")  # the start of an object, or a stretch of something else
@@ -88,10 +88,10 @@ class Document(NamedTuple):
 
 def _excess(text: bytes | bytearray) -> str | None:
     """What there is too much of to parse: a few bytes of JSON can take fifty times their size."""
-    if len(text) > MOST_CONTAINERS and sum(map(text.count, b"[{:")) > MOST_CONTAINERS:
-        return f"is past the limit of {MOST_CONTAINERS:,} lists, objects and fields"
-    if len(text) > MOST_VALUES and text.count(b",") > MOST_VALUES:
-        return f"is past the limit of {MOST_VALUES:,} values"
+    if len(text) > MAX_CONTAINERS and sum(map(text.count, b"[{:")) > MAX_CONTAINERS:
+        return f"is past the limit of {MAX_CONTAINERS:,} lists, objects and fields"
+    if len(text) > MAX_VALUES and text.count(b",") > MAX_VALUES:
+        return f"is past the limit of {MAX_VALUES:,} values"
     return None
 
 
@@ -164,15 +164,15 @@ def read_documents(path: PathLike) -> Iterator[Document]:
 def _lines(name: str, file: BinaryIO) -> Iterator[Document]:
     number, filled = 1, 0
     try:
-        while text := file.readline(MOST_BYTES + 1):
-            if len(text) > MOST_BYTES:
+        while text := file.readline(MAX_BYTES + 1):
+            if len(text) > MAX_BYTES:
                 yield Document(name, number, b"", f"the line is longer than {_LIMIT}")
                 return
             if (text := text.removeprefix(_BYTE_ORDER_MARK)).strip():
                 filled = number
                 yield Document(name, number, text)
-            elif number - filled > MOST_BLANK_LINES:
-                yield Document(name, number, b"", f"is past the limit of {MOST_BLANK_LINES:,} empty lines")
+            elif number - filled > MAX_BLANK_LINES:
+                yield Document(name, number, b"", f"is past the limit of {MAX_BLANK_LINES:,} empty lines")
                 return
             number += 1
     except READ_FAULTS as error:
@@ -194,11 +194,11 @@ def _whole(name: str, head: list[Document], file: Any) -> tuple[bytearray, str |
         text += b"\n" * (document.line - last) + document.text
         last = document.line + 1
     try:
-        while not fault and len(text) <= MOST_BYTES and (block := file.read1(2**20)):
+        while not fault and len(text) <= MAX_BYTES and (block := file.read1(2**20)):
             text += block
     except READ_FAULTS as error:
         fault = f"cannot be read: {error}"
-    if len(text) > MOST_BYTES:
+    if len(text) > MAX_BYTES:
         raise InputError(f"{name}: is larger than {_LIMIT} for one object or array; use JSON Lines")
     return text.replace(b"\n" + _BYTE_ORDER_MARK, b"\n"), fault
 
@@ -227,7 +227,7 @@ def _end_of_item(text: bytearray, start: int) -> int:
     column = start - text.rfind(b"\n", max(0, start - 100), start) - 1
     sibling = re.compile(rb"\n[ \t]{0,%d}\Z" % min(column, 100))
     depth, position, cut = 0, start, None
-    for _ in range(2 * MOST_CONTAINERS + 1):
+    for _ in range(2 * MAX_CONTAINERS + 1):
         if not (token := _NEXT_BRACKET.match(text, position)):
             break
         if token[1] == b"{" and depth and (begins := sibling.search(text, position, token.end() - 1)):

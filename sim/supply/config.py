@@ -11,10 +11,10 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from sim.errors import InputError
 from sim.schema import Amount, Array, Count, Many, Schema, check_prices, not_a_flag, read_only
-from sim.supply.physics import Network
+from sim.supply.physics import SupplyNetwork
 from sim.supply.weather import MONTHS, Climate, month_of
 
-MOST_RESERVOIRS = 200
+MAX_RESERVOIRS = 200
 
 Seed = Annotated[int, Field(ge=0), BeforeValidator(not_a_flag)]
 MonthlyParams = Annotated[dict[int, Many[tuple[Amount, Amount]]], Field(fail_fast=True)]
@@ -33,7 +33,7 @@ _MONTHLY = "rain_monthly_params", "demand_monthly_params"
 class ReservoirConfig(Schema):
     """Reservoirs, what it costs to run them, and the distributions of their rain and demand."""
 
-    n_reservoirs: Annotated[Count, Field(le=MOST_RESERVOIRS)]
+    n_reservoirs: Annotated[Count, Field(le=MAX_RESERVOIRS)]
     capacities: Many[Annotated[Amount, Field(gt=0)]]
     initial_storage: Many[Amount]
     transfer_cost_matrix: Many[Many[Amount]]
@@ -81,9 +81,9 @@ class ReservoirConfig(Schema):
         return np.array(self.transfer_cost_matrix)
 
     @cached_property
-    def network(self) -> Network:
+    def network(self) -> SupplyNetwork:
         pairs = 1 - np.eye(self.n_reservoirs)
-        return Network(
+        return SupplyNetwork(
             capacity=read_only(self.capacities),
             transfer_limit=read_only(pairs * self.max_transfer_per_pair),
             transfer_price=read_only(pairs * self.cost_matrix_array),

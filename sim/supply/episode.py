@@ -8,13 +8,13 @@ import numpy as np
 
 from sim.errors import InputError
 from sim.supply.observation import Agent, Observation
-from sim.supply.physics import Costs, Outcome, costs, step
+from sim.supply.physics import Costs, WaterBalance, costs, step
 from sim.supply.submission import refuse_nan, square
 from sim.supply.task import SupplyTask
 from sim.supply.weather import DEMAND, RAIN
 
 
-class Episode:
+class SupplySimulation:
     """It knows the future, so hand an agent only `observe()` and `config`."""
 
     def __init__(self, task: SupplyTask) -> None:
@@ -26,8 +26,8 @@ class Episode:
     def reset(self) -> None:
         """Go back to the first morning."""
         nothing = np.zeros(self._network.size)
-        self.history: list[Outcome] = []
-        self.last = Outcome(np.diag(nothing), self.task.initial_storage, nothing, nothing)
+        self.history: list[WaterBalance] = []
+        self.last = WaterBalance(np.diag(nothing), self.task.initial_storage, nothing, nothing)
         self.rain = self.demand = nothing  # yesterday's, like `last`
         self.cost = 0.0
 
@@ -79,9 +79,9 @@ class Episode:
             self.step(getattr(action, "transfers", action))
         return self
 
-    def outcome(self) -> Outcome:
+    def outcome(self) -> WaterBalance:
         """All the days so far, of which there must be one, on the first axis."""
-        return Outcome(*map(np.array, zip(*self.history, strict=True)))
+        return WaterBalance(*map(np.array, zip(*self.history, strict=True)))
 
     def submission(self) -> dict[str, Any]:
         """The days so far, with the transfers as they were really made."""
@@ -94,6 +94,6 @@ class Episode:
         }
 
 
-def play(task: SupplyTask, agent: Agent) -> Episode:
+def play(task: SupplyTask, agent: Agent) -> SupplySimulation:
     """An agent's whole episode."""
-    return Episode(task).play(agent)
+    return SupplySimulation(task).play(agent)

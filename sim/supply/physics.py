@@ -19,7 +19,7 @@ _sum = np.add.reduce
 
 
 @dataclass(frozen=True, eq=False)
-class Network:
+class SupplyNetwork:
     """The reservoirs, their pumps and their prices. Matrices are `(from, to)`, with 0 on the diagonal."""
 
     capacity: Array
@@ -36,9 +36,9 @@ class Network:
     def transfer_floor(self) -> Array:
         return np.zeros_like(self.transfer_limit)
 
-    def repeated(self, count: int) -> Network:
+    def repeated(self, count: int) -> SupplyNetwork:
         """For a batch in Fortran order: NumPy is several times faster when it need not broadcast."""
-        return Network(*(repeat(getattr(self, field.name), count) for field in fields(self)))
+        return SupplyNetwork(*(repeat(getattr(self, field.name), count) for field in fields(self)))
 
     @cached_property
     def digest(self) -> str:
@@ -64,7 +64,7 @@ def repeat(values: Array, count: int) -> Array:
     return np.asfortranarray(np.broadcast_to(values, (count, *values.shape)))
 
 
-class Outcome(NamedTuple):
+class WaterBalance(NamedTuple):
     """What happened in a day or, with an axis of days before the reservoirs', in several."""
 
     transfers: Array
@@ -87,7 +87,9 @@ class Costs(NamedTuple):
         return self.transfer + self.shortage + self.overflow
 
 
-def step(network: Network, storage: Array, transfers: Array, rain: Array, demand: Array) -> Outcome:
+def step(
+    network: SupplyNetwork, storage: Array, transfers: Array, rain: Array, demand: Array
+) -> WaterBalance:
     """One day: clip the transfers, move the water, add the rain, serve the demand, and spill.
 
     A large batch runs several times faster in Fortran order, in which NumPy's inner loop is the batch.
@@ -103,10 +105,10 @@ def step(network: Network, storage: Array, transfers: Array, rain: Array, demand
     water = level + (rain - demand)
     left = np.maximum(water, _ZERO)
     kept = np.minimum(left, network.capacity)
-    return Outcome(moved, kept, left - water, left - kept)
+    return WaterBalance(moved, kept, left - water, left - kept)
 
 
-def costs(network: Network, outcome: Outcome) -> Costs:
+def costs(network: SupplyNetwork, outcome: WaterBalance) -> Costs:
     """What each day costs. Plain sums, unlike BLAS, add in the same order alone as in a batch."""
     return Costs(
         _sum(_sum(outcome.transfers * network.transfer_price, -1), -1),
@@ -115,15 +117,15 @@ def costs(network: Network, outcome: Outcome) -> Costs:
     )
 
 
-def total_cost(network: Network, days: Outcome) -> Array:
+def total_cost(network: SupplyNetwork, days: WaterBalance) -> Array:
     """The cost of all the days together."""
     return costs(network, days).total.sum(axis=-1)
 
 
-def simulate(network: Network, storage: Array, transfers: Array, weather: Array) -> Outcome:
+def simulate(network: SupplyNetwork, storage: Array, transfers: Array, weather: Array) -> WaterBalance:
     """Run plans, `(..., day, from, to)`, from one `storage` through the first days of one `weather`."""
     levels = transfers.shape[:-1]
-    days = Outcome(np.empty(transfers.shape), np.empty(levels), np.empty(levels), np.empty(levels))
+    days = WaterBalance(np.empty(transfers.shape), np.empty(levels), np.empty(levels), np.empty(levels))
     for day, (rain, demand) in enumerate(weather[: transfers.shape[-3]]):
         today = step(network, storage, transfers[..., day, :, :], rain, demand)
         days.transfers[..., day, :, :], storage = today.transfers, today.storage

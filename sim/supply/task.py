@@ -23,11 +23,11 @@ from sim.schema import (
     read_only,
 )
 from sim.supply.config import ReservoirConfig
-from sim.supply.physics import Network, Outcome, simulate
+from sim.supply.physics import SupplyNetwork, WaterBalance, simulate
 from sim.supply.weather import DEMAND, RAIN, Climate
 
-MOST_DAYS = 36_500
-MOST_TRANSFERS = 20_000_000  # of a whole plan: days × reservoirs²
+MAX_DAYS = 36_500
+MAX_TRANSFERS = 20_000_000  # of a whole plan: days × reservoirs²
 
 Grader = Literal["easy", "medium", "hard"]
 Amounts = Many[Many[Amount]]
@@ -49,7 +49,7 @@ class SupplyTask(Schema):
     format: Format
     kind: Literal["supply"]
     id: Name
-    horizon: Annotated[Count, Field(le=MOST_DAYS)]
+    horizon: Annotated[Count, Field(le=MAX_DAYS)]
     config: ReservoirConfig
     grader: Grader | None = None
     rain: Amounts | None = None
@@ -60,8 +60,8 @@ class SupplyTask(Schema):
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
         size = self.config.n_reservoirs
-        if self.horizon * size**2 > MOST_TRANSFERS:
-            raise ValueError(f"horizon: days × reservoirs² is above the limit of {MOST_TRANSFERS:,}")
+        if self.horizon * size**2 > MAX_TRANSFERS:
+            raise ValueError(f"horizon: days × reservoirs² is above the limit of {MAX_TRANSFERS:,}")
         for name, days in ("rain", self.rain), ("demand", self.demand):
             if days is None and self.config.seed is None:
                 raise ValueError(f"config.seed: missing, and needed to draw the {name}, which is not given")
@@ -86,7 +86,7 @@ class SupplyTask(Schema):
         return task_card(f"Supply task {self.id}", self.meta, facts | {"grader": self.grader})
 
     @property
-    def network(self) -> Network:
+    def network(self) -> SupplyNetwork:
         return self.config.network
 
     @property
@@ -121,7 +121,7 @@ class SupplyTask(Schema):
         }
         return self.model_validate(fields | _series(weather))
 
-    def simulate(self, transfers: Array) -> Outcome:
+    def simulate(self, transfers: Array) -> WaterBalance:
         """Run plans, `(..., day, from, to)`, from the first day on."""
         return simulate(self.network, self.initial_storage, transfers, self.weather)
 

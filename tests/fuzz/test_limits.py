@@ -105,19 +105,19 @@ def test_a_workbook_that_unzips_into_too_much(tmp_path, monkeypatch):
     assert "unzips to more than 100 times its size" in refusal(bloated)
     far = workbook(tmp_path / "b.xlsx", b"</sheetData>", b'<row r="2000000000"/></sheetData>')
     assert "is past the limit of 1,048,576 rows" in refusal(far)
-    monkeypatch.setattr(spreadsheets, "MOST_UNZIPPED", 1000)
+    monkeypatch.setattr(spreadsheets, "MAX_UNZIPPED", 1000)
     with pytest.raises(InputError, match=r"c\.xlsx: unzips to more than the limit"):
         spreadsheets.read_table(workbook(tmp_path / "c.xlsx"))
 
 
 def test_the_limits_of_bytes_and_tasks(tmp_path, monkeypatch):
     (tmp_path / "a").write_bytes(HEADER * 3)
-    monkeypatch.setattr(csv_files, "MOST_BYTES", 100)
+    monkeypatch.setattr(csv_files, "MAX_BYTES", 100)
     with pytest.raises(InputError, match="a: is larger than the limit"):
         csv_files.read_csv(tmp_path / "a")
-    monkeypatch.setattr(tasks, "MOST_TASKS", 3)
+    monkeypatch.setattr(tasks, "MAX_TASKS", 3)
     assert len(tasks.TaskFile(tmp_path / "a").documents) == 3
-    monkeypatch.setattr(tasks, "MOST_TASKS", 2)
+    monkeypatch.setattr(tasks, "MAX_TASKS", 2)
     with pytest.raises(InputError, match="a:3: is past the limit of 2 tasks"):
         tasks.TaskFile(tmp_path / "a")
 

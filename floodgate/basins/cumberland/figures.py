@@ -36,7 +36,7 @@ CATCHMENTS = {
 SLOW_DAYS = 5
 LOCAL_SPREAD = 0.75  # a flood wave flattens: it arrives over its travel time ± this share of it
 BASE_CFS_PER_MI2 = ((FIRST, 1.0), (at(2, 1), 1.4), (at(4, 1), 1.4), (END, 0.3))
-MOST_RUNOFF = 0.95  # of the rain
+MAX_RUNOFF = 0.95  # of the rain
 
 
 class Rain(NamedTuple):

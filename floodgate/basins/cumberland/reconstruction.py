@@ -47,7 +47,7 @@ def reconstruct(basin: Basin, seed: int = SEED) -> tuple[Columns, RunoffShares]:
     shares = {(flood.name, catchment): 0.5 for flood in FLOODS for catchment in CATCHMENTS}
     for anchor in ANCHORS:
         if anchor.fits:
-            low, high = 0.0, figures.MOST_RUNOFF
+            low, high = 0.0, figures.MAX_RUNOFF
             for _ in range(10):
                 share = (low + high) / 2
                 shares |= {(anchor.flood.name, catchment): share for catchment in anchor.fits}

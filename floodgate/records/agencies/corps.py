@@ -30,7 +30,7 @@ from sim.io.tables.numbers import NO_VALUE
 from sim.schema import Array
 
 PAGE_SIZE = 50_000
-MOST_PAGES = 2_000
+MAX_PAGES = 2_000
 OVERLAP = timedelta(hours=2)  # so that nothing falls between two replies that the server shifts
 _MISSING_OR_REJECTED = 4 | 16  # bits of the quality code
 # CWMS stores SI units, and converts a mark for no value like any other number.
@@ -63,7 +63,7 @@ def _pages(endpoint: str, query: dict[str, Any]) -> list[Page]:
     """The client's own paging never ends if a cursor repeats, and does not notice pages that stop short."""
     pages: list[Page] = []
     cursors: list[str | None] = [None]
-    while len(pages) < MOST_PAGES:
+    while len(pages) < MAX_PAGES:
         try:
             pages.append(cwms.api.get(endpoint, query | {"page-size": PAGE_SIZE, "page": cursors[-1]}))
         except cwms.api.ApiError as error:
@@ -73,7 +73,7 @@ def _pages(endpoint: str, query: dict[str, Any]) -> list[Page]:
         if (cursor := pages[-1].get("next-page") or None) in cursors:
             return pages
         cursors.append(cursor)
-    raise InputError(f"the reply goes on for more than {MOST_PAGES:,} pages")
+    raise InputError(f"the reply goes on for more than {MAX_PAGES:,} pages")
 
 
 def _series_pages(query: dict[str, Any]) -> list[Page]:

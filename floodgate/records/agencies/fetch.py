@@ -17,7 +17,7 @@ from floodgate.records.agencies.service import Service, Unknown
 from floodgate.records.curation.curate import curate, when
 from floodgate.records.curation.measured import Measurements
 from floodgate.records.curation.report import FORECASTS, Section, write_folder
-from floodgate.records.curation.settings import Settings
+from floodgate.records.curation.settings import CurationSettings
 from floodgate.records.series import moment
 from sim.errors import InputError
 from sim.io.tables.csv_files import write_csv
@@ -47,7 +47,11 @@ def check_sources(basin: Basin) -> None:
 
 
 def fetch(
-    basin: Basin, services: Mapping[str, Service], settings: Settings, out: Path, done: Callable[[], None]
+    basin: Basin,
+    services: Mapping[str, Service],
+    settings: CurationSettings,
+    out: Path,
+    done: Callable[[], None],
 ) -> str:
     """Fetch, curate and write. `done` is called after each dam or gauge. Returns a summary."""
     assert settings.begin and settings.end

@@ -32,7 +32,7 @@ Parsed = TypeVar("Parsed")
 TIMEOUT_SECONDS = (15, 300)  # to connect, and between bytes: a station's year has taken IEM 34 s
 LONGEST_WAIT_SECONDS = 330  # that a Retry-After may ask for; NWPS counts requests over 5 minutes
 SETTLING = timedelta(days=3)  # a newer reply may still grow, so it is not cached
-MOST_REPLY_BYTES = 64 * 2**20  # once unzipped
+MAX_REPLY_BYTES = 64 * 2**20  # once unzipped
 _SHAPE_FAULTS = (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError)
 
 
@@ -121,8 +121,8 @@ class _Bounded(HTTPAdapter):
         with super().send(request, *args, **options) as response:
             for chunk in response.iter_content(2**20):
                 body += chunk
-                if len(body) > MOST_REPLY_BYTES:
-                    raise InputError(f"the reply is larger than the limit of {MOST_REPLY_BYTES >> 20} MiB")
+                if len(body) > MAX_REPLY_BYTES:
+                    raise InputError(f"the reply is larger than the limit of {MAX_REPLY_BYTES >> 20} MiB")
         response._content = bytes(body)  # where `content` keeps it: requests has no other way to hand it back
         return response
 

@@ -32,7 +32,7 @@ from sim.errors import InputError, located, unknown
 from sim.schema import Array
 
 FLOW = "00060"
-MOST_REQUESTS = 2_000
+MAX_REQUESTS = 2_000
 _PROPERTIES = ["time_series_id", "time", "value", "unit_of_measure", "approval_status", "qualifier"]
 
 Rows = list[dict[str, Any]]
@@ -79,7 +79,7 @@ def _ask(service: Service, getter: str, **query: Any) -> Rows:
 def _whole(service: Service, site: str, begin: datetime, end: datetime) -> Rows:
     """A reply has no total, so after one that ends early the rest is asked for, until none comes."""
     rows: Rows = []
-    for _ in range(MOST_REQUESTS):
+    for _ in range(MAX_REQUESTS):
         period = f"{begin:%Y-%m-%dT%H:%M:%SZ}/{end:%Y-%m-%dT%H:%M:%SZ}"
         query = {"monitoring_location_id": site, "parameter_code": FLOW, "properties": _PROPERTIES}
         more = _ask(service, "get_continuous", time=period, **query)
@@ -88,7 +88,7 @@ def _whole(service: Service, site: str, begin: datetime, end: datetime) -> Rows:
         if not begin <= last < end - timedelta(seconds=1):
             return rows
         begin = last.astimezone(end.tzinfo) + timedelta(seconds=1)
-    raise InputError(f"{site}: the reply is still not whole after {MOST_REQUESTS:,} requests")
+    raise InputError(f"{site}: the reply is still not whole after {MAX_REQUESTS:,} requests")
 
 
 def _values(site: str, only: str | None, begin: datetime, end: datetime, rows: Rows) -> Array:

@@ -12,18 +12,18 @@ from floodgate.basins import Basin
 from floodgate.basins.provenance import least_real
 from floodgate.records.columns import QUANTITIES, Key, keys_of
 from floodgate.records.curation.measured import Measurements
-from floodgate.records.curation.settings import Settings
+from floodgate.records.curation.settings import CurationSettings
 from floodgate.records.curation.travel import Fit, fit_travel, with_travel
 from floodgate.records.curation.water import Water
 from floodgate.records.record import write_record
 from floodgate.records.series import HOUR, moment, spans
 from sim.errors import InputError
 from sim.io.files import PathLike
-from sim.io.tables.table import MOST_CELLS
+from sim.io.tables.table import MAX_CELLS
 from sim.schema import Array, Flags
 
 STEP_HOURS = 6
-MOST_STEPS = 1_000_000  # 114 hourly years
+MAX_STEPS = 1_000_000  # 114 hourly years
 _GAPS_SHOWN = 8
 
 _HINTS = {
@@ -38,7 +38,7 @@ class Curated:
     fits: list[Fit]
 
 
-def curate(basin: Basin, measured: Measurements, settings: Settings) -> Curated:
+def curate(basin: Basin, measured: Measurements, settings: CurationSettings) -> Curated:
     if not any(len(each.series) for each in measured.values()):
         raise InputError("no series has any value")
     intervals = {key: each.series.interval for key, each in measured.items() if len(each.series)}
@@ -62,7 +62,7 @@ def curate(basin: Basin, measured: Measurements, settings: Settings) -> Curated:
     return Curated(water, fits)
 
 
-def _edges(measured: Measurements, settings: Settings, step: float) -> Array:
+def _edges(measured: Measurements, settings: CurationSettings, step: float) -> Array:
     """From midnight in UTC, unless the flows are already means over such steps, which then stay."""
     series = [each.series for each in measured.values() if len(each.series)]
     phase = next((each.begins[0] % step for each in series if each.holds_means and each.interval == step), 0)
@@ -72,10 +72,10 @@ def _edges(measured: Measurements, settings: Settings, step: float) -> Array:
     period = f"from {when(begin)} to {when(end)}"
     if last - first < 2:
         raise InputError(f"there are fewer than two steps of {step / HOUR:g} h {period}")
-    if last - first > MOST_STEPS:
-        raise InputError(f"the record {period} would be past the limit of {MOST_STEPS:,} steps")
-    if (last - first) * (len(measured) + 4) * 2 > MOST_CELLS:
-        raise InputError(f"the record {period} would be past the limit of {MOST_CELLS:,} cells")
+    if last - first > MAX_STEPS:
+        raise InputError(f"the record {period} would be past the limit of {MAX_STEPS:,} steps")
+    if (last - first) * (len(measured) + 4) * 2 > MAX_CELLS:
+        raise InputError(f"the record {period} would be past the limit of {MAX_CELLS:,} cells")
     edges: Array = phase + step * np.arange(first, last + 1)
     return edges
 

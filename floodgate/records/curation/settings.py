@@ -12,7 +12,7 @@ FILL_HOURS = 12
 
 
 @dataclass(frozen=True)
-class Settings:
+class CurationSettings:
     first: date | datetime | None = None
     last: date | datetime | None = None
     step_hours: int | None = None

@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from floodgate.basins import Basin
-from floodgate.basins.sites import BasinDam, Place
+from floodgate.basins.sites import BasinDam, Site
 from floodgate.records.curation.water import Water
 from sim.schema import Array
 
-MOST_HOURS = 120  # of one reach
+MAX_HOURS = 120  # of one reach
 # Of some hundred delays, none reaches this many standard errors by chance.
 LEAST_EVIDENCE = 6.0
 LEAST_CORRELATION = 0.25  # in a long record, rain alone makes a weaker one significant
@@ -37,13 +37,13 @@ def fit_travel(water: Water) -> list[Fit]:
     moves = {dam.id: _changes(water.values(dam.id, "release_cfs")) for dam in basin.dams}
     fits: dict[str, Fit] = {}
 
-    def leaving(place: Place) -> list[tuple[str, float]]:
+    def leaving(place: Site) -> list[tuple[str, float]]:
         """The dams whose releases leave a place, with the hours that they took to get there."""
         if isinstance(place, BasinDam):
             return [(place.id, 0)]
         return [(dam, so_far + hours[p.id]) for p in _feeders(basin, place) for dam, so_far in leaving(p)]
 
-    def signal(place: Place, delay: float) -> Array:
+    def signal(place: Site, delay: float) -> Array:
         waves = [_delayed(moves[dam], round((so_far + delay) / step)) for dam, so_far in leaving(place)]
         return sum(waves, np.zeros(water.steps))
 
@@ -52,7 +52,7 @@ def fit_travel(water: Water) -> list[Fit]:
         for place in feeders * _ROUNDS:
             others = sum(signal(other, hours[other.id]) for other in feeders if other is not place)
             rest, own = np.where(seen != 0, seen - others, 0), signal(place, 0)
-            scores = np.array([_delayed(own, lag) @ rest for lag in range(round(MOST_HOURS / step) + 1)])
+            scores = np.array([_delayed(own, lag) @ rest for lag in range(round(MAX_HOURS / step) + 1)])
             scores /= np.linalg.norm(own) * np.linalg.norm(rest) or 1
             least = max(LEAST_CORRELATION, LEAST_EVIDENCE / np.sqrt(np.count_nonzero(seen) or 1))
             best, shown = float(scores.argmax() * step), scores.max() >= least
@@ -66,7 +66,7 @@ def fit_travel(water: Water) -> list[Fit]:
 def with_travel(basin: Basin, fits: list[Fit]) -> Basin:
     hours = {fit.place: fit.hours for fit in fits if fit.hours is not None}
 
-    def refitted(place: Place) -> Place:
+    def refitted(place: Site) -> Site:
         travel = hours.get(place.id, place.travel_hours)
         return place.model_copy(
             update={"travel_hours": travel, "spread_hours": min(place.spread_hours, travel)}
@@ -77,7 +77,7 @@ def with_travel(basin: Basin, fits: list[Fit]) -> Basin:
     )
 
 
-def _feeders(basin: Basin, place: Place) -> list[Place]:
+def _feeders(basin: Basin, place: Site) -> list[Site]:
     return [each for each in basin.places.values() if each.flows_into == place.id]
 
 

@@ -10,7 +10,7 @@ from floodgate.basins.network import arriving, build_network
 from floodgate.basins.sites import BasinDam, BasinGauge
 from floodgate.records.columns import QUANTITIES, Key
 from floodgate.records.curation.measured import Measurements
-from floodgate.records.curation.settings import Settings
+from floodgate.records.curation.settings import CurationSettings
 from floodgate.records.series import HOUR, Series, Stepped
 from sim.schema import Array
 
@@ -18,7 +18,9 @@ from sim.schema import Array
 class Water:
     """A basin's series on the steps between `edges`. Levels are at each edge, and so have one value more."""
 
-    def __init__(self, basin: Basin, measured: Measurements, edges: Array, settings: Settings) -> None:
+    def __init__(
+        self, basin: Basin, measured: Measurements, edges: Array, settings: CurationSettings
+    ) -> None:
         self.basin, self.measured, self.edges, self._settings = basin, measured, edges, settings
         self.steps, step = len(edges) - 1, edges[1] - edges[0]
         self.network = build_network(basin, float(step / HOUR), 1)

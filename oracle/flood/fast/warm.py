@@ -17,7 +17,7 @@ from sim.flood.observation import Observation
 from sim.schema import Array
 
 CACHE_BYTES = 96 * 2**20
-MOST_PER_DECISION = 32  # a nearer start saves little beyond this
+MAX_PER_DECISION = 32  # a nearer start saves little beyond this
 
 
 class Situation(NamedTuple):
@@ -92,7 +92,7 @@ class WarmStarts:
         key = solved.situation.forecast
         with self._lock, suppress(ValueError):  # it alone is larger than the budget
             earlier = self._memories[key].solves if key in self._memories else ()
-            self._memories[key] = _Memory(working, (solved, *earlier)[:MOST_PER_DECISION])
+            self._memories[key] = _Memory(working, (solved, *earlier)[:MAX_PER_DECISION])
 
     def clear(self) -> None:
         with self._lock:

@@ -14,10 +14,10 @@ from typing import IO
 
 from sim.errors import InputError
 from sim.io.files import PathLike, reading, writing
-from sim.io.tables.table import MOST_CELLS, MOST_COLUMNS, MOST_TITLE_ROWS, Row, Table, as_header, table_of
+from sim.io.tables.table import MAX_CELLS, MAX_COLUMNS, MAX_TITLE_ROWS, Row, Table, as_header, table_of
 
-MOST_BYTES = 2**30
-MOST_LINE = 2**20
+MAX_BYTES = 2**30
+MAX_LINE = 2**20
 _SEPARATORS = ",;\t|"
 
 
@@ -39,27 +39,27 @@ def _copy_within_limits(path: PathLike, file: IO[bytes], copy: IO[bytes]) -> Non
     while chunk := file.read(2**20):
         copy.write(chunk)
         marks.update({mark: chunk.count(ord(mark)) for mark in f"{_SEPARATORS}\r\n" if ord(mark) in chunk})
-        if copy.tell() > MOST_BYTES:
-            raise InputError(f"{path}: is larger than the limit of {MOST_BYTES >> 30} GiB")
-        if max(marks[mark] for mark in _SEPARATORS) + max(marks["\r"], marks["\n"]) > MOST_CELLS:
-            raise InputError(f"{path}: is past the limit of {MOST_CELLS:,} cells")
+        if copy.tell() > MAX_BYTES:
+            raise InputError(f"{path}: is larger than the limit of {MAX_BYTES >> 30} GiB")
+        if max(marks[mark] for mark in _SEPARATORS) + max(marks["\r"], marks["\n"]) > MAX_CELLS:
+            raise InputError(f"{path}: is past the limit of {MAX_CELLS:,} cells")
     copy.seek(0)
 
 
 def _lines(path: PathLike, text: IO[str]) -> Iterator[str]:
-    for number, line in enumerate(iter(lambda: text.readline(MOST_LINE + 1), ""), start=1):
-        if len(line) > MOST_LINE:
-            raise InputError(f"{path}:{number}: is longer than the limit of {MOST_LINE:,} characters")
+    for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 1), ""), start=1):
+        if len(line) > MAX_LINE:
+            raise InputError(f"{path}:{number}: is longer than the limit of {MAX_LINE:,} characters")
         yield line
 
 
 def parse_csv(file: str, lines: Iterable[str]) -> Table:
     """The separator is the one that gives the best header."""
     lines = iter(lines)
-    head = list(islice(lines, MOST_TITLE_ROWS))
+    head = list(islice(lines, MAX_TITLE_ROWS))
 
     def best_header(separator: str) -> int:
-        rows = (line.replace('"', "").split(separator, MOST_COLUMNS) for line in head)
+        rows = (line.replace('"', "").split(separator, MAX_COLUMNS) for line in head)
         return max(map(as_header, rows), default=0)
 
     separator = max(_SEPARATORS, key=best_header)

@@ -12,9 +12,9 @@ from typing import TypeAlias
 from sim.errors import InputError
 from sim.io.tables.headers import name_key, split_unit, time_header, unit_named
 
-MOST_CELLS = 50_000_000
-MOST_COLUMNS = 16_384  # as in Excel
-MOST_TITLE_ROWS = 100
+MAX_CELLS = 50_000_000
+MAX_COLUMNS = 16_384  # as in Excel
+MAX_TITLE_ROWS = 100
 _BATCH = 200
 
 
@@ -64,7 +64,7 @@ def as_header(cells: Sequence[str]) -> int:
 def table_of(file: str, rows: Iterable[Row], separator: str | None = None) -> Table:
     """Without a separator, the rows are a workbook's, which leaves out the empty cells at their ends."""
     filled = _filled(file, rows)
-    head = list(islice(filled, MOST_TITLE_ROWS))
+    head = list(islice(filled, MAX_TITLE_ROWS))
     if not head:
         raise NoTable(f"{file}: is empty")
     first = max(range(len(head)), key=lambda row: as_header(head[row][1]))
@@ -72,7 +72,7 @@ def table_of(file: str, rows: Iterable[Row], separator: str | None = None) -> Ta
     if not as_header(header):
         raise NoTable(
             f"{file}:{header_line}: found no header with a column 'time' or 'date' in the first "
-            f"{MOST_TITLE_ROWS} rows"
+            f"{MAX_TITLE_ROWS} rows"
         )
     table = Table(file, header_line, list(header), [], [[] for _ in header], separator in (None, ","))
     width = max(column for column, name in enumerate(header, start=1) if name)
@@ -84,7 +84,7 @@ def table_of(file: str, rows: Iterable[Row], separator: str | None = None) -> Ta
                 continue
         if len(cells) < width or any(cells[len(header) :]):
             raise InputError(f"{file}:{line}: has {len(cells)} cells, and the header {len(header)}")
-        above_values = not table.lines and line <= header_line + MOST_TITLE_ROWS
+        above_values = not table.lines and line <= header_line + MAX_TITLE_ROWS
         if above_values and cells != header and not any(re.match(r"\d|.*\d{4}", c[:99]) for c in cells):
             _add_units(table, cells)
         elif cells != header:
@@ -106,10 +106,10 @@ def _filled(file: str, rows: Iterable[Row]) -> Iterator[Row]:
     count = 0
     for line, cells in rows:
         count += len(cells) or 1
-        if count > MOST_CELLS:
-            raise InputError(f"{file}:{line}: is past the limit of {MOST_CELLS:,} cells")
-        if len(cells) > MOST_COLUMNS:
-            raise InputError(f"{file}:{line}: is past the limit of {MOST_COLUMNS:,} columns")
+        if count > MAX_CELLS:
+            raise InputError(f"{file}:{line}: is past the limit of {MAX_CELLS:,} cells")
+        if len(cells) > MAX_COLUMNS:
+            raise InputError(f"{file}:{line}: is past the limit of {MAX_COLUMNS:,} columns")
         if any(cells := list(map(str.strip, cells))):
             yield line, cells
 

@@ -3,12 +3,12 @@ import pytest
 
 from floodgate.agents import SUPPLY_AGENTS, baseline_rewards
 from floodgate.supply import build_monthly_params
-from sim.supply.episode import Episode, play
+from sim.supply.episode import SupplySimulation, play
 from tests.reservoirs import pair, random_task
 
 
 def first_move(name, task):
-    episode = Episode(task)
+    episode = SupplySimulation(task)
     return SUPPLY_AGENTS[name]()(episode.observe(), episode.config).transfers[0][1]
 
 

@@ -9,7 +9,7 @@ from floodgate.basins.forecast_errors import ForecastErrors
 from floodgate.builder.calibration import compare, imitate, read_ensembles
 from floodgate.builder.forecasts import draw_forecasts, within_design_flood
 from floodgate.builder.tasks import Builder, Window
-from oracle.flood.answers import lazy_regret
+from oracle.flood.answers import solve_lazy_regret
 
 STEPS = np.arange(40)
 CREST = 22
@@ -119,7 +119,7 @@ def lake_task(crest_cfs, seed):
 def test_no_scenario_overtops_a_dam_that_passes_the_true_flood(seed):
     drawn = lake_task(8000, seed)
     task = within_design_flood(drawn)
-    assert lazy_regret(task) < lazy_regret(drawn) / 5
+    assert solve_lazy_regret(task) < solve_lazy_regret(drawn) / 5
     assert within_design_flood(task) is task
     for before, after in zip(drawn.scenarios, task.scenarios, strict=True):
         truth = task.truth.inflow_cfs[:, -after.inflow_cfs.shape[-1] :]

@@ -65,7 +65,7 @@ def test_bad_options_write_nothing(tmp_path, arguments, message):
 
 
 def test_a_task_that_cannot_be_made_loses_no_other(tmp_path, monkeypatch):
-    monkeypatch.setattr("floodgate.generator.source.MOST_DRAWS", 1)
+    monkeypatch.setattr("floodgate.generator.source.MAX_DRAWS", 1)
     done = generate("--count", 6, "--dams", 1, "--basins", 1, "--seed", 2, "--out", tmp_path / "tasks.jsonl")
     assert done.exit_code == 2 and "none of 1 draws" in done.stderr
     assert len(load_tasks(tmp_path / "tasks.jsonl")) == 6 - done.stderr.count("error: task ") > 0

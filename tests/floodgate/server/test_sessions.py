@@ -15,7 +15,7 @@ from floodgate import with_reference, write_tasks
 from floodgate.episodes import FloodEpisode
 from floodgate.server import FloodGateClient
 from floodgate.server.catalog import Catalog
-from floodgate.server.sockets import MOST_MESSAGE_SIZE
+from floodgate.server.sockets import MAX_MESSAGE_SIZE
 from floodgate.server.threads import OTHERS, SOLVERS
 from tests.floodgate.server.wire import ask, exchange, open_socket
 
@@ -29,7 +29,7 @@ NOT_MESSAGES = {
     "[" * 100_000: "recursion limit",
     '{"type": ' + "9" * 5000 + "}": "number out of range",
     '{"type": "\\ud800"}': "not valid JSON",
-    " " * (5 * MOST_MESSAGE_SIZE): "longer than the limit of 4,194,304",
+    " " * (5 * MAX_MESSAGE_SIZE): "longer than the limit of 4,194,304",
 }
 BAD_MESSAGES = [
     ({}, "Unknown message type"),
@@ -115,7 +115,7 @@ def test_so_does_one_on_the_mcp_socket(url):
         ("/floodgate/num_tasks", '{"split": "small"}', 200, '"num_tasks":8'),
         ("/floodgate/task", '{"split": "small", "index": 4}', 200, '{"task_id":"pair","kind":"supply"}'),
         ("/floodgate/tasks", '{"split": "big"}', 422, "unknown split"),
-        pytest.param("/reset", " " * (MOST_MESSAGE_SIZE + 1), 413, "", id="huge"),
+        pytest.param("/reset", " " * (MAX_MESSAGE_SIZE + 1), 413, "", id="huge"),
     ],
 )
 def test_http_requests_get_an_answer_or_the_cause(url, path, body, status, cause):

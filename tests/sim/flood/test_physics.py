@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sim.errors import InputError
-from sim.flood.observation import happen, observe, play
+from sim.flood.observation import advance_on_true_flows, observe, play
 from sim.flood.physics import simulate
 from sim.flood.rules import commit_violations
 from sim.tasks import validate_task
@@ -51,7 +51,7 @@ def test_resuming_from_any_state_gives_the_same_cost(seed):
     [plan], state = random_plans(task, seed, 1), task.initial_state
     for step in range(1, task.steps):
         assert not commit_violations(task.network, state.step, state.last_release_cfs, plan[:, state.step :])
-        state = happen(task, state, plan[:, step - 1 : step])
+        state = advance_on_true_flows(task, state, plan[:, step - 1 : step])
         resumed = simulate(task.network, state, task.truth.after(step), plan[:, step:])
         assert resumed.cost == pytest.approx(run(task, plan).cost, 1e-10)
 
@@ -71,7 +71,11 @@ def test_nothing_that_an_observation_reaches_depends_on_the_true_future():
     def reachable(fields):
         task = validate_task(fields)
         first = task.commit_steps("live")
-        seen = observe(task, "live", happen(task, task.initial_state, random_plans(task, 0, 1)[0][:, :first]))
+        seen = observe(
+            task,
+            "live",
+            advance_on_true_flows(task, task.initial_state, random_plans(task, 0, 1)[0][:, :first]),
+        )
         arrays = [np.asarray(v) for v in (*vars(seen.state).values(), *vars(seen.scenarios).values())]
         return seen.network.model_dump(), [(a if a.base is None else a.base).tolist() for a in arrays]
 

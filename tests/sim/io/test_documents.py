@@ -106,7 +106,7 @@ def test_numbers_too_large_for_a_float_are_infinite(tmp_path):
 
 
 def test_a_line_past_the_limit_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(documents, "MOST_BYTES", 100)
+    monkeypatch.setattr(documents, "MAX_BYTES", 100)
     assert "the line is longer than the limit" in read(tmp_path, LINES[2] + "\n" + "x" * 200)[1][1]
 
 
