@@ -39,6 +39,7 @@ _KILLS = [name for name in ("SIGTERM", "SIGHUP") if hasattr(_signal, name)]
 _AHEAD = 8  # jobs for each worker, so that none idles behind a slow one
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
+force_option = click.option("--force", is_flag=True, help="Let an output replace a file of another kind.")
 
 
 def jobs_option(command: Callable[..., None]) -> Callable[..., None]:

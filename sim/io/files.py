@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import gzip
 import io
 import os
@@ -34,6 +35,11 @@ def reading(path: PathLike) -> Iterator[BinaryIO]:
                 yield cast(BinaryIO, file)
     except READ_FAULTS as error:
         raise InputError(f"{path}: cannot be read: {getattr(error, 'strerror', None) or error}") from None
+
+
+def without_bom(data: bytes) -> bytes:
+    """Drop the byte-order mark that Excel and Windows editors put at the start of UTF-8 text."""
+    return data.removeprefix(codecs.BOM_UTF8)
 
 
 @contextmanager
