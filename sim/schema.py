@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-FORMAT = 1
+FORMAT = 2  # of tasks; one that uses none of its additions may still say 1
 # Part of every digest: raise it with any change that alters a grade, and stored references go stale.
 GRADING_VERSION = 1
 LARGEST = 10**12
@@ -42,6 +42,7 @@ def not_a_flag(value: object) -> object:
 # Lax, so that 8.0 is 8, yet neither `true` nor "8" is a number.
 Count = Annotated[int, Field(ge=1), BeforeValidator(not_a_flag)]
 Format = Annotated[Literal[1], BeforeValidator(not_a_flag)]
+TaskFormat = Annotated[Literal[1, 2], BeforeValidator(not_a_flag)]
 
 
 class Schema(BaseModel):

@@ -17,7 +17,7 @@ from floodgate.builder.forecasts import draw_forecasts, passable_share, side_by_
 from sim.errors import InputError
 from sim.flood.rules import ramp_origin
 from sim.flood.task import MAX_SCENARIOS, FloodTask
-from sim.schema import FORMAT, LARGEST, Array, Meta
+from sim.schema import LARGEST, Array, Meta
 
 HORIZON_HOURS = 240
 COMMIT_HOURS = 24
@@ -139,7 +139,7 @@ class Builder:
         dams = zip(self._dams, storages.tolist(), past.tolist(), inflows.tolist(), strict=True)
         return FloodTask.model_validate(
             {
-                "format": FORMAT,
+                "format": 1,
                 "kind": "flood",
                 "id": task_id,
                 "start": window.start,

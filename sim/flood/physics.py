@@ -74,10 +74,10 @@ def simulate(network: Network, state: State, flows: Flows, releases: Array) -> O
     dams, steps = len(network.dams), network.steps - state.step
     costed = network.costed[:, state.step :]
     history = _history(state, releases, costed.shape[1])
-    arriving = _arriving(network, history)
-    gain = flows.inflow_cfs + arriving[..., :dams, :steps] - releases
+    routed = arriving(network, history)
+    gain = flows.inflow_cfs + routed[..., :dams, :steps] - releases
     storage = state.storage_af[:, None] + np.cumsum(gain, axis=-1) * network.af_per_cfs
-    flow = flows.local_cfs + arriving[..., dams:, :]
+    flow = flows.local_cfs + routed[..., dams:, :]
 
     released = history[..., : network.memory + steps]
     peak = np.maximum(state.peak_cfs, flow.max(axis=-1, where=costed, initial=-np.inf))
@@ -120,15 +120,19 @@ def _history(state: State, releases: Array, steps: int) -> Array:
     return np.concatenate([past, hold(releases, steps)], axis=-1)
 
 
-def _arriving(network: Network, history: Array) -> Array:
-    """The routed flow at every dam and gauge, `(..., place, step)`."""
+def arriving(network: Network, history: Array) -> Array:
+    """The routed flow at every dam and gauge, `(..., place, step)`.
+
+    `history` has each dam's releases, and begins with `network.memory` past ones. A NaN among them spoils
+    only the steps that its water reaches.
+    """
     memory, end = network.memory, history.shape[-1]
-    arriving = np.zeros((*history.shape[:-2], len(network.place), end - memory))
+    routed = np.zeros((*history.shape[:-2], len(network.place), end - memory))
     for route in network.routes:
         released = history[..., network.place[route.source], :]
         shares = (w * released[..., memory - lag : end - lag] for lag, w in enumerate(route.weights) if w)
-        arriving[..., network.place[route.to], :] += reduce(iadd, shares, 0.0)
-    return arriving
+        routed[..., network.place[route.to], :] += reduce(iadd, shares, 0.0)
+    return routed
 
 
 def _in_transit(network: Network, released: Array) -> Array:

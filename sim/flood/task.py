@@ -27,7 +27,6 @@ from sim.schema import (
     LARGEST,
     Cost,
     Count,
-    Format,
     Many,
     Meta,
     Mode,
@@ -35,6 +34,7 @@ from sim.schema import (
     Number,
     Schema,
     Series,
+    TaskFormat,
     digest_of,
     read_only,
 )
@@ -93,7 +93,7 @@ class FloodReference(Schema):
 class FloodTask(Schema):
     """Dams to run through one storm."""
 
-    format: Format
+    format: TaskFormat
     kind: Literal["flood"]
     id: Name
     start: datetime

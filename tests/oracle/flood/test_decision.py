@@ -144,7 +144,8 @@ def test_tied_optima_fall_the_same_way_whatever_was_solved_before():
 
 
 def test_warm_starts_stay_within_their_budget(monkeypatch):
-    from oracle.flood import decision, warm
+    from oracle.flood import decision
+    from oracle.flood.fast import warm
 
     monkeypatch.setattr(warm, "CACHE_BYTES", 100_000)
     starts = warm.WarmStarts()

@@ -19,7 +19,7 @@ def changed(path, value):
 @pytest.mark.parametrize(
     ("path", "value", "message"),
     [
-        ("format", 2, "format: 2 needs a newer FloodGate"),
+        ("format", 3, "format: 3 needs a newer FloodGate"),
         ("format", True, "format: should be a whole number"),
         ("kind", "drought", "kind: should be 'flood'"),
         ("colour", None, "colour: unknown field"),
