@@ -1,8 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+UV ?= $(BIN)/uv
+FLOORS_VENV ?= $(VENV)/floors
 
-.PHONY: demo test lint bench real
+.PHONY: demo test floors lint bench real
 .PRECIOUS: $(VENV)/.with-%
 
 # Solve and grade the sample set, then let the baselines play it live and print their board.
@@ -15,6 +17,14 @@ demo: $(VENV)/.core
 test: $(VENV)/.with-dev
 	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal
 
+# Run the tests on the oldest Python and the lowest direct dependencies that pyproject.toml allows.
+# TESTS=... chooses some of them.
+floors: TESTS ?= -n auto --maxprocesses 8 --dist worksteal
+floors: | $(UV)
+	$(UV) venv --quiet --clear --seed --python 3.11 $(FLOORS_VENV)
+	$(UV) pip install --quiet --python $(FLOORS_VENV) --resolution lowest-direct --upgrade -e '.[dev,bench]'
+	$(FLOORS_VENV)/bin/pytest -q $(TESTS)
+
 lint: $(VENV)/.with-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -25,12 +35,16 @@ bench: $(VENV)/.with-bench
 	$(BIN)/python -m benchmarks
 
 # Fetch the agencies' record, and build the 24 tasks from it in real/.
+# FETCH='--fill-hours 14' passes options to the first step.
 real: $(VENV)/.with-data
-	$(BIN)/floodgate fetch --basin data/basin.json --from 2025-02-05 --to 2025-04-20 --keep-gaps --out real
+	$(BIN)/floodgate fetch --basin data/basin.json --from 2025-02-05 --to 2025-04-20 --keep-gaps --out real $(FETCH)
 	$(BIN)/python -m floodgate.cumberland real real
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
+
+$(BIN)/uv: | $(BIN)/pip
+	$(BIN)/pip install --quiet 'uv>=0.8'
 
 # Each stamp records that the project, or one of its extras, is installed.
 $(VENV)/.core: pyproject.toml | $(BIN)/pip
