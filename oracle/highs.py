@@ -115,16 +115,37 @@ def minimise(
     )
 
 
-def minimise_integer(program: Program, bounds: Bounds) -> tuple[float, Array]:
-    """A MILP's proven optimum and its values."""
+class IntegerOptimum(NamedTuple):
+    bound: float
+    """No solution costs less. It is the optimum if the search `finished`."""
+    values: Array | None
+    """The best solution that was found, if any."""
+    finished: bool
+
+
+def search_integer(program: Program, bounds: Bounds, max_nodes: int | None = None) -> IntegerOptimum:
+    """Branch and bound. A limit of nodes, unlike one of time, stops at the same place on every machine."""
     highs, stop = highspy.Highs(), threading.Event()
     highs.cbMipInterrupt.subscribe(lambda event: event.interrupt(stop.is_set()))
+    options = _PROVEN if max_nodes is None else _PROVEN | {"mip_max_nodes": max_nodes}
     with ThreadPoolExecutor(1) as pool:  # it may take minutes, and only a waiting thread sees Ctrl-C
         try:
-            _require_optimum(highs, pool.submit(_run, highs, program, bounds, None, _PROVEN).result())
+            status = pool.submit(_run, highs, program, bounds, None, options).result()
         finally:
             stop.set()
-    return highs.getObjectiveValue() * program.cost_unit, np.array(highs.getSolution().col_value)
+    finished, solution = status != _Status.kSolutionLimit, highs.getSolution()
+    if finished:
+        _require_optimum(highs, status)
+    bound = highs.getObjectiveValue() if finished else highs.getInfo().mip_dual_bound
+    values = np.array(solution.col_value) if solution.value_valid else None
+    return IntegerOptimum(bound * program.cost_unit, values, finished)
+
+
+def minimise_integer(program: Program, bounds: Bounds) -> tuple[float, Array]:
+    """A MILP's proven optimum and its values."""
+    optimum, values, _ = search_integer(program, bounds)
+    assert values is not None
+    return optimum, values
 
 
 def _require_optimum(highs: Any, status: Any) -> None:
