@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import hashlib
+import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -19,7 +21,13 @@ from oracle.supply.model import hindsight_model
 from sim.flood.observation import decisions, observe
 from sim.flood.task import FloodTask
 from sim.io.files import unwritable
+from sim.outputs import FileKind, Output, opening
 from sim.tasks import Task
+
+MPS_FILE = FileKind("an MPS file that `solve` wrote", lambda path: b"Pyomo MPS Writer" in opening(path)[:100])
+
+_MAX_STEM = 230  # a file's name may have 255 bytes, and the rest of it names the LP
+_LP_NAME = re.compile(r"(?P<stem>.*)\.(bound|exact|plan|optimal-\d+|lazy-\d+-(best|held))\.mps")
 
 
 def mps_text(model: Any) -> bytes:
@@ -35,8 +43,27 @@ def mps_text(model: Any) -> bytes:
 
 def mps_files(task: Task, solution: Solution) -> dict[str, bytes]:
     """Each LP that `solution` rests on, by a file name that is safe whatever the task's id."""
-    stem = quote(task.id, safe="").replace(".", "%2E", task.id.startswith("."))
-    return {f"{stem}.{name}.mps": mps_text(model) for name, model in _models(task, solution)}
+    return {f"{_stem(task.id)}.{name}.mps": mps_text(model) for name, model in _models(task, solution)}
+
+
+def mps_outputs(folder: str, task_ids: Iterable[str]) -> list[Output]:
+    """The files in `folder` that these tasks' LPs may replace, for checking before any is solved."""
+    stems = set(map(_stem, task_ids))
+    with unwritable(folder):
+        names = [path.name for path in Path(folder).glob("*.mps")]
+    at_risk = [name for name in names if (match := _LP_NAME.fullmatch(name)) and match["stem"] in stems]
+    # With none at risk, one new name still has the folder itself checked.
+    names = at_risk or [f"{stem}.plan.mps" for stem in sorted(stems)[:1]]
+    return [(Path(folder, name), MPS_FILE) for name in names]
+
+
+def _stem(task_id: str) -> str:
+    """The id, percent-encoded. One that is then too long is cut, and a hash keeps it apart from others."""
+    stem = re.sub(r"^\.", "%2E", quote(task_id, safe="", errors="replace"))  # a dot would hide the file
+    if len(stem) <= _MAX_STEM:
+        return stem
+    # Encoding never leaves a plus sign, so no short id can have this stem.
+    return f"{stem[: _MAX_STEM - 17]}+{hashlib.sha256(stem.encode()).hexdigest()[:16]}"
 
 
 def _models(task: Task, solution: Solution) -> Iterator[tuple[str, Any]]:

@@ -16,6 +16,7 @@ from oracle.cli.batch import (
     Report,
     Workers,
     exit_on_fault,
+    force_option,
     jobs_option,
     json_option,
     run_jobs,
@@ -25,6 +26,7 @@ from oracle.solution import solve, with_reference
 from sim.errors import InputError, located
 from sim.io.documents import Document
 from sim.io.files import together, writing
+from sim.outputs import CSV_PLAN, TASK_FILE, Output, check_outputs
 from sim.schema import MODES, Mode
 from sim.tasks import TaskFile, parse_task, task_line
 
@@ -44,6 +46,7 @@ class _Solved(NamedTuple):
     line: bytes | None = None
     """The task's new line, if the file is being written again."""
     lps: dict[str, bytes] | None = None
+    """Its MPS files by name, if they were asked for."""
 
 
 def _solve(job: _Job) -> _Solved:
@@ -81,6 +84,7 @@ def _write_lps(folder: str, lps: dict[str, bytes]) -> None:
 @click.option("--out", metavar="FILE", help="Write the tasks again, with their references filled in.")
 @click.option("--mps", metavar="DIR", help="Write the LPs to this folder, as MPS files.")
 @click.option("--csv", metavar="FILE", help="Write one flood task's releases as a CSV plan.")
+@force_option
 @jobs_option
 @exit_on_fault()
 def command(
@@ -92,13 +96,20 @@ def command(
     out: str | None,
     mps: str | None,
     csv: str | None,
+    force: bool,
     jobs: Workers,
 ) -> None:
     """Solve TASKS: a task file, or the name of a shipped set."""
     file = TaskFile(tasks)
     selected = file.ordinals(task_ids) if task_ids else range(len(file.documents))
-    if csv and Path(csv).resolve() in [Path(path).resolve() for path in (file.path, out) if path]:
-        raise InputError(f"--csv: {csv} holds the tasks, and would be overwritten")
+    others: list[Output] = [(csv, CSV_PLAN)]
+    if mps:
+        from oracle.mps import mps_outputs
+
+        others += mps_outputs(mps, task_ids or file.ids)
+    # Only --out may be the task file itself, as it writes every task of it again.
+    check_outputs([(out, TASK_FILE)], force=force)
+    check_outputs(others, inputs=[file.path, out], force=force)
     if csv and len(selected) > 1:
         raise InputError("--csv: holds the plan of one task: choose it with --task")
     work = (_Job(file.documents[ordinal], mode, exact, bool(out), bool(mps)) for ordinal in selected)
@@ -108,6 +119,7 @@ def command(
         closing(run_jobs(_solve, work, jobs)) as results,
     ):
         report = Report(progress, _COLUMNS, as_json=as_json)
+        solved = 0
         for task_id in task_ids:
             if task_id not in file:
                 report.add(Item.refused(task_id, f"--task: {file.unknown(task_id)}"))
@@ -121,10 +133,13 @@ def command(
                     from sim.flood.csv_plans import write_plan
 
                     write_plan(csv, parse_task(file.documents[ordinal]), item.fields)
+                solved += "error" not in item.fields
                 report.add(item)
                 progress.advance()
             if copy:
                 copy.write(line or file.documents[ordinal].as_line())
+        if out and not solved:
+            raise InputError(f"{out}: not written, as no task was solved")
     report.finish()
 
 

@@ -13,10 +13,12 @@ import numpy as np
 import pandas as pd
 
 from floodgate.basins import Basin, write_basin
+from floodgate.basins.basin import basin_text
 from floodgate.basins.network import arriving, build_network
 from floodgate.records.record import write_record
-from oracle.cli.batch import exit_on_fault
+from oracle.cli.batch import exit_on_fault, force_option
 from sim.io.files import together
+from sim.outputs import FileKind, check_outputs, header_and_first_row
 
 
 def describe(tables: Path) -> dict[str, Any]:
@@ -102,9 +104,15 @@ def above_winter_low(gain_af: pd.Series) -> pd.Series:
 @click.command(help=__doc__)
 @click.argument("tables", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.argument("out", type=click.Path(file_okay=False, path_type=Path))
+@force_option
 @exit_on_fault()
-def main(tables: Path, out: Path) -> None:
+def main(tables: Path, out: Path, force: bool) -> None:
     description = describe(tables)
+    basin_kind = FileKind("this basin", lambda path: path.read_bytes() == basin_text(description).encode())
+    inflow = f"{description['dams'][0]['id']}_inflow_cfs"
+    header = ["time", "label", "release_label", inflow]
+    record_kind = FileKind("this basin's record", lambda path: header_and_first_row(path)[0][:4] == header)
+    check_outputs([(out / "basin.json", basin_kind), (out / "record.csv", record_kind)], force=force)
     flows = record(tables, Basin.model_validate(description))
     columns = {str(name): series.to_numpy() for name, series in flows.items()}
     labels = {"label": "derived", "release_label": "real"}

@@ -95,7 +95,11 @@ def load_basin(path: PathLike) -> Basin:
 
 
 def write_basin(path: PathLike, basin: Basin | dict[str, Any]) -> None:
+    write_text(path, basin_text(basin))
+
+
+def basin_text(basin: Basin | dict[str, Any]) -> str:
     """Indented for editing, with each pair of a table on one line."""
     fields = basin.model_dump(mode="json", exclude_defaults=True) if isinstance(basin, Basin) else basin
     text = json.dumps(fields, indent=2, ensure_ascii=False)
-    write_text(path, re.sub(r"\[\n +([-\d.e+]+),\n +([-\d.e+]+)\n +\]", r"[\1, \2]", text) + "\n")
+    return re.sub(r"\[\n +([-\d.e+]+),\n +([-\d.e+]+)\n +\]", r"[\1, \2]", text) + "\n"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from contextlib import nullcontext
+from pathlib import Path
 
 import numpy as np
 
@@ -16,7 +17,9 @@ from sim.errors import InputError
 from sim.flood.physics import simulate
 from sim.flood.rules import storage_excess
 from sim.flood.task import FloodTask
+from sim.io.documents import read_documents
 from sim.io.files import PathLike, together, writing
+from sim.outputs import FileKind
 from sim.schema import Meta, Mode
 from sim.tasks import task_line
 
@@ -61,6 +64,23 @@ def holding_is_legal(task: FloodTask) -> bool:
     return not np.any(list(storage_excess(task.network, storage).values()))
 
 
+def has_recorded_releases(task: FloodTask) -> bool:
+    """Whether the operator's releases that come with the task are the record's, and not a rule's."""
+    return _is_from_record((task.meta or {}).get("operator"))
+
+
+def _is_from_record(operator: object) -> bool:
+    return isinstance(operator, dict) and operator.get("source") == "record"
+
+
+def _holds_recorded_releases(path: Path) -> bool:
+    """An agent's submissions have the same shape, but not this `meta`."""
+    return all(_is_from_record(document.parse().get("meta")) for document in read_documents(path))
+
+
+OPERATOR_FILE = FileKind("a file of an operator's recorded releases", _holds_recorded_releases)
+
+
 def write_set(
     tasks: Sequence[FloodTask],
     out: PathLike,
@@ -71,8 +91,9 @@ def write_set(
 ) -> None:
     """Finish the tasks and write them, as a command does: with progress, a table and an exit status.
 
-    `operator` is a file for the record's own releases, as submissions.
+    `operator` is a file for the record's own releases, as submissions. It is not written if no task has any.
     """
+    operator = operator if any(map(has_recorded_releases, tasks)) else None
     with (
         Progress("tasks", lambda: len(tasks)) as progress,
         together(out, operator),
@@ -84,10 +105,12 @@ def write_set(
             report.add(item)
             progress.advance()
             file.write(line)
-            if submissions and line:
+            if submissions and line and has_recorded_releases(task):
                 submissions.write(_operator_line(task, "plan" if "optimum" in item.fields else "live"))
         if not file.tell():
             raise InputError(f"{out}: not written, as every task was refused")
+        if submissions and not submissions.tell():
+            raise InputError(f"{out}: not written, as every task with releases for {operator} was refused")
     report.finish()
 
 
@@ -128,7 +151,5 @@ def _outlet_remark(task: FloodTask) -> str | None:
 
 def _operator_line(task: FloodTask, mode: Mode) -> bytes:
     operator = dict((task.meta or {})["operator"])
-    if operator["source"] != "record":
-        return b""
     submission = {"task_id": task.id, "mode": mode, "releases_cfs": operator.pop("releases_cfs")}
     return json.dumps(submission | {"meta": operator}).encode() + b"\n"

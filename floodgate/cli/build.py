@@ -7,11 +7,12 @@ from datetime import date, datetime
 import click
 
 from floodgate.builder.tiers import TIERS
-from floodgate.cli._options import basin_option, check_distinct, day_or_time, note
-from oracle.cli.batch import exit_on_fault, jobs_option, json_option
+from floodgate.cli._options import basin_option, day_or_time, note
+from oracle.cli.batch import exit_on_fault, force_option, jobs_option, json_option
 from sim.errors import InputError, located
 from sim.flood.network import MAX_STEPS
 from sim.flood.task import MAX_SCENARIOS
+from sim.outputs import TASK_FILE, check_outputs
 
 _STEPS = click.IntRange(1, MAX_STEPS)
 
@@ -46,17 +47,21 @@ _STEPS = click.IntRange(1, MAX_STEPS)
 )
 @click.option("--steps", type=_STEPS, metavar="N", help="The horizon.  [default: 10 days' worth]")
 @click.option(
-    "--commit-steps", type=_STEPS, metavar="N", help="Of each live decision.  [default: a day's worth]"
+    "--commit-steps",
+    type=_STEPS,
+    metavar="N",
+    help="The steps in each live decision.  [default: a day's worth]",
 )
 @click.option(
     "--scenarios",
     type=click.IntRange(0, MAX_SCENARIOS),
     metavar="N",
-    help="In each forecast; 0 for plan mode only.  [default: 8]",
+    help="The scenarios in each forecast; 0 for plan mode only.  [default: 8]",
 )
 @click.option("--seed", type=int, default=0, help="Changes the forecasts.")
 @click.option("--name", help="How task ids begin.  [default: the basin's id]")
 @click.option("--operator", metavar="FILE", help="Also write the record's releases, as submissions.")
+@force_option
 @json_option
 @jobs_option
 @exit_on_fault()
@@ -74,6 +79,7 @@ def command(
     seed: int,
     name: str | None,
     operator: str | None,
+    force: bool,
     as_json: bool,
     jobs: int,
 ) -> None:
@@ -81,14 +87,15 @@ def command(
     from floodgate.basins import load_basin
     from floodgate.builder.floods import largest_floods
     from floodgate.builder.history import recorded_tasks
-    from floodgate.builder.sets import write_set
+    from floodgate.builder.sets import OPERATOR_FILE, has_recorded_releases, write_set
     from floodgate.builder.tasks import SCENARIOS, Builder
     from floodgate.records.issued import Forecasts
     from floodgate.records.record import read_record
 
     if not starts and not largest:
         raise InputError("say when the tasks start, with --start DATE or --largest N")
-    check_distinct([basin_file, record_file, forecasts_file], [out, operator])
+    inputs = basin_file, record_file, forecasts_file
+    check_outputs([(out, TASK_FILE), (operator, OPERATOR_FILE)], inputs=inputs, force=force)
     basin = load_basin(basin_file)
     record = read_record(record_file, basin)
     forecasts = Forecasts(forecasts_file, basin) if forecasts_file else None
@@ -100,6 +107,6 @@ def command(
     if largest:
         starts += tuple(largest_floods(builder, record, largest, chosen, note))
     tasks = list(recorded_tasks(builder, record, starts, chosen, name=name, seed=seed, forecasts=forecasts))
-    if operator and not any(task.meta and task.meta["operator"]["source"] == "record" for task in tasks):
+    if operator and not any(map(has_recorded_releases, tasks)):
         raise InputError("--operator: needs the base tier, and every dam's releases in the record")
     write_set(tasks, out, operator=operator, jobs=jobs, as_json=as_json)

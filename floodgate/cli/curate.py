@@ -8,11 +8,12 @@ from typing import Any
 import click
 
 from floodgate.basins.provenance import NOTES, Label
-from floodgate.cli._options import basin_option, check_distinct, curation_options
-from oracle.cli.batch import exit_on_fault
+from floodgate.cli._options import basin_option, curation_options
+from oracle.cli.batch import exit_on_fault, force_option
 from oracle.cli.table import printable
 from sim.errors import located
 from sim.io.files import together
+from sim.outputs import check_outputs
 
 
 @click.command()
@@ -24,10 +25,13 @@ from sim.io.files import together
     type=click.Choice(list(NOTES), case_sensitive=False),
     default="assumed",
     show_default=True,
-    help="The standing of files without a column 'label': real, if they were measured.",
+    help="The label for files that have no column 'label'. Give real if they were measured.",
 )
+@force_option
 @exit_on_fault()
-def command(files: tuple[str, ...], basin_file: str, out: Path, label: Label, **options: Any) -> None:
+def command(
+    files: tuple[str, ...], basin_file: str, out: Path, label: Label, force: bool, **options: Any
+) -> None:
     """Make a record from spreadsheets of levels, releases and flows, at any intervals.
 
     PLACE is the dam or gauge of a file whose headers leave it out.
@@ -36,7 +40,7 @@ def command(files: tuple[str, ...], basin_file: str, out: Path, label: Label, **
     from floodgate.records.columns import place_named
     from floodgate.records.curation.curate import curate
     from floodgate.records.curation.measured import read_measurements
-    from floodgate.records.curation.report import BASIN, RECORD, REPORT, write_folder
+    from floodgate.records.curation.report import folder_outputs, write_folder
     from floodgate.records.curation.settings import CurationSettings
 
     settings, basin = CurationSettings(**options), load_basin(basin_file)
@@ -46,9 +50,9 @@ def command(files: tuple[str, ...], basin_file: str, out: Path, label: Label, **
         with located(file):
             named = equals and not Path(file).exists()
             sources.append((place_named(basin, place), path) if named else (None, file))
-    written = [out / RECORD, out / REPORT, out / BASIN if settings.fit_travel else None]
-    check_distinct([basin_file, *(path for _, path in sources)], written)
+    outputs = folder_outputs(out, basin=settings.fit_travel)
+    check_outputs(outputs, inputs=[basin_file, *(path for _, path in sources)], force=force)
     curated = curate(basin, read_measurements(basin, sources, label), settings)
-    with together(*written):
+    with together(*(path for path, _ in outputs)):
         summary = write_folder(out, curated, basin=settings.fit_travel)
     click.echo(printable(summary))

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import os
 import re
 import sys
-from pathlib import Path
 from typing import Any
 
 import click
 
-from floodgate.cli._options import check_distinct, note
-from oracle.cli.batch import REFUSED, Workers, exit_on_fault, jobs_option
+from floodgate.cli._options import note
+from oracle.cli.batch import REFUSED, Workers, exit_on_fault, force_option, jobs_option
 from sim.errors import InputError
 from sim.io.files import together, writing
+from sim.outputs import TASK_FILE, check_outputs
 
 
 def number_or_range(text: str) -> tuple[int, int]:
@@ -53,6 +54,7 @@ def _one_of(*choices: str) -> dict[str, Any]:
 @click.option(
     "--out", required=True, metavar="TASKS.jsonl", help="The file to write; gzipped if it ends in .gz."
 )
+@force_option
 @jobs_option
 @exit_on_fault()
 def command(
@@ -63,6 +65,7 @@ def command(
     new_seed: str | None,
     baselines: bool,
     out: str,
+    force: bool,
     jobs: Workers,
     **settings: Any,
 ) -> None:
@@ -74,11 +77,11 @@ def command(
 
     if sum(each is not None for each in (seed, seed_file, new_seed)) > 1:
         raise InputError("give only one of --seed, --seed-file and --new-seed")
-    check_distinct([settings["basin"], seed_file], [new_seed, out])
+    if new_seed is not None and os.path.lexists(new_seed):
+        raise InputError(f"{new_seed}: exists already: use it with --seed-file, or name another")
+    check_outputs([(out, TASK_FILE)], inputs=[settings["basin"], seed_file, new_seed], force=force)
     tasks = GeneratedTasks(seed=0 if seed is None else seed, **settings)
     if new_seed is not None:
-        if Path(new_seed).exists():
-            raise InputError(f"{new_seed}: exists already: use it with --seed-file, or name another")
         tasks = replace(tasks, seed=seeds.new_seed())
     elif seed_file is not None:
         tasks = replace(tasks, seed=seeds.read_seed(seed_file))

@@ -7,8 +7,13 @@ from typing import Any
 
 import click
 
-from oracle.cli.batch import exit_on_fault
+from oracle.cli.batch import exit_on_fault, force_option
+from sim.outputs import FileKind, check_outputs, opening
 from sim.schema import MODES, Mode
+
+# What Matplotlib puts near the start of a PNG, an SVG and a PDF. A photograph or a paper has none of them.
+_PLOT_MARKS = (b"Software\0Matplotlib", b'<g id="figure_1">', b"%PDF-1.4\n%\xac\xdc \xab\xba")
+_PLOT = FileKind("a plot", lambda path: any(mark in opening(path)[:2048] for mark in _PLOT_MARKS))
 
 
 @click.command()
@@ -22,8 +27,9 @@ from sim.schema import MODES, Mode
 @click.option("--decision", type=click.IntRange(0), metavar="K", help="The forecast at decision K, from 0.")
 @click.option("--network", is_flag=True, help="The task's dams and gauges.")
 @click.option("--board", is_flag=True, help="SUBMISSIONS is a run, or a folder of runs: plot their board.")
+@force_option
 @exit_on_fault()
-def command(out: str, **options: Any) -> None:
+def command(out: str, force: bool, **options: Any) -> None:
     """Draw a graded episode of SUBMISSIONS or of an --agent or, with neither, a --task's forecast."""
     if options["board"] and not options["submissions"]:
         raise click.UsageError("--board needs a run, or a folder of runs")
@@ -35,6 +41,7 @@ def command(out: str, **options: Any) -> None:
     from floodgate.plots.figures import format_of
 
     format_of(out)
+    check_outputs([(out, _PLOT)], inputs=[options["submissions"], options["tasks"]], force=force)
     plots.save(_figure(**options), out)
 
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -9,18 +11,57 @@ from typing import Any
 import numpy as np
 
 from floodgate.basins import write_basin
+from floodgate.basins.basin import basin_text
 from floodgate.records.columns import keys_of
 from floodgate.records.curation.curate import Curated, missing, when, write_curated
 from floodgate.records.curation.water import Water
 from floodgate.records.series import HOUR, spans
 from oracle.cli.table import format_table, plain_text
 from sim.io.files import write_text
+from sim.outputs import FileKind, Output, header_and_first_row, opening
 
 Rows = Sequence[Mapping[str, Any]]
 Section = tuple[str, str, Rows]
 """A heading, what its table means, and the table."""
 
 BASIN, RECORD, REPORT, FORECASTS = "basin.json", "record.csv.gz", "report.md", "forecasts.csv.gz"
+
+
+def folder_outputs(out: Path, *, basin: bool, forecasts: bool = False) -> list[Output]:
+    """The files that `curate` or `fetch` writes, each with how it is told from a user's own of that name."""
+    kinds = {RECORD: _is_curated_record, REPORT: _is_report}
+    if basin:
+        kinds[BASIN] = lambda path: _basin_line(path.read_bytes()) in _report_beside(path)
+    if forecasts:
+        kinds[FORECASTS] = _is_fetched_forecasts
+    return [
+        (out / name, FileKind(f"a {name} as `curate` or `fetch` left it", matches))
+        for name, matches in kinds.items()
+    ]
+
+
+def _is_curated_record(path: Path) -> bool:
+    return header_and_first_row(path)[0][:4] == ["time", "label", "release_label", "filled"]
+
+
+def _is_fetched_forecasts(path: Path) -> bool:
+    """Users may write these columns too, so the report beside them must be one that `fetch` wrote."""
+    columns = ["gauge", "issue_time", "valid_time", "stage_ft", "flow_cfs"]
+    return header_and_first_row(path)[0] == columns and "\n## Services\n" in _report_beside(path)
+
+
+def _is_report(path: Path) -> bool:
+    return bool(re.match(rb"# The record of .*\n\nIt has [\d,]+ steps of ", opening(path)))
+
+
+def _report_beside(path: Path) -> str:
+    report = path.with_name(REPORT)
+    return report.read_text("utf-8") if report.is_file() else ""
+
+
+def _basin_line(content: bytes) -> str:
+    """Nothing in a basin says who wrote it, so the report does. Once edited, the basin is the user's."""
+    return f"`{BASIN}` was written with this report. Its SHA-256 is {hashlib.sha256(content).hexdigest()}."
 
 
 def write_folder(out: Path, curated: Curated, more: Sequence[Section] = (), *, basin: bool) -> str:
@@ -38,9 +79,11 @@ def write_folder(out: Path, curated: Curated, more: Sequence[Section] = (), *, b
     write_curated(out / RECORD, water)
     if basin:
         write_basin(out / BASIN, water.basin)
+        text.insert(2, _basin_line(basin_text(water.basin).encode()))
     write_text(out / REPORT, "\n\n".join(text) + "\n")
-    filled = sum(gap["treatment"] == "filled" for gap in gaps[2])
-    counts = f"gaps filled: {filled}, left empty: {len(gaps[2]) - filled}"
+    *_, gap_rows = gaps
+    filled = sum(gap["treatment"] == "filled" for gap in gap_rows)
+    counts = f"gaps filled: {filled}, left empty: {len(gap_rows) - filled}"
     return f"{out / RECORD}: {period}; {counts}. See {out / REPORT}"
 
 
