@@ -27,6 +27,7 @@ class ColumnQuantity(NamedTuple):
 QUANTITIES = {
     "inflow_cfs": ColumnQuantity("flow", True, ("inflow",)),
     "release_cfs": ColumnQuantity("flow", True, ("release", "releases", "outflow")),
+    "evaporation_cfs": ColumnQuantity("flow", True, ("evaporation", "evap")),
     "storage_af": ColumnQuantity("volume", True, ("storage",)),
     "elevation_ft": ColumnQuantity("level", True, ("elevation", "pool", "pool_elevation", "level")),
     "local_cfs": ColumnQuantity("flow", False, ("local", "local_flow", "local_inflow")),

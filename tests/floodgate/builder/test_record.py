@@ -139,3 +139,9 @@ def test_a_true_minus_999_is_not_written_as_a_gap(tmp_path, description, read, r
     write_record(tmp_path / "w.csv", record.times, {}, record.columns)
     again = read_record(tmp_path / "w.csv", Basin.model_validate(description))
     assert again.columns["town_local_cfs"][3] == pytest.approx(-999, abs=0.02)
+
+
+def test_a_lakes_evaporation_is_a_flow(read, record_lines):
+    header, *rows = record_lines
+    record = read([f"{header},UPPER_EVAP_CFS", *(f"{row},9" for row in rows)])
+    assert record.series("upper", "evaporation_cfs", range(2)).tolist() == [9, 9]
