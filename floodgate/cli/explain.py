@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import click
@@ -18,9 +17,11 @@ from oracle.cli.batch import (
     json_option,
     run_jobs,
 )
+from scoring.inputs import open_submissions, task_document
 from sim.errors import InputError, located
-from sim.io.documents import Document, read_documents
-from sim.tasks import ShippedTasks, TaskFile, known_tasks, parse_task
+from sim.io.documents import Document
+from sim.schema import MODES, Mode
+from sim.tasks import known_tasks, parse_task
 
 
 class _Job(NamedTuple):
@@ -38,7 +39,7 @@ def _explain(job: _Job) -> tuple[Item, str]:
         with located(job.submission or "--task"):
             fields: dict[str, Any] | None = job.submission.parse() if job.submission else None
             if isinstance(job.task, str):
-                raise InputError(job.task)
+                raise InputError(f"task_id: {job.task}" if job.submission else job.task)
             task = parse_task(job.task)
             if fields is None:
                 prices = explain_task(task)
@@ -50,37 +51,37 @@ def _explain(job: _Job) -> tuple[Item, str]:
 
 
 def _jobs(
-    submissions: str | None, task_ids: tuple[str, ...], tasks: TaskFile | ShippedTasks
-) -> Iterator[_Job]:
-    wanted: list[tuple[str | None, Document | None]] = [(task_id, None) for task_id in task_ids]
+    submissions: str | None, tasks: str | None, task_ids: tuple[str, ...], mode: Mode | None
+) -> list[_Job]:
     if submissions:
-        given = [(document.peek("task_id"), document) for document in read_documents(submissions)]
-        wanted = [each for each in given if not task_ids or each[0] in task_ids]
-        if not wanted:
-            raise InputError(f"{submissions}: holds no submission to {', '.join(task_ids)}")
-    for task_id, submission in wanted:
-        try:
-            yield _Job(
-                task_id, tasks.find(task_id) if task_id else "task_id: missing, or not a name", submission
-            )
-        except InputError as fault:
-            yield _Job(task_id, str(fault), submission)
+        entries, known = open_submissions(submissions, tasks, task_ids, mode)
+        return [_Job(task_id, task_document(known, task_id), document) for task_id, document in entries]
+    known = known_tasks(tasks)
+    return [_Job(task_id, task_document(known, task_id), None) for task_id in task_ids]
 
 
 @click.command()
 @click.argument("submissions", required=False)
 @click.option("--task", "task_ids", multiple=True, metavar="ID", help="Only this task. May be repeated.")
 @click.option("--tasks", metavar="TASKS", help="A task file or shipped set. By default, all shipped sets.")
+@click.option(
+    "--mode", type=click.Choice(MODES, case_sensitive=False), help="The mode of a CSV plan.  [default: plan]"
+)
 @json_option
 @jobs_option
 @exit_on_fault()
 def command(
-    submissions: str | None, task_ids: tuple[str, ...], tasks: str | None, as_json: bool, jobs: Workers
+    submissions: str | None,
+    task_ids: tuple[str, ...],
+    tasks: str | None,
+    mode: Mode | None,
+    as_json: bool,
+    jobs: Workers,
 ) -> None:
     """Explain where SUBMISSIONS lost reward or, without any, what a --task turns on."""
     if not submissions and not task_ids:
         raise click.UsageError("give a file of submissions, or a --task")
-    work = list(_jobs(submissions, task_ids, known_tasks(tasks)))
+    work = _jobs(submissions, tasks, task_ids, mode)
     with Progress("explanations", lambda: len(work)) as progress:
         report = Report(progress, (), as_json=as_json)
         for item, text in run_jobs(_explain, work, jobs):

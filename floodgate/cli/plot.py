@@ -20,9 +20,12 @@ _PLOT = FileKind("a plot", lambda path: any(mark in opening(path)[:2048] for mar
 @click.argument("submissions", required=False)
 @click.option("--out", required=True, metavar="FILE", help="The picture: a .png, .svg or .pdf file.")
 @click.option("--task", "task_id", metavar="ID", help="The task, unless SUBMISSIONS holds just one.")
+@click.option("--id", "label", metavar="ID", help="The submission with this id or, in a run, this repeat.")
 @click.option("--tasks", metavar="TASKS", help="A task file or shipped set. By default, all shipped sets.")
 @click.option("--agent", metavar="NAME", help="Let this built-in agent play the task.")
-@click.option("--mode", type=click.Choice(MODES, case_sensitive=False), help="Of an agent or a CSV plan.")
+@click.option(
+    "--mode", type=click.Choice(MODES, case_sensitive=False), help="The mode of an agent or a CSV plan."
+)
 @click.option("--place", "only", multiple=True, metavar="ID", help="Only this dam or gauge. May be repeated.")
 @click.option("--decision", type=click.IntRange(0), metavar="K", help="The forecast at decision K, from 0.")
 @click.option("--network", is_flag=True, help="The task's dams and gauges.")
@@ -48,6 +51,7 @@ def command(out: str, force: bool, **options: Any) -> None:
 def _figure(
     submissions: str | None,
     task_id: str | None,
+    label: str | None,
     tasks: str | None,
     agent: str | None,
     mode: Mode | None,
@@ -57,7 +61,8 @@ def _figure(
     board: bool,
 ) -> Any:
     from floodgate import plots
-    from floodgate.review.reviews import baseline, read_submission
+    from floodgate.review.reviews import baseline
+    from floodgate.review.submissions import read_submission
     from floodgate.runs import load_run
     from sim.runs import indexes_under
     from sim.tasks import load_task
@@ -67,7 +72,7 @@ def _figure(
     if submissions and board:
         return plots.board([load_run(index) for index in indexes_under(Path(submissions))])
     if submissions:
-        task, submission = read_submission(submissions, lambda name: load_task(name, tasks), task_id, mode)
+        task, submission = read_submission(submissions, tasks, task_id, mode, label)
     else:
         task = load_task(task_id or "", tasks)
         submission = baseline(task, agent, mode) if agent else None

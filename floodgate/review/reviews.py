@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -20,11 +20,8 @@ from scoring.explanation import Decision, Explanation, explain, explain_commit
 from scoring.flood import LiveGrade
 from scoring.grading import grade
 from scoring.reward import Grade
-from sim.errors import InputError, located
-from sim.flood.csv_plans import plan_document
 from sim.flood.observation import decisions
 from sim.flood.task import FloodTask
-from sim.runs import read_submissions
 from sim.schema import Mode
 from sim.tasks import Task
 
@@ -79,30 +76,6 @@ class Review:
     @cached_property
     def _explained(self) -> Explanation:
         return explain(self.task, self.submission)
-
-
-def read_submission(
-    path: str, find: Callable[[str], Task], task_id: str | None = None, mode: Mode | None = None
-) -> tuple[Task, dict[str, Any]]:
-    """The one submission of a file or run, or its one to `task_id`, and the task that `find` gives."""
-    if path.lower().endswith(".csv"):
-        if not task_id:
-            raise InputError(f"{path}: a CSV plan does not name its task, so choose one")
-        return (task := find(task_id)), plan_document(path, task, mode or "plan").parse()
-    documents = [
-        each for each in read_submissions(path)[0] if not task_id or each.peek("task_id") in (task_id, None)
-    ]
-    with located(documents[0] if documents else path):
-        if not documents:
-            raise InputError(f"holds no submission to {task_id!r}")
-        fields = documents[0].parse()
-    if len(documents) > 1:
-        hint = f"to {task_id!r}; keep one" if task_id else "in all; choose a task"
-        raise InputError(f"{path}: holds {len(documents):,} submissions {hint}")
-    with located(documents[0]), located("task_id"):
-        if not isinstance(named := fields.get("task_id", task_id or None), str):
-            raise InputError("missing" if named is None else "should be a string")
-        return find(named), fields
 
 
 def _key(task: Task, *rest: object) -> tuple[object, ...]:

@@ -1,7 +1,9 @@
-"""JSON documents in a file, each with its line, so that one bad document loses no other."""
+"""The JSON objects of a file, each with its line. In JSON Lines, a broken line loses no other."""
 
 from __future__ import annotations
 
+import io
+import json
 import re
 import threading
 import weakref
@@ -14,17 +16,17 @@ from typing import Any, BinaryIO, NamedTuple, overload
 from pydantic_core import from_json
 
 from sim.errors import InputError
-from sim.io.files import READ_FAULTS, STANDARD_INPUT, PathLike, reading
+from sim.io.files import READ_FAULTS, STANDARD_INPUT, PathLike, reading, without_bom
 
 MAX_BYTES = 256 * 2**20  # of one line, or of a file that is one object or array
 MAX_VALUES = 25_000_000  # of one object, which may be the largest supply task with its plan
-MAX_CONTAINERS = 4_000_000  # its lists, objects and fields
+MAX_CONTAINERS = 4_000_000  # the lists, objects and fields of one object
 MAX_BLANK_LINES = 1_000_000  # in a row
 
 _LIMIT = f"the limit of {MAX_BYTES >> 20} MiB"
-_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _HUGE_NUMBER = re.compile(rb"(?<![\d.])\d{400,}+(?:\.\d+)?(?:[eE][-+]?\d+)?")
 _ITEM = re.compile(rb"[{[]|[^\s,][^]{\n]*")  # the start of an object, or a stretch of something else
+_OBJECT_LINE = re.compile(rb"^\{.*\}[ \t\r]*$", re.MULTILINE)
 # Strings are skipped whole, so that brackets inside them do not count.
 _NEXT_BRACKET = re.compile(rb'(?:[^][{}"]++|"(?:[^"\\\n]++|\\.)*+"?)*+([][{}])')
 
@@ -45,31 +47,30 @@ class Document(NamedTuple):
         """The object. NaN and numbers too large for a float come through, for the schema to place."""
         if self.fault:
             raise InputError(self.fault)
-        if not any_size and (excess := _excess(self.text)):
+        if not any_size and (excess := _exceeded_limit(self.text)):
             raise InputError(excess)
         try:
-            value = from_json(self.text)
+            value = _from_json(self.text)
         except ValueError as error:
-            value = self._parse_again(str(error))
+            raise InputError(self.syntax_fault() or f"not valid JSON: {error}") from None
         if not isinstance(value, dict):
             raise InputError("should be a JSON object")
         return value
 
-    def _parse_again(self, complaint: str) -> Any:
-        """Only a number of thousands of digits gets a second chance, in which it is infinite."""
-        cause, _, place = complaint.rpartition(" at line ")
-        if cause == "number out of range":
-            with suppress(ValueError):
-                return from_json(_HUGE_NUMBER.sub(b"1e999", self.text))
-        line, column = map(int, place.split(" column "))
-        before = self.text.split(b"\n")[:line]
-        field = _field_at(b"\n".join([*before[:-1], before[-1][: max(0, column - 1)]]))
-        if cause.startswith("EOF") or (cause.startswith("control character") and column == 0):
-            raise InputError(f"{field}not valid JSON: it is cut off")
-        if cause.startswith("recursion"):
-            raise InputError("not valid JSON: it is nested more than 200 deep")
-        where = f"line {self.line + line - 1}, column {column}" if line > 1 else f"column {column}"
-        raise InputError(f"{field}not valid JSON at {where}: {cause}")
+    def syntax_fault(self) -> str | None:
+        """Say where the text stops being JSON. Python's parser is slower, but its errors give the place."""
+        text = self.text.decode(errors="replace").rstrip()
+        try:
+            json.loads(text, parse_int=float)
+        except RecursionError:
+            return "not valid JSON: it is nested more than 200 deep"
+        except json.JSONDecodeError as error:
+            field = _field_at(text[: error.pos].encode())
+            if error.pos == len(text) or error.msg.startswith("Unterminated"):
+                return f"{field}not valid JSON: it is cut off"
+            line = f"line {self.line + error.lineno - 1}, " if error.lineno > 1 else ""
+            return f"{field}not valid JSON at {line}column {error.colno}: {error.msg.removesuffix(' at')}"
+        return None
 
     def as_line(self) -> bytes:
         """The text as it is, on one line."""
@@ -86,7 +87,15 @@ class Document(NamedTuple):
         return None
 
 
-def _excess(text: bytes | bytearray) -> str | None:
+def _from_json(text: bytes, *, allow_partial: bool = False) -> Any:
+    """Pydantic refuses a number of thousands of digits. Here it is infinite, as 1e999 is."""
+    try:
+        return from_json(text, allow_partial=allow_partial)
+    except ValueError:
+        return from_json(_HUGE_NUMBER.sub(b"1e999", text), allow_partial=allow_partial)
+
+
+def _exceeded_limit(text: bytes) -> str | None:
     """What there is too much of to parse: a few bytes of JSON can take fifty times their size."""
     if len(text) > MAX_CONTAINERS and sum(map(text.count, b"[{:")) > MAX_CONTAINERS:
         return f"is past the limit of {MAX_CONTAINERS:,} lists, objects and fields"
@@ -96,12 +105,10 @@ def _excess(text: bytes | bytearray) -> str | None:
 
 
 def _readable_part(text: bytes) -> Any:
-    if _excess(text):
+    if _exceeded_limit(text):
         return None
     with suppress(ValueError):
-        return from_json(text, allow_partial=True)
-    with suppress(ValueError):
-        return from_json(_HUGE_NUMBER.sub(b"1e999", text), allow_partial=True)
+        return _from_json(text, allow_partial=True)
     return None
 
 
@@ -119,7 +126,7 @@ class Spool(Sequence[Document]):
 
     def __init__(self) -> None:
         self._file = SpooledTemporaryFile(64 * 2**20)  # noqa: SIM115
-        self._blanks: list[Document] = []
+        self._blanks: list[Document] = []  # each document without its text
         self._ends = [0]
         self._lock = threading.Lock()
         weakref.finalize(self, self._file.close)
@@ -158,7 +165,16 @@ def read_documents(path: PathLike) -> Iterator[Document]:
         head = list(islice(lines, 2))
         if not head:
             raise InputError(f"{name}: is empty")
-        yield from _split(name, *_whole(name, head, file)) if _spans_lines(*head) else chain(head, lines)
+        if not _may_span_lines(*head):
+            yield from chain(head, lines)
+            return
+        text, fault = _whole(name, head, file)
+        if _is_json_lines(text):
+            yield from _lines(name, io.BytesIO(text))
+        else:
+            yield from _split(name, text)
+        if fault:
+            yield Document(name, 1 + text.count(b"\n"), b"", fault)
 
 
 def _lines(name: str, file: BinaryIO) -> Iterator[Document]:
@@ -168,7 +184,7 @@ def _lines(name: str, file: BinaryIO) -> Iterator[Document]:
             if len(text) > MAX_BYTES:
                 yield Document(name, number, b"", f"the line is longer than {_LIMIT}")
                 return
-            if (text := text.removeprefix(_BYTE_ORDER_MARK)).strip():
+            if (text := without_bom(text)).strip():  # on any line, as files may have been joined
                 filled = number
                 yield Document(name, number, text)
             elif number - filled > MAX_BLANK_LINES:
@@ -179,7 +195,7 @@ def _lines(name: str, file: BinaryIO) -> Iterator[Document]:
         yield Document(name, number, b"", f"cannot be read: {error}")
 
 
-def _spans_lines(first: Document, second: Document | None = None) -> bool:
+def _may_span_lines(first: Document, second: Document | None = None) -> bool:
     """Whether the file may be an array or indented objects, which cannot be read a line at a time."""
     opening = first.text.strip()
     if opening.startswith(b"{"):
@@ -187,7 +203,7 @@ def _spans_lines(first: Document, second: Document | None = None) -> bool:
     return bool(re.match(rb"\[\s*(\{|]|$)", opening))
 
 
-def _whole(name: str, head: list[Document], file: Any) -> tuple[bytearray, str | None]:
+def _whole(name: str, head: list[Document], file: Any) -> tuple[bytes, str | None]:
     """The lines already read and the rest of the file, and why it could not be read to its end."""
     text, last, fault = bytearray(), 1, head[-1].fault
     for document in head:
@@ -200,47 +216,57 @@ def _whole(name: str, head: list[Document], file: Any) -> tuple[bytearray, str |
         fault = f"cannot be read: {error}"
     if len(text) > MAX_BYTES:
         raise InputError(f"{name}: is larger than {_LIMIT} for one object or array; use JSON Lines")
-    return text.replace(b"\n" + _BYTE_ORDER_MARK, b"\n"), fault
+    return bytes(text), fault
 
 
-def _split(name: str, text: bytearray, fault: str | None) -> Iterator[Document]:
-    """Cut at the brackets, not by parsing, so that what follows a bad object is still read."""
-    in_array = text.lstrip().startswith(b"[")
-    end = text.index(b"[") + 1 if in_array else 0
-    line, start = 1, 0
+def _is_json_lines(text: bytes) -> bool:
+    """Whether a file whose first line is no whole object is JSON Lines, of which that line is broken."""
+    start = len(text) - len(text.lstrip())
+    if text.startswith(b"[", start) or not _OBJECT_LINE.search(text):
+        return False
+    try:
+        Document("", 1, text[start : _closing(text, start)]).parse()
+    except InputError:
+        return True
+    return False
+
+
+def _split(name: str, text: bytes) -> Iterator[Document]:
+    """The items of an array, or objects one after another, cut at their brackets and left unparsed."""
     if re.fullmatch(rb"\s*\[\s*]\s*", text):
         raise InputError(f"{name}: is an empty array")
-    while item := _ITEM.search(text, end):
-        line, start = line + text.count(b"\n", start, item.start()), item.start()
+    in_array = text.lstrip().startswith(b"[")
+    end: int | None = text.index(b"[") + 1 if in_array else 0
+    line, start = 1, 0
+    while end is not None and (item := _ITEM.search(text, end)):
+        line, start, end = line + text.count(b"\n", start, item.start()), item.start(), item.end()
         if in_array and item.group().startswith(b"]"):
             in_array, end = False, start + 1
-            continue
-        end = _end_of_item(text, start) if item.group() in (b"{", b"[") else item.end()
-        yield Document(name, line, bytes(text[start:end]))
-    if fault or (in_array and end <= len(text)):
-        last = 1 + text.count(b"\n", 0, len(text if fault else text.rstrip()))
-        yield Document(name, last, b"", fault or "not valid JSON: the array is cut off")
+        elif item.group() in (b"{", b"["):
+            end = _closing(text, start)
+            document = Document(name, line, text[start:end])
+            yield document if end else _unclosed(document)
+        elif without_bom(item.group()).strip():
+            yield Document(name, line, item.group())
+    if in_array and end is not None:
+        yield Document(name, 1 + text.rstrip().count(b"\n"), b"", "not valid JSON: the array is cut off")
 
 
-def _end_of_item(text: bytearray, start: int) -> int:
-    """Where its brackets close, or past the text's end. A broken one ends where the next seems to begin."""
-    column = start - text.rfind(b"\n", max(0, start - 100), start) - 1
-    sibling = re.compile(rb"\n[ \t]{0,%d}\Z" % min(column, 100))
-    depth, position, cut = 0, start, None
+def _closing(text: bytes, start: int) -> int | None:
+    """The position after the bracket that closes the one at `start`, if any does."""
+    depth, position = 0, start
     for _ in range(2 * MAX_CONTAINERS + 1):
-        if not (token := _NEXT_BRACKET.match(text, position)):
+        if not (bracket := _NEXT_BRACKET.match(text, position)):
             break
-        if token[1] == b"{" and depth and (begins := sibling.search(text, position, token.end() - 1)):
-            cut = cut or begins.start()
-            if text[max(start, begins.start() - 100) : begins.start()].rstrip()[-1:] not in b"[,:":
-                return cut  # no JSON goes on like this
-        depth, position = depth + (1 if token[1] in b"[{" else -1), token.end()
+        depth, position = depth + (1 if bracket[1] in b"[{" else -1), bracket.end()
         if depth == 0:
-            return position if cut is None or _is_json(text[start:position]) else cut
-    return cut or len(text) + 1
+            return position
+    return None
 
 
-def _is_json(text: bytearray) -> bool:
-    with suppress(ValueError):
-        return not _excess(text) and from_json(text) is not None
-    return False
+def _unclosed(rest: Document) -> Document:
+    """Nothing says where an object that never closes should end, so the rest of the file goes unread."""
+    fault = _exceeded_limit(rest.text) or rest.syntax_fault() or "not valid JSON"
+    if not fault.endswith("cut off"):
+        fault += "; the rest of the file is not read"
+    return Document(rest.file, rest.line, b"", fault)

@@ -24,11 +24,26 @@ STANDARD_INPUT = "-"
 READ_FAULTS = (OSError, EOFError, zlib.error)
 
 
+class InMemory:
+    """Bytes that stand in for a file, such as an upload. The name is for messages, and leads to no file."""
+
+    def __init__(self, name: str, content: bytes) -> None:
+        self.name, self.content = name, content
+
+    def __str__(self) -> str:
+        return self.name
+
+    def __fspath__(self) -> str:
+        return os.devnull
+
+
 @contextmanager
 def reading(path: PathLike) -> Iterator[BinaryIO]:
     """Open a file for reading bytes, through gzip if its name ends in `.gz`. `-` is standard input."""
     try:
-        if path == STANDARD_INPUT:
+        if isinstance(path, InMemory):
+            yield io.BytesIO(path.content)
+        elif path == STANDARD_INPUT:
             yield sys.stdin.buffer
         else:
             with gzip.open(path) if _is_gzip(path) else Path(path).open("rb") as file:

@@ -28,7 +28,7 @@ def test_each_bad_line_gets_a_grade_or_a_message_and_the_rest_go_on(tmp_path):
     tasks = write_lines(tmp_path / "tasks.jsonl", one_dam(), loop, stale, impossible, huge)
     best = "[80, 0, 80, 80]"
     cases = [
-        (plan(best)[:-8], "after releases_cfs.dam[1]: not valid JSON: it is cut off"),
+        (plan(best)[:-8], "after releases_cfs.dam[2]: not valid JSON: it is cut off"),
         (plan("[80, 0, NaN, 80]"), 0.1),
         (plan("[80, 0, 1e999, 80]", mode="live"), 0.1),
         (plan(f"[80, 0, 80, {'9' * 5000}]"), 0.15),
@@ -38,7 +38,7 @@ def test_each_bad_line_gets_a_grade_or_a_message_and_the_rest_go_on(tmp_path):
         (plan(best, task_id="impossible"), "dams[0].storage_max_af: no plan is legal"),
         (plan(best, task_id="huge"), f"its task: {tasks}:5: dams[0].storage_af: should be a finite number"),
         (plan(best, task_id="nowhere"), "task_id: unknown task 'nowhere'"),
-        (plan(best, task_id=7), "task_id: should be a string"),
+        (plan(best, task_id=7), "task_id: missing, or not a string"),
         (plan(best, id=float("nan")), "id: should be a string or a number"),
         (plan(best, task_id="stale"), 1),
         (plan(best, id="last"), 1),

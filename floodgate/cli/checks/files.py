@@ -17,6 +17,7 @@ from floodgate.records.spreadsheets import OTHER_WORKBOOKS, WORKBOOKS, read_tabl
 from oracle.cli.batch import FAULTS
 from oracle.solution import solve
 from scoring.grading import grade_each, stale_reference
+from scoring.inputs import open_submissions
 from sim.errors import InputError, located
 from sim.flood.csv_plans import plan_document
 from sim.flood.task import FloodTask
@@ -34,7 +35,7 @@ _VIOLATIONS_SHOWN = 5
 
 
 class Context(NamedTuple):
-    """What a file does not say about itself."""
+    """The command's options, which give what a file does not say about itself."""
 
     basin: str | None
     tasks: str | None
@@ -87,14 +88,18 @@ def _json(file: str, context: Context) -> Iterator[Finding]:
         except InputError as fault:
             yield "error", f"{document}: {fault}"
             continue
-        if fields & _SUBMISSION_FIELDS:
+        if "task_set" in fields:  # the index of a run
+            entries, tasks = open_submissions(file, context.tasks)
+            for entry in entries:
+                yield from _fault_as_finding(_submission(entry.document, tasks))
+        elif fields & _SUBMISSION_FIELDS:
             tasks = context.known_tasks()
             for each in chain([document], documents):
-                yield from _going_on(_submission(each, tasks))
+                yield from _fault_as_finding(_submission(each, tasks))
         elif fields & _TASK_FIELDS:
             for each in TaskFile(file).documents:
                 if each.line >= document.line:
-                    yield from _going_on(_task(each))
+                    yield from _fault_as_finding(_task(each))
         elif fields & Basin.model_fields.keys():
             yield from _basin(file)
         else:
@@ -102,7 +107,7 @@ def _json(file: str, context: Context) -> Iterator[Finding]:
         return
 
 
-def _going_on(findings: Iterator[Finding]) -> Iterator[Finding]:
+def _fault_as_finding(findings: Iterator[Finding]) -> Iterator[Finding]:
     try:
         yield from findings
     except FAULTS as fault:

@@ -30,6 +30,8 @@ def read(tmp_path, content, name="file.json"):
     [
         ("\n".join(LINES), [1, 2, 3]),
         ("\ufeff" + "\r\n\r\n".join(LINES) + "\r\n", [1, 3, 5]),
+        ("".join(f"\ufeff{line}\n" for line in LINES), [1, 2, 3]),
+        ("\n".join("\ufeff" + json.dumps(each, indent=1) for each in OBJECTS), [1, 11, 15]),
         (json.dumps(OBJECTS), [1, 1, 1]),
         ("[\n" + ",\n".join(LINES) + "\n]\n", [2, 3, 4]),
         ("[" + ",\n".join(LINES) + "]", [1, 2, 3]),
@@ -69,14 +71,20 @@ def test_a_bad_line_loses_no_other(tmp_path, bad, message, position):
         "{cut}\nTraceback (most recent call last):\n{0}\n{1}\n{2}\n",
         "{cut}\n{cut}\n{0}\n{cut}\n{1}\n{2}\n",
         "[INFO] starting\n{0}\n{cut}\n{1}\n{2}\n",
-        "[\n  {0},\n  {cut}\n  {1},\n  {2}\n]\n",
-        "[{cut},\n{0},\n{1},\n{2}]",
     ],
 )
 def test_a_cut_off_object_swallows_no_line_after_it(tmp_path, layout, cut):
     results = [value for _, value in read(tmp_path, layout.format(*LINES, cut=cut))]
     assert [value for value in results if isinstance(value, dict)] == OBJECTS
     assert len(results) >= len(OBJECTS) + layout.count("{cut}")
+
+
+@pytest.mark.parametrize("cut", ['{"id": "z", "x": [1, 2', '{"id": "z"', "{"])
+def test_an_array_with_an_unclosed_object_is_refused_at_that_line_and_never_copied(tmp_path, cut):
+    first, (line, complaint), *_ = read(tmp_path, f"[\n  {LINES[0]},\n  {cut}\n  {LINES[1]}\n]\n")
+    assert (first, line) == ((2, OBJECTS[0]), 3) and "not valid JSON at line 4, column 3" in complaint
+    with pytest.raises(InputError, match="the rest would be lost"):
+        [document.as_line() for document in read_documents(tmp_path / "file.json")]
 
 
 def test_nested_objects_may_start_their_lines(tmp_path):

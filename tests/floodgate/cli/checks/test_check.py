@@ -132,7 +132,7 @@ def test_csv_options_that_make_no_sense():
     assert "one task" in floodgate("solve tasks.jsonl --csv plan.csv", 2)
     assert "would be overwritten" in floodgate("solve tasks.jsonl --task x --csv tasks.jsonl", 2)
     assert "needs --task" in floodgate("grade record.csv --tasks tasks.jsonl", 2)
-    assert "CSV plan" in floodgate(f"grade tasks.jsonl {TASK}", 2)
+    assert "CSV plan" in floodgate(f"grade tasks.jsonl {TASK} --mode live", 2)
     assert not Path("plan.csv").exists()
 
 
