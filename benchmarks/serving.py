@@ -11,7 +11,7 @@ from contextlib import contextmanager
 @contextmanager
 def serving(*options: object) -> Iterator[tuple[int, str]]:
     """Its process id and its address."""
-    command = [sys.executable, "-m", "floodgate", "serve", "--port", "0", *map(str, options)]
+    command = [sys.executable, "-m", "floodgate", "serve", "--port", "0", "--public", *map(str, options)]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
             yield server.pid, server.stderr.readline().split(" at ")[1].strip()

@@ -48,6 +48,7 @@ from oracle.cli.batch import exit_on_fault
     metavar="NAME",
     help="A name by which a proxy or a browser reaches the server. May be repeated.",
 )
+@click.option("--public", is_flag=True, help="Ask for no token, even for tasks that do not ship.")
 @click.option("--max-sessions", type=click.IntRange(1), metavar="N", help="At one time.  [default: 256]")
 @click.option(
     "--idle-seconds",
@@ -63,9 +64,13 @@ def command(
     host: str,
     ports: tuple[int, ...],
     allowed_hosts: tuple[str, ...],
+    public: bool,
     **limits: Any,
 ) -> None:
-    """Serve the control room to browsers, and episodes to OpenEnv and MCP clients."""
+    """Serve the control room to browsers, and episodes to OpenEnv and MCP clients.
+
+    Tasks that do not ship are private, and need a token. It is FLOODGATE_TOKEN, or else is made and printed.
+    """
     if tasks and recipes:
         raise click.UsageError("give --tasks or --generator, not both")
     if runs and not room:
@@ -79,10 +84,10 @@ def command(
         from floodgate.server.listening import is_loopback, listen, run, url_of
 
         listeners = [listen(host, port) for port in dict.fromkeys(ports)]
-        public = not is_loopback(listeners[0])
+        on_network = not is_loopback(listeners[0])
         given = {name: limit for name, limit in limits.items() if limit is not None}
         served = GeneratedCatalog(map(read_recipe, recipes)) if recipes else tasks
-        app = create_app(served, allowed_hosts=[*allowed_hosts], public=public, **given)
+        app = create_app(served, allowed_hosts=allowed_hosts, public=on_network, public_tasks=public, **given)
         if room:
             # Scripts read the address from the first line, which a note on the font cache would take.
             logging.getLogger("matplotlib.font_manager").setLevel(logging.ERROR)
@@ -91,8 +96,15 @@ def command(
             add_room(app, runs)
     urls = " and ".join(map(url_of, listeners))
     click.echo(f"Serving {len(app.state.catalog):,} tasks at {urls}", err=True)
-    if public:
-        click.echo("note: anybody who can reach this machine can play; there is no password", err=True)
-    gc.freeze()  # or drawing's garbage would now and then stop everyone for a walk through all the modules
+    if not public and (runs or app.state.catalog.has_private_tasks):
+        if app.state.access.is_generated:
+            link = f"{url_of(listeners[0])}/?token=" if room else ""
+            click.echo(f"Private tasks need this token: {link}{app.state.token}", err=True)
+        else:
+            click.echo("Private tasks need the token in FLOODGATE_TOKEN", err=True)
+    if on_network:
+        open_tasks = "every task" if public else "the shipped tasks that are served"
+        click.echo(f"note: anybody who can reach this machine can play {open_tasks}", err=True)
+    gc.freeze()  # keeps the garbage collector from stalling every session to scan the loaded modules
     with suppress(KeyboardInterrupt):
         run(app, listeners)

@@ -25,7 +25,7 @@ from sim.schema import Array
 
 MAX_FIELDS = 5_000
 
-_BROKEN = {
+_LIMIT_MESSAGES = {
     "release_min_cfs": "The least that this dam may release is {limit} cfs.",
     "release_max_cfs": "The most that this dam may release is {limit} cfs.",
     "ramp_up_cfs": "A release may rise by {limit} cfs a step, so this one may be {high} at most.",
@@ -40,12 +40,13 @@ class Field:
     name: str
     label: str
     text: str
-    """As it was typed."""
+    """The text as it was typed."""
     short: str = ""
-    """A label that fits above it."""
+    """A shorter label, which fits above the box."""
     fault: str = ""
 
     def read(self, blank: float) -> float:
+        """Return the number typed, or `blank` if the field is empty or cannot be read."""
         try:
             return read_number(self.text, "This") if self.text.strip() else blank
         except InputError as fault:
@@ -64,7 +65,7 @@ class ReleaseForm:
         _check_size(len(task.dams) * steps)
         times = [places.time_of(task, state.step + step) for step in range(steps)]
         dated = steps * task.step_hours > 24
-        shorts = [
+        short_labels = [
             f"{time.day} {time:%b}" if dated and (time.hour, time.minute) == (0, 0) else f"{time:%H:%M}"
             for time in times
         ]
@@ -78,30 +79,36 @@ class ReleaseForm:
             fields, release = [], round(float(last[d, 0]), 0 if tolerance_cfs(network)[d, 0] == 1 else 9)
             for step in range(steps):
                 text = typed.get(name := f"r{d}-{step}", "" if step else exact(release))
-                fields.append(Field(name, labels[step], text, shorts[step]))
+                fields.append(Field(name, labels[step], text, short_labels[step]))
                 release = self.values[d, step] = fields[-1].read(release)
             self.dams.append({"name": lake.name, "fields": fields, "low": low[d, 0], "high": high[d, 0]})
         self.fields = [field for dam in self.dams for field in dam["fields"]]
         self.answer: Any = network.by_dam(self.values)
         self._episode = episode
-        unread = {d for d, dam in enumerate(self.dams) if any(field.fault for field in dam["fields"])}
-        self._blame(commit_violations(network, state.step, state.last_release_cfs, self.values), unread)
+        unreadable_dams = {
+            d for d, dam in enumerate(self.dams) if any(field.fault for field in dam["fields"])
+        }
+        self._mark_faults(
+            commit_violations(network, state.step, state.last_release_cfs, self.values), unreadable_dams
+        )
         self.can_preview = not any(field.fault for field in self.fields)
         if self.can_preview and episode.mode == "plan":
             storage = episode.try_releases(self.values).storage_af[0]
-            self._blame(list_violations(network, storage_excess(network, storage)), set())
+            self._mark_faults(list_violations(network, storage_excess(network, storage)), set())
 
-    def _blame(self, violations: list[Violation], blamed: set[int]) -> None:
-        """A dam's first fault only, as the later ones follow from it."""
+    def _mark_faults(self, violations: list[Violation], marked_dams: set[int]) -> None:
+        """Put each dam's first violation beside its field. Its later ones follow from the first."""
         network, state = self._episode.network, self._episode.state
         before = np.hstack([state.last_release_cfs, self.values])
         for broken in violations:
             d, step, limit = network.place[broken["dam"]], broken["step"] - state.step, broken["limit"]
-            if d not in blamed:
-                blamed.add(d)
+            if d not in marked_dams:
+                marked_dams.add(d)
                 low, high = (exact(each[d, 0]) for each in legal_range(network, before[:, step : step + 1]))
-                told = _BROKEN[limit].format(limit=exact(network.limits[limit][d, 0]), low=low, high=high)
-                self.dams[d]["fields"][step].fault = told
+                message = _LIMIT_MESSAGES[limit].format(
+                    limit=exact(network.limits[limit][d, 0]), low=low, high=high
+                )
+                self.dams[d]["fields"][step].fault = message
 
 
 class TransferForm:
@@ -128,6 +135,7 @@ class TransferForm:
 
 
 def exact(value: float) -> str:
+    """Format a number with enough digits to be typed back. Adding 0.0 turns -0 into 0."""
     return f"{value + 0.0:,.10g}"
 
 

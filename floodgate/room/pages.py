@@ -21,22 +21,26 @@ from sim.schema import MODES, Mode
 from sim.tasks import Task
 
 PANELS_PER_PAGE = 12
-"""A larger basin is shown a part at a time, so that it answers as quickly."""
+"""A larger basin is shown a part at a time, so that its pages come as quickly as a small one's."""
 
 
 @dataclass(frozen=True)
 class Visit:
+    """One request for a page."""
+
     catalog: Catalog
+    """The tasks that this visitor may see."""
     run_folders: list[Path]
     fields: Mapping[str, str]
     file: tuple[str, bytes] | None
     """The name and contents of an upload."""
+    has_token: bool = False
 
     def get(self, name: str) -> str:
         return self.fields.get(name, "")
 
     def count(self, name: str, least: int, most: int, default: int | None = None) -> int:
-        """A position, such as a page's number. One out of range is brought into it."""
+        """Read a field that holds a position, such as a page's number, and clamp it to its range."""
         try:
             return max(least, min(most, int(self.get(name))))
         except ValueError:
@@ -63,7 +67,7 @@ class Page(NamedTuple):
 
 
 def task_choices(catalog: Catalog, kind: str | None = None) -> dict[str, list[str]]:
-    """Ids by set."""
+    """The task ids of each split, for a menu."""
     listed = {
         split: [str(task["task_id"]) for task in catalog.listing(split) if kind in (None, task["kind"])]
         for split in catalog.splits
@@ -78,11 +82,12 @@ def about(task: Task) -> dict[str, Any]:
 
 
 def charts(scene: flood.FloodScene | supply.SupplyScene, visit: Visit) -> dict[str, Any]:
+    """Draw the part of a scene's panels that the visitor asked for."""
     groups = scene.groups()
-    each = PANELS_PER_PAGE // len(groups)
-    parts = math.ceil(max(map(len, groups.values())) / each)
+    per_group = PANELS_PER_PAGE // len(groups)
+    parts = math.ceil(max(map(len, groups.values())) / per_group)
     part = visit.count("part", 1, parts)
-    shown = {heading: panels[(part - 1) * each :][:each] for heading, panels in groups.items()}
+    shown = {heading: panels[(part - 1) * per_group :][:per_group] for heading, panels in groups.items()}
     width = 2.7 if isinstance(scene, flood.FloodScene) else 3.3  # inches: four or three fit across a laptop
     images = {
         key: [image(p._replace(width=width, height=1.9)) for p in panels] for key, panels in shown.items()
@@ -104,7 +109,7 @@ def data_url(media_type: str, content: bytes) -> str:
 
 
 def number(value: float | None) -> str:
-    """As many digits as a person reads."""
+    """Format a number to three significant digits, or to the nearest whole one from 100 up."""
     if value is None or not math.isfinite(value):
         return "–"
     return f"{value:,.0f}" if 100 <= abs(value) < 1e15 else f"{round(value, 9):z.3g}"

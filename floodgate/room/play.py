@@ -1,4 +1,4 @@
-"""Playing. A page carries the commits so far, and each visit plays them again through the engine.
+"""The pages on which a person plays. A page carries the commits so far, and each visit replays them.
 
 So no two tabs can share an episode, and the server has no session to cap or free.
 """
@@ -19,10 +19,10 @@ from floodgate.room.pages import Page, Visit, task_choices
 from floodgate.room.replay import Replay
 from sim.errors import InputError
 
-_MADE = TypeAdapter(list[tuple[PositiveInt, Any]])
-"""Each answer, after the number of decisions in a row that it was given for."""
+_PAST_COMMITS = TypeAdapter(list[tuple[PositiveInt, Any]])
+"""A page's commits so far, as pairs: how many decisions in a row had an answer, and that answer."""
 _MAX_TRANSFERS_AHEAD = 2**17  # the best plans of a larger supply task would not stay in their cache
-_DAMAGED = "this page's episode does not fit its task; start again"
+_DAMAGED_PAGE_MESSAGE = "this page's episode does not fit its task; start again"
 
 
 def choose(visit: Visit) -> Page:
@@ -38,9 +38,9 @@ def play(visit: Visit) -> Page:
         return choose(visit)
     episode = start_episode(visit.task(), visit.mode())
     try:
-        made = _MADE.validate_json(visit.get("made") or "[]")
+        made = _PAST_COMMITS.validate_json(visit.get("made") or "[]")
     except ValidationError:
-        raise InputError(_DAMAGED) from None
+        raise InputError(_DAMAGED_PAGE_MESSAGE) from None
     for repeats, answer in made:
         _commit(episode, repeats, answer)
 
@@ -94,4 +94,4 @@ def _form(episode: Episode, typed: dict[str, str]) -> ReleaseForm | TransferForm
 def _commit(episode: Episode, repeats: int, answer: Any) -> None:
     for _ in range(repeats):
         if episode.done or not episode.commit({episode.answer_field: answer}).accepted:
-            raise InputError(_DAMAGED)
+            raise InputError(_DAMAGED_PAGE_MESSAGE)

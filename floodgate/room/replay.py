@@ -25,7 +25,7 @@ from sim.flood.task import FloodTask
 from sim.schema import Array
 from sim.tasks import Task
 
-_MAX_FRAMES = 30  # when it plays by itself, a long episode skips days
+_MAX_FRAMES = 30  # a long episode skips days when it is replayed automatically
 _MAX_FAULTS_LISTED = 8
 _SECTIONS = {"episode": "review"}
 
@@ -39,7 +39,7 @@ class Replay:
     state: dict[str, str]
     """The fields with which `address` gives this replay again."""
     post: bool = False
-    """Whether they are too long for a link."""
+    """Whether `state` is too long for a link, and must be posted."""
     transcript: Transcript | None = None
     failure: str | None = None
     """Why the episode has no grade."""
@@ -68,7 +68,7 @@ class Replay:
         return Page("replay", values)
 
     def _commits(self, review: Review) -> list[Array]:
-        """The legal ones."""
+        """The episode's commits, up to the first illegal one."""
         task = self.task
         if not isinstance(task, FloodTask):
             return list(supply_trace(task, self.submission).transfers)
@@ -99,7 +99,10 @@ class Replay:
         worst = max(review.spans, key=lambda span: span[2], default=None)
         length = task.commit_steps(graded.mode) if isinstance(task, FloodTask) else 1
         faults = {
-            heading: (len(listed), [_in_words(task, names, each) for each in listed[:_MAX_FAULTS_LISTED]])
+            heading: (
+                len(listed),
+                [_describe_fault(task, names, each) for each in listed[:_MAX_FAULTS_LISTED]],
+            )
             for heading, listed in (
                 ("Broken rules", graded.violations),
                 ("Storage limits crossed", graded.get("breaches")),
@@ -111,25 +114,25 @@ class Replay:
             "grade": graded,
             "rewards": sorted(review.rewards(self.player).items(), key=lambda item: -item[1]),
             "regrets": image(regret_panel(task, review.spans)) if worst else None,
-            "worst": worst and {"at": worst[0] // length, "when": _when(task, worst[0])},
+            "worst": worst and {"at": worst[0] // length, "when": _time_label(task, worst[0])},
             "sentences": review.worst_in_words(),
             "faults": faults,
             "download": data_url("application/json", _as_json(self.submission)),
         }
 
 
-def _when(task: Task, step: int) -> str:
+def _time_label(task: Task, step: int) -> str:
     if not isinstance(task, FloodTask):
         return f"day {step + 1}"
     time = places.time_of(task, step)
     return f"{time.day} {time:%b, %H:%M}"
 
 
-def _in_words(task: Task, names: Mapping[str, str], fault: Mapping[str, Any]) -> str:
+def _describe_fault(task: Task, names: Mapping[str, str], fault: Mapping[str, Any]) -> str:
     if "day" in fault:
         return f"The transfers stop before day {fault['day']}."
     what = "no release" if fault["amount"] is None else f"{fault['amount']:,.6g} past {fault['limit']}"
-    return f"{names[fault['dam']]}, {_when(task, fault['step'])} (step {fault['step']}): {what}"
+    return f"{names[fault['dam']]}, {_time_label(task, fault['step'])} (step {fault['step']}): {what}"
 
 
 def _as_json(submission: Mapping[str, Any]) -> bytes:
@@ -138,5 +141,5 @@ def _as_json(submission: Mapping[str, Any]) -> bytes:
 
 @cached(LRUCache(16), key=lambda task, made: (task.id, task.digest, _as_json(made)), lock=threading.Lock())
 def _review(task: Task, submission: Mapping[str, Any]) -> Review:
-    """So that stepping through an episode grades it once."""
+    """Cache the review, so that stepping through an episode grades it only once."""
     return Review(task, submission)

@@ -6,6 +6,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +17,15 @@ from floodgate.room.pages import Page, Visit, image
 from floodgate.room.replay import Replay
 from floodgate.runs import Run, compare, load_run
 from floodgate.runs.board import player_label
+from floodgate.server.access import TokenNeeded
+from floodgate.server.catalog import Catalog
 from sim.errors import InputError, unknown
 from sim.runs import INDEX, MAX_REPEATS, EpisodeRecord, RunTask
 from sim.tasks import Task
 
 ROWS_PER_PAGE = 200
 
-_DEPTHS = ("", "*/", "*/*/", "*/*/*/")
+_FOLDER_PATTERNS = ("", "*/", "*/*/", "*/*/*/")
 _COLUMNS = {
     "task_id": "Task",
     "repeat": "Repeat",
@@ -38,16 +41,18 @@ _log = logging.getLogger(__name__)
 
 
 def boards(visit: Visit) -> Page:
-    """The runs of one folder, compared."""
-    found, groups = _find(visit), defaultdict(list)
+    """The page that compares the runs of one folder."""
+    every_run, groups = _find_runs(visit), defaultdict(list)
+    found = {name: folder for name, folder in every_run.items() if _may_see(visit, folder)}
     for name in found:
         groups[name.rpartition("/")[0] or name].append(name)
     group = visit.get("group") if visit.get("group") in groups else next(iter(groups), None)
     values: dict[str, Any] = {"title": "Review", "section": "review", "groups": list(groups), "group": group}
+    values["ask_for_token"] = len(found) < len(every_run)
     runs, faults, board = {}, [], None
     for name in groups[group] if group else ():
         try:
-            runs[name] = _load(name, found)
+            runs[name] = _load(name, found[name])
         except InputError as fault:
             faults.append(str(fault))
     try:
@@ -68,11 +73,14 @@ def boards(visit: Visit) -> Page:
 
 
 def episodes(visit: Visit) -> Page:
+    """The page that lists a run's episodes."""
     name = visit.get("name")
-    run = _load(name, _find(visit))
+    run = _requested_run(visit)
     rows = frame(run)
-    telling = {"repeat": run.index.settings.repeats > 1, "tokens": rows["tokens"].any()}
-    columns = {key: title for key, title in _COLUMNS.items() if telling.get(key, rows[key].notna().any())}
+    worth_showing = {"repeat": run.index.settings.repeats > 1, "tokens": rows["tokens"].any()}
+    columns = {
+        key: title for key, title in _COLUMNS.items() if worth_showing.get(key, rows[key].notna().any())
+    }
     order = visit.get("sort") if visit.get("sort").removeprefix("-") in _COLUMNS else "reward"
     rows = rows.sort_values(
         order.removeprefix("-"), ascending=order[0] != "-", kind="stable", na_position="first"
@@ -85,12 +93,13 @@ def episodes(visit: Visit) -> Page:
 
 
 def episode(visit: Visit) -> Page:
+    """The page that replays one episode of a run."""
     name, task_id, repeat = visit.get("name"), visit.get("task"), visit.count("repeat", 1, MAX_REPEATS)
-    run = _load(name, _find(visit))
+    run = _requested_run(visit)
     if not (record := run.records.get((task_id, repeat))):
         raise InputError(f"the run {name!r} has not played {task_id!r}, repeat {repeat}")
-    task = _served(visit, next(each for each in run.index.task_set.tasks if each.id == task_id))
-    with _discreetly(name):
+    task = _served_task(visit, next(each for each in run.index.task_set.tasks if each.id == task_id))
+    with _hide_file_errors(name):
         inside = run.transcript_path(task_id, repeat).resolve().is_relative_to(run.folder)
         transcript = run.transcript(task_id, repeat) if inside else None
     state = {"name": name, "task": task_id, "repeat": str(repeat)}
@@ -108,8 +117,8 @@ def _player(run: Run) -> str:
     return player_label(run.folder.name, run.index.settings)
 
 
-def _served(visit: Visit, played: RunTask) -> Task:
-    """From the server's own tasks: the file that a run names could be any on this machine."""
+def _served_task(visit: Visit, played: RunTask) -> Task:
+    """Take the task from the catalog, because the file that a run names could be any on this machine."""
     if played.id not in visit.catalog:
         raise InputError(f"{played.id!r} is not served here; give its file to `floodgate serve --tasks`")
     if (task := visit.catalog.load(played.id)).digest != played.digest:
@@ -117,27 +126,51 @@ def _served(visit: Visit, played: RunTask) -> Task:
     return task
 
 
-def _find(visit: Visit) -> dict[str, Path]:
+def _find_runs(visit: Visit) -> dict[str, Path]:
     """Each run's folder, by its path from the folder that was given. Links that lead out are not followed."""
     found: dict[str, Path] = {}
     for number, root in enumerate(visit.run_folders, 1):
         repeated = [folder.name for folder in visit.run_folders].count(root.name) > 1
         top = f"{root.name} ({number})" if repeated else root.name
-        for index in sorted(index for depth in _DEPTHS for index in root.glob(depth + INDEX)):
+        for index in sorted(index for depth in _FOLDER_PATTERNS for index in root.glob(depth + INDEX)):
             if index.resolve().is_relative_to(root):
                 found[Path(top, index.parent.relative_to(root)).as_posix()] = index.parent.resolve()
     return found
 
 
-def _load(name: str, found: dict[str, Path]) -> Run:
-    if name not in found:
+def _may_see(visit: Visit, folder: Path) -> bool:
+    """Without the token, a visitor sees only the runs of shipped tasks that are served here."""
+    if visit.has_token:
+        return True
+    try:
+        return _is_on_shipped_tasks(folder, (folder / INDEX).stat().st_mtime_ns, visit.catalog)
+    except (InputError, OSError):
+        return False
+
+
+@lru_cache(1024)
+def _is_on_shipped_tasks(folder: Path, _modified: int, catalog: Catalog) -> bool:
+    """The time is part of the cache's key, so that a run is read again when it changes."""
+    task_set = load_run(folder).index.task_set
+    return task_set.file is None and all(task.id in catalog.shipped_ids for task in task_set.tasks)
+
+
+def _requested_run(visit: Visit) -> Run:
+    name, found = visit.get("name"), _find_runs(visit)
+    if name not in found and visit.has_token:
         raise InputError(unknown("run", name, list(found)))
-    with _discreetly(name):
-        return load_run(found[name])
+    if name not in found or not _may_see(visit, found[name]):
+        raise TokenNeeded
+    return _load(name, found[name])
+
+
+def _load(name: str, folder: Path) -> Run:
+    with _hide_file_errors(name):
+        return load_run(folder)
 
 
 @contextmanager
-def _discreetly(name: str) -> Iterator[None]:
+def _hide_file_errors(name: str) -> Iterator[None]:
     try:
         yield
     except InputError as fault:

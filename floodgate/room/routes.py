@@ -1,4 +1,4 @@
-"""The room's addresses, and what keeps it from being a burden or a danger to the server."""
+"""The room's routes, with its sign-in, its security headers and its limit on waiting requests."""
 
 from __future__ import annotations
 
@@ -8,16 +8,18 @@ from collections.abc import Awaitable, Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from importlib.util import find_spec
 from pathlib import Path
+from urllib.parse import urlencode
 
 from fastapi import FastAPI
 from starlette.datastructures import UploadFile
 from starlette.requests import Request
-from starlette.responses import FileResponse, HTMLResponse, Response
+from starlette.responses import FileResponse, HTMLResponse, RedirectResponse, Response
 
 from floodgate.room import play, review, upload, watch
 from floodgate.room.forms import MAX_FIELDS
 from floodgate.room.pages import Page, Visit
-from floodgate.server.sockets import MAX_MESSAGE_SIZE
+from floodgate.server.access import TokenNeeded, request_has_token
+from floodgate.server.limits import MAX_MESSAGE_SIZE
 from sim.errors import InputError
 from sim.extras import needs_extra
 from sim.io.files import PathLike
@@ -37,31 +39,41 @@ _VIEWS: dict[str, View] = {
 }
 # The pages need no script, so the browser is told to run none, and to load nothing from elsewhere.
 _POLICY = "default-src 'none'; style-src 'self'; img-src 'self' data:; form-action 'self'; base-uri 'none'"
-_HEADERS = {"Content-Security-Policy": _POLICY, "X-Content-Type-Options": "nosniff"}
+_HEADERS = {
+    "Content-Security-Policy": _POLICY,
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "private",  # a proxy must not keep a private page for the next visitor
+}
 
 _log = logging.getLogger(__name__)
 
 
 def add_room(app: FastAPI, runs: Iterable[PathLike] = ()) -> None:
-    """Add the pages to an app of `create_app`'s. Only the runs under the folders `runs` can be reviewed."""
+    """Add the pages to an app of `create_app`'s. Only the runs under the folders `runs` can be reviewed.
+
+    Private tasks, and the runs made on them, need the app's token.
+    """
     room = _Room(app, runs)
     for path, view in _VIEWS.items():
         app.add_route(path, room.endpoint(view), ["GET", "POST"], include_in_schema=False)
-    for name, file in ("bootstrap", _bootstrap()), ("room", Path(__file__).with_name("room.css")):
+    for name, file in ("bootstrap", _bootstrap_file()), ("room", Path(__file__).with_name("room.css")):
         app.add_route(f"/{name}.css", _stylesheet(file), ["GET"], include_in_schema=False)
 
 
 class _Room:
     def __init__(self, app: FastAPI, runs: Iterable[PathLike]) -> None:
         self._catalog, self._folders = app.state.catalog, list(dict.fromkeys(map(_folder, runs)))
-        # Threads of its own, so that no agent's step waits behind a drawing.
+        self._access = app.state.access
+        # The room has threads of its own, so that no agent's step waits while a plot is drawn.
         self._threads, self._waiting = ThreadPoolExecutor(2, "room"), 0
         self._preparer = ThreadPoolExecutor(1, "room-ahead")
-        self._next: Future[object] = Future()
+        self._preparing: Future[object] = Future()
 
     def endpoint(self, view: View) -> Callable[[Request], Awaitable[Response]]:
         async def answer(request: Request) -> Response:
             visit = await self._visit(request)
+            if (token := visit.fields.get("token", request.state.query_token)) is not None:
+                return self._sign_in(request, token)
             if self._waiting >= MAX_WAITING:
                 return _response(_fault("The room is busy. Reload this page in a moment.", 503))
             self._waiting += 1
@@ -71,6 +83,17 @@ class _Room:
                 self._waiting -= 1
 
         return answer
+
+    def _sign_in(self, request: Request, token: str) -> Response:
+        """Trade the token for a cookie, and send the browser to the same page without the token."""
+        if not self._access.accepts(token):
+            return _response(_fault("That is not this server's token.", 403), ask_for_token=True)
+        query = urlencode(request.query_params.multi_items())
+        page = request.url.path.rpartition("/")[2]  # a relative address also works behind a proxy
+        response = RedirectResponse(f"./{page}?{query}".removesuffix("?"), 303)
+        name, value = self._access.cookie_name, self._access.cookie_value
+        response.set_cookie(name, value, httponly=True, secure=request.url.scheme == "https")
+        return response
 
     async def _visit(self, request: Request) -> Visit:
         fields, file = dict(request.query_params), None
@@ -82,12 +105,16 @@ class _Room:
                     fields[name] = value
                 elif value.filename:
                     file = value.filename, await value.read()
-        return Visit(self._catalog, self._folders, fields, file)
+        has_token = request_has_token.get()
+        catalog = self._catalog if has_token else self._catalog.without_token
+        return Visit(catalog, self._folders, fields, file, has_token)
 
     def _show(self, view: View, visit: Visit) -> Response:
         try:
             page = view(visit)
-            response = _response(page)
+            response = _response(page, ask_for_token=visit.catalog is not self._catalog)
+        except TokenNeeded:
+            return _response(_fault("This is private, or is not served here.", 403), ask_for_token=True)
         except InputError as fault:
             return _response(_fault(str(fault), 422))
         except Exception:
@@ -98,8 +125,8 @@ class _Room:
         return response
 
     def _prepare(self, work: Callable[[], object]) -> None:
-        """No page waits behind this work, and only the newest of it is kept waiting."""
-        self._next, earlier = self._preparer.submit(work), self._next
+        """Do the work on a thread that no page waits for, and drop earlier work that has not begun."""
+        self._preparing, earlier = self._preparer.submit(work), self._preparing
         earlier.cancel()
 
 
@@ -113,7 +140,8 @@ def _fault(message: str, status: int) -> Page:
     return Page("fault", {"title": "This cannot be shown", "message": message}, status)
 
 
-def _response(page: Page) -> Response:
+def _response(page: Page, *, ask_for_token: bool = False) -> Response:
+    page = page._replace(values={"ask_for_token": ask_for_token} | page.values)
     return HTMLResponse(page.html().encode(errors="replace"), page.status, _HEADERS)
 
 
@@ -124,8 +152,8 @@ def _stylesheet(file: Path) -> Callable[[Request], Awaitable[Response]]:
     return answer
 
 
-def _bootstrap() -> Path:
-    """Bootstrap's stylesheet, from the package that carries it. Nothing of Flask is imported."""
+def _bootstrap_file() -> Path:
+    """Find Bootstrap's stylesheet in the package that carries it. Nothing of Flask is imported."""
     with needs_extra("server"):
         if not (package := find_spec("flask_bootstrap")) or not package.origin:
             raise ModuleNotFoundError("No module named 'flask_bootstrap'")

@@ -1,4 +1,4 @@
-"""Watching a baseline."""
+"""The pages on which a visitor watches a baseline play."""
 
 from __future__ import annotations
 

@@ -7,17 +7,19 @@ import os
 from collections.abc import Iterable
 from functools import partial
 
-from fastapi import FastAPI, Request
+from fastapi import Depends, FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import Response
-from openenv.core.env_server import ConcurrencyConfig, HTTPEnvServer, JsonRpcErrorCode, JsonRpcResponse
-from pydantic_core import PydanticSerializationError
+from openenv.core.env_server import ConcurrencyConfig, HTTPEnvServer
+from starlette.requests import HTTPConnection
 
+from floodgate.server.access import Access, TokenNeeded, TokenReader
 from floodgate.server.catalog import Catalog
 from floodgate.server.environment import NAME, FloodGateEnvironment
+from floodgate.server.limits import MAX_MESSAGE_SIZE, check_rpc_request, read_message
 from floodgate.server.messages import FloodGateAction, FloodGateObservation, FloodGateState
 from floodgate.server.origins import OriginGuard
-from floodgate.server.sockets import MAX_MESSAGE_SIZE, SocketGuard
+from floodgate.server.sockets import SocketGuard, rpc_error
 from sim.errors import InputError
 from sim.io.files import PathLike
 
@@ -32,8 +34,13 @@ def create_app(
     idle_seconds: float = IDLE_SECONDS,
     allowed_hosts: Iterable[str] = (),
     public: bool = False,
+    token: str | None = None,
+    public_tasks: bool = False,
 ) -> FastAPI:
     """Serve task files or shipped sets, by default all shipped sets.
+
+    Tasks that do not ship need a token, unless `public_tasks` is set. It is `token`, or FLOODGATE_TOKEN, or
+    else a random one; `app.state.token` has it. `public` only lets programs call the server by any host name.
 
     `/` is left free, and what is added to the app is behind the same check of hosts and origins.
     `app.state.catalog` has the tasks.
@@ -51,23 +58,26 @@ def create_app(
             InputError: _refuse,
             RequestValidationError: _refuse,
             TypeError: _refuse_rpc,
-            PydanticSerializationError: _refuse_rpc,
         },
     )
-    app.state.catalog = tasks
+    access = Access(token, public=public_tasks)
+    app.state.catalog, app.state.access, app.state.token = tasks, access, access.token
     server = HTTPEnvServer(
-        partial(FloodGateEnvironment, tasks),
+        partial(FloodGateEnvironment, tasks, access),
         FloodGateAction,
         FloodGateObservation,
         concurrency_config=ConcurrencyConfig(max_concurrent_envs=max_sessions, session_timeout=idle_seconds),
         env_name=NAME,
         state_cls=FloodGateState,
     )
-    app.post("/step", include_in_schema=False)(_step_over_http)  # ahead of OpenEnv's own
+    app.post("/step", include_in_schema=False)(_step_over_http)  # added first, so it hides OpenEnv's own
+    app.router.dependencies = [Depends(_check_body)]
     server.register_routes(app)
-    app.add_middleware(SocketGuard, idle_seconds=idle_seconds, end_session=server._destroy_session)
+    app.router.dependencies = []  # routes that users add may take other bodies
+    app.add_middleware(SocketGuard, idle_seconds=idle_seconds)
     space_hosts = os.environ.get("SPACE_HOST", "").split(",")  # a Hugging Face Space's own names
     app.add_middleware(OriginGuard, hosts=[*allowed_hosts, *space_hosts], public=public)
+    app.add_middleware(TokenReader, access=access)  # outermost, so that no refused request logs its token
     return app
 
 
@@ -77,17 +87,31 @@ async def _step_over_http() -> None:
     )
 
 
-async def _refuse(_: Request, fault: Exception) -> Response:
-    """FastAPI's own answer quotes the input, and fails on a NaN in it."""
+async def _check_body(request: HTTPConnection) -> None:
+    """Hold an HTTP request to the limits of a WebSocket message."""
+    if isinstance(request, Request) and (body := await request.body()):
+        message = read_message(body.decode("utf-8-sig", errors="replace"))
+        if _is_rpc(request):
+            check_rpc_request(message)
+
+
+async def _refuse(request: Request, fault: Exception) -> Response:
+    """Answer bad input with its cause. FastAPI's own answer quotes the input, and fails on a NaN in it."""
+    if isinstance(fault, InputError) and _is_rpc(request):
+        return Response(rpc_error(fault), media_type="application/json")
     detail = str(fault)
     if isinstance(fault, RequestValidationError):
         detail = "; ".join(f"{'.'.join(map(str, each['loc']))}: {each['msg']}" for each in fault.errors()[:3])
-    return Response(json.dumps({"detail": detail}), 422, media_type="application/json")
+    status = 403 if isinstance(fault, TokenNeeded) else 422
+    return Response(json.dumps({"detail": detail}), status, media_type="application/json")
 
 
 async def _refuse_rpc(request: Request, fault: Exception) -> Response:
-    """OpenEnv fails on a session id that is a list, and on echoing a lone surrogate."""
-    if not request.url.path.endswith("/mcp"):
+    """OpenEnv raises a TypeError when a session id is a list or an object."""
+    if not _is_rpc(request):
         raise fault
-    error = JsonRpcResponse.error_response(JsonRpcErrorCode.INVALID_REQUEST)
-    return Response(error.model_dump_json(), media_type="application/json")
+    return await _refuse(request, InputError("Invalid Request"))
+
+
+def _is_rpc(request: Request) -> bool:
+    return request.url.path.endswith("/mcp")

@@ -5,17 +5,22 @@ from __future__ import annotations
 import logging
 import threading
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 
 from cachetools import LRUCache, cached
 
+from floodgate.server.access import TokenNeeded
 from sim.errors import InputError, unknown
 from sim.io.documents import Document
 from sim.io.files import PathLike, shipped_sets
 from sim.schema import Mode
 from sim.tasks import KINDS, Task, TaskFile, parse_task, task_path
 
-CACHE_BYTES = 8 * 2**20  # of the JSON of the tasks that are kept validated, which take about ten times that
+CACHE_BYTES = 8 * 2**20
+"""How much JSON the cache of validated tasks may stand for. They take about ten times that in memory."""
+PUBLISHED_SETS = ("flood-v1-sample", "flood-v1-test", "supply-v1")
+"""Listed by name, because in a checkout a set of the user's own under tasks/ looks like a shipped one."""
 
 _log = logging.getLogger(__name__)
 
@@ -23,18 +28,23 @@ _log = logging.getLogger(__name__)
 class Catalog:
     """The tasks of some files or shipped sets, each a *split*. A task is validated when it is asked for."""
 
+    shipped_ids: frozenset[str] = frozenset()
+    """The tasks that ship with FloodGate. Every other task is private."""
+
     def __init__(self, names_or_paths: Iterable[PathLike] = ()) -> None:
         self._documents: dict[str, Document] = {}
         self._kinds: dict[str, str | None] = {}
         self.splits: dict[str, list[str]] = {}
-        """The ids in each, in the file's order."""
+        """Each split's task ids, in the file's order."""
+        published = {path.resolve() for name, path in shipped_sets().items() if name in PUBLISHED_SETS}
         for path in dict.fromkeys(map(task_path, list(names_or_paths) or shipped_sets())):
-            self.splits.setdefault(_split_name(Path(path)), []).extend(
-                map(self._add, TaskFile(path).documents)
-            )
+            ids = [self._add(document) for document in TaskFile(path).documents]
+            self.splits.setdefault(_split_name(Path(path)), []).extend(ids)
+            if Path(path).resolve() in published:
+                self.shipped_ids = self.shipped_ids.union(ids)
         if not self._documents:
             raise InputError("there are no tasks to serve")
-        # With the condition, a group of rollouts that all ask for one task waits for one reading of it.
+        # With the condition, a group of rollouts that all ask for one task waits while it is read once.
         cache: LRUCache[str, Task] = LRUCache(CACHE_BYTES, lambda task: len(self._documents[task.id].text))
         self._validated = cached(cache, condition=threading.Condition())(self._validate)
 
@@ -44,13 +54,22 @@ class Catalog:
     def __contains__(self, task_id: str) -> bool:
         return task_id in self._documents
 
+    @property
+    def has_private_tasks(self) -> bool:
+        return len(self.shipped_ids) < len(self)
+
+    @cached_property
+    def without_token(self) -> Catalog:
+        """The catalog as a client without the token sees it."""
+        return _ShippedOnly(self) if self.has_private_tasks else self
+
     def load(self, task_id: str) -> Task:
         if task_id not in self:
             raise InputError(unknown("task", task_id, list(self._documents)))
         return self._validated(task_id)
 
     def pick(self, seed: int, split: str | None, mode: Mode | None) -> Task:
-        """Consecutive seeds go through the tasks in order, and round again."""
+        """Choose a task by its seed. Consecutive seeds go through the tasks in order, then start again."""
         ids = list(self._documents) if split is None else self._ids(split)
         if mode == "plan":
             ids = [task_id for task_id in ids if self._kinds[task_id] == "flood"]
@@ -59,7 +78,7 @@ class Catalog:
         return self.load(ids[seed % len(ids)])
 
     def listing(self, split: str) -> list[dict[str, str | None]]:
-        """What anybody may know of a split's tasks."""
+        """The id and kind of each task in a split."""
         return [{"task_id": task_id, "kind": self._kinds[task_id]} for task_id in self._ids(split)]
 
     def _ids(self, split: str) -> list[str]:
@@ -70,7 +89,7 @@ class Catalog:
     def _add(self, document: Document) -> str:
         task_id, kind = document.peek("id"), document.peek("kind")
         if not task_id or kind not in KINDS:
-            task = parse_task(document)  # which says what is wrong
+            task = parse_task(document)  # this raises an error that says what is wrong
             task_id, kind = task.id, task.kind
         if task_id in self._documents:
             raise InputError(f"{document}: id: {task_id!r} is already the id of {self._documents[task_id]}")
@@ -85,7 +104,37 @@ class Catalog:
             raise InputError(f"the task {task_id!r} is not valid; the server's log says why") from None
 
 
+class _ShippedOnly(Catalog):
+    """A catalog's shipped tasks. Private and unknown names get the same refusal, so none can be guessed."""
+
+    def __init__(self, whole: Catalog) -> None:
+        self._whole, self.shipped_ids = whole, whole.shipped_ids
+        self.splits = {name: ids for name, ids in whole.splits.items() if self.shipped_ids.issuperset(ids)}
+
+    def __len__(self) -> int:
+        return len(self.shipped_ids)
+
+    def __contains__(self, task_id: str) -> bool:
+        return task_id in self.shipped_ids
+
+    def load(self, task_id: str) -> Task:
+        if task_id not in self:
+            raise TokenNeeded
+        return self._whole.load(task_id)
+
+    def pick(self, seed: int, split: str | None, mode: Mode | None) -> Task:
+        # A pick without a split is refused too: a trainer that forgot its token would get other tasks.
+        if split not in self.splits:
+            raise TokenNeeded
+        return self._whole.pick(seed, split, mode)
+
+    def listing(self, split: str) -> list[dict[str, str | None]]:
+        if split not in self.splits:
+            raise TokenNeeded
+        return self._whole.listing(split)
+
+
 def _split_name(path: Path) -> str:
-    """`storms` for storms.jsonl.gz, and for storms/tasks.jsonl."""
+    """Name a split after its file: both storms.jsonl.gz and storms/tasks.jsonl give `storms`."""
     name = Path(path.name.removesuffix(".gz")).stem
     return path.resolve().parent.name if name == "tasks" else name

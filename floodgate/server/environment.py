@@ -14,9 +14,10 @@ from openenv.core.env_server.types import EnvironmentMetadata
 
 from floodgate.episodes import MAX_REFUSALS, Episode, FloodEpisode, SupplyEpisode, start_episode
 from floodgate.server import tools
+from floodgate.server.access import Access, request_has_token
 from floodgate.server.catalog import Catalog
 from floodgate.server.messages import FloodGateAction, FloodGateObservation, FloodGateState, Start
-from floodgate.server.threads import hide_internal_errors, in_thread, loaders, others, solvers
+from floodgate.server.threads import hide_internal_errors, in_thread, loader_pool, solver_pool, step_pool
 from sim.errors import InputError, located
 from sim.tasks import Task
 
@@ -28,41 +29,47 @@ _MAX_QUICK_RESERVOIRS = 16
 class FloodGateEnvironment(Environment[FloodGateAction, Observation, FloodGateState]):
     SUPPORTS_CONCURRENT_SESSIONS = True
 
-    def __init__(self, catalog: Catalog) -> None:
+    def __init__(self, catalog: Catalog, access: Access) -> None:
         super().__init__()
-        self._catalog = catalog
-        self._turn = asyncio.Lock()  # tool calls over HTTP may come at the same time
+        self._catalog, self._access = catalog, access
+        self._lock = asyncio.Lock()  # tool calls over HTTP may come at the same time
         self._closed = False
-        self._hold(None, Start())
+        self._set_episode(None, Start())
 
-    def _hold(self, episode: Episode | None, start: Start) -> None:
+    def _set_episode(self, episode: Episode | None, start: Start) -> None:
         self._episode, self._briefings, self._steps = episode, start.briefings, 0
         self._episode_id = start.episode_id or str(uuid4())
         self._grade: dict[str, Any] | None = None
 
     def reset(self, /, seed: int | None = None, episode_id: str | None = None, **options: Any) -> Observation:
         """Begin an episode. If it cannot begin, the one under way goes on."""
-        return self._begin(*self._choose({"seed": seed, "episode_id": episode_id, **options}))
+        catalog = self._visible_tasks(options.pop("token", None))
+        return self._begin(*self._choose_task(catalog, {"seed": seed, "episode_id": episode_id, **options}))
 
     async def reset_async(
         self, /, seed: int | None = None, episode_id: str | None = None, **options: Any
     ) -> Observation:
-        async with self._turn:
-            task, start = await in_thread(
-                loaders, partial(self._choose, {"seed": seed, "episode_id": episode_id, **options})
-            )
+        catalog = self._visible_tasks(options.pop("token", None))
+        arguments = {"seed": seed, "episode_id": episode_id, **options}
+        async with self._lock:
+            task, start = await in_thread(loader_pool, partial(self._choose_task, catalog, arguments))
             return await in_thread(
-                others if task.fresh_reference else solvers, partial(self._begin, task, start)
+                step_pool if task.fresh_reference else solver_pool, partial(self._begin, task, start)
             )
 
-    def _choose(self, arguments: dict[str, Any]) -> tuple[Task, Start]:
+    def _visible_tasks(self, token: object = None) -> Catalog:
+        """The session keeps no token from a reset, or an agent that is handed it could reset again."""
+        has_token = request_has_token.get() or self._access.accepts(token)
+        return self._catalog if has_token else self._catalog.without_token
+
+    def _choose_task(self, catalog: Catalog, arguments: dict[str, Any]) -> tuple[Task, Start]:
         self._check_open()
         with located("reset"):
             start = Start.model_validate(arguments)
-            if start.task_id is not None:
-                return self._catalog.load(start.task_id), start
-            seed = random.getrandbits(63) if start.seed is None else start.seed
-            return self._catalog.pick(seed, start.split, start.mode), start
+        if start.task_id is not None:
+            return catalog.load(start.task_id), start
+        seed = random.getrandbits(63) if start.seed is None else start.seed
+        return catalog.pick(seed, start.split, start.mode), start
 
     def _begin(self, task: Task, start: Start) -> Observation:
         with located("reset"):
@@ -70,7 +77,7 @@ class FloodGateEnvironment(Environment[FloodGateAction, Observation, FloodGateSt
         first = FloodGateObservation(
             text=episode.briefing() if start.briefings else "", **episode.observation()
         )
-        self._hold(episode, start)
+        self._set_episode(episode, start)
         return first
 
     def step(self, action: FloodGateAction, timeout_s: float | None = None, **_: Any) -> Observation:
@@ -97,7 +104,7 @@ class FloodGateEnvironment(Environment[FloodGateAction, Observation, FloodGateSt
             fields = {"text": reply, "accepted": accepted, "tool_name": action.tool_name, "result": reply}
         self._steps += 1
         reward = 0.0
-        if self._grade is None and (grade := episode.result()):  # paid once, so rewards sum to the grade
+        if self._grade is None and (grade := episode.result()):  # the reward is paid only once
             self._grade, reward = grade, grade["reward"]
         return FloodGateObservation(
             reward=reward, done=episode.done, grade=self._grade, **fields, **episode.observation()
@@ -106,16 +113,18 @@ class FloodGateEnvironment(Environment[FloodGateAction, Observation, FloodGateSt
     async def step_async(
         self, action: FloodGateAction, timeout_s: float | None = None, **_: Any
     ) -> Observation:
-        async with self._turn:
+        async with self._lock:
             episode, step = self._episode, partial(self.step, action)
             if episode is None or action.type == "list_tools":
                 return hide_internal_errors(step)
-            if _may_end(episode) and action.tool_name != "simulate":
+            if _may_end_episode(episode) and action.tool_name != "simulate":
                 has_regrets = isinstance(episode, FloodEpisode) and episode.mode == "live"
                 return await in_thread(
-                    solvers if has_regrets or not episode.task.fresh_reference else others, step
+                    solver_pool if has_regrets or not episode.task.fresh_reference else step_pool, step
                 )
-            return hide_internal_errors(step) if _is_quick(episode, action) else await in_thread(others, step)
+            return (
+                hide_internal_errors(step) if _is_quick(episode, action) else await in_thread(step_pool, step)
+            )
 
     @property
     def state(self) -> FloodGateState:
@@ -134,7 +143,7 @@ class FloodGateEnvironment(Environment[FloodGateAction, Observation, FloodGateSt
 
     def close(self) -> None:
         self._closed = True
-        self._hold(None, Start())
+        self._set_episode(None, Start())
 
     def _check_open(self) -> None:
         # OpenEnv gives away the place of a session that only polls its state, yet leaves its socket open.
@@ -149,13 +158,13 @@ class FloodGateEnvironment(Environment[FloodGateAction, Observation, FloodGateSt
         project = metadata("floodgate-bench")
         return EnvironmentMetadata(name=NAME, description=project["Summary"], version=project["Version"])
 
-    # OpenEnv's task API.
+    # OpenEnv calls the methods below for its HTTP routes that list tasks.
 
     def list_splits(self) -> list[str]:
-        return list(self._catalog.splits)
+        return list(self._visible_tasks().splits)
 
     def list_tasks(self, split: str) -> list[Any]:
-        return self._catalog.listing(split)
+        return self._visible_tasks().listing(split)
 
     def num_tasks(self, split: str) -> int:
         return len(self.list_tasks(split))
@@ -167,12 +176,13 @@ class FloodGateEnvironment(Environment[FloodGateAction, Observation, FloodGateSt
         return self.list_tasks(split)[start:stop]
 
 
-def _may_end(episode: Episode) -> bool:
+def _may_end_episode(episode: Episode) -> bool:
+    """Whether the next commit could be the last, in which case it also has to be graded."""
     return episode.decision + 1 == episode.decisions or episode.refusals + 1 == MAX_REFUSALS
 
 
 def _is_quick(episode: Episode, action: FloodGateAction) -> bool:
-    """A day of a small supply task is less work than a change of thread."""
+    """A day of a small supply task takes less time to play than to hand to another thread."""
     return (
         isinstance(episode, SupplyEpisode)
         and isinstance(action.transfers, list)

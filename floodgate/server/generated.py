@@ -15,7 +15,7 @@ from sim.schema import Mode
 from sim.tasks import Task
 
 MAX_LISTED = 1_000
-MAX_KEPT = 64
+MAX_CACHED_TASKS = 64
 
 
 class GeneratedCatalog(Catalog):
@@ -33,9 +33,9 @@ class GeneratedCatalog(Catalog):
             split: [f"{source.prefix}{index}" for index in range(min(len(source), MAX_LISTED))]
             for split, source in self._sources.items()
         }
-        # With the condition, a group of rollouts that all ask for one task waits for one making of it.
-        cache: LRUCache[object, Task] = LRUCache(MAX_KEPT)
-        self._made = cached(cache, condition=threading.Condition())(GeneratedTasks.__getitem__)
+        # With the condition, a group of rollouts that all ask for one task waits while it is made once.
+        cache: LRUCache[object, Task] = LRUCache(MAX_CACHED_TASKS)
+        self._generate = cached(cache, condition=threading.Condition())(GeneratedTasks.__getitem__)
 
     def __len__(self) -> int:
         return sum(map(len, self._sources.values()))
@@ -49,7 +49,7 @@ class GeneratedCatalog(Catalog):
         if task_id not in self:
             raise InputError(unknown("task", task_id, [ids[0] for ids in self.splits.values()]))
         split, _, digits = task_id.rpartition("-")
-        return self._made(self._sources[split], int(digits))
+        return self._generate(self._sources[split], int(digits))
 
     def pick(self, seed: int, split: str | None, mode: Mode | None) -> Task:
         """Consecutive seeds take the sources in turn."""
@@ -59,7 +59,7 @@ class GeneratedCatalog(Catalog):
         if not sources:
             raise InputError("there is no flood task to pick, and supply tasks have no plan mode")
         index, turn = divmod(seed, len(sources))
-        return self._made(sources[turn], index % len(sources[turn]))
+        return self._generate(sources[turn], index % len(sources[turn]))
 
     def listing(self, split: str) -> list[dict[str, str | None]]:
         kind = self._source(split).kind

@@ -9,7 +9,7 @@ from ipaddress import ip_address
 import uvicorn
 from starlette.types import ASGIApp
 
-from floodgate.server.sockets import MAX_FRAME_BYTES
+from floodgate.server.limits import MAX_FRAME_BYTES
 from sim.errors import InputError
 
 

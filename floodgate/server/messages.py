@@ -1,4 +1,4 @@
-"""What crosses the wire."""
+"""The messages that clients and the server exchange."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ ANSWER_SCHEMAS: dict[str, dict[str, Any]] = {
 
 
 class Start(Schema):
-    """The arguments of `reset`."""
+    """The arguments of `reset`, apart from the token, which is never kept."""
 
     task_id: Name | None = None
     mode: Mode | None = None
@@ -49,7 +49,7 @@ class FloodGateAction(Action):
     arguments: dict[str, Any] | None = None
 
     @model_validator(mode="after")
-    def _is_one_thing(self) -> Self:
+    def _has_one_purpose(self) -> Self:
         absent = self.releases_cfs is None, self.transfers is None, self.text is None, self.type is None
         if absent.count(False) != 1:
             raise PydanticCustomError("action", "should have exactly one of releases_cfs, transfers and text")
@@ -59,7 +59,7 @@ class FloodGateAction(Action):
 
     @classmethod
     def model_validate(cls, obj: Any, **options: Any) -> Self:
-        """Name the field and the cause: of a `ValidationError`, OpenEnv's clients show "Invalid message"."""
+        """Raise an error that names the field. For pydantic's own, clients show only "Invalid message"."""
         try:
             return super().model_validate(obj, **options)
         except ValidationError as error:
@@ -82,7 +82,7 @@ class FloodGateObservation(Observation):
 
     text: str = Field(description="What a model reads: the briefing, and later the reply to its action.")
     accepted: bool | None = Field(None, description="Whether this step's commit stands, if it made one.")
-    grade: dict[str, Any] | None = Field(None, description="Once the episode is over.")
+    grade: dict[str, Any] | None = Field(None, description="Null until the episode is over.")
     task_id: str
     kind: Literal["flood", "supply"]
     mode: Mode

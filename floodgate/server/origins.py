@@ -26,7 +26,7 @@ class OriginGuard:
         if scope["type"] == "lifespan" or self._admits(Headers(scope=scope)):
             await self._app(scope, receive, send)
         elif scope["type"] == "websocket":
-            await send({"type": "websocket.close"})  # which is a 403 too
+            await send({"type": "websocket.close"})  # the client sees this as status 403
         else:
             detail = "this host or origin is not allowed; name it with `floodgate serve --allow-host`"
             await JSONResponse({"detail": detail}, 403)(scope, receive, send)
@@ -34,21 +34,21 @@ class OriginGuard:
     def _admits(self, headers: Headers) -> bool:
         host, origin = headers.get("host", "").lower(), headers.get("origin")
         if origin is None:
-            return self._public or _hostname(host) in self._hosts or _is_fixed(_hostname(host))
-        is_own = origin.lower().partition("://")[2] == host and _is_fixed(_hostname(host))
-        return is_own or _hostname(origin) in self._hosts
+            return self._public or _hostname(host) in self._hosts or _needs_no_dns(_hostname(host))
+        is_own_page = origin.lower().partition("://")[2] == host and _needs_no_dns(_hostname(host))
+        return is_own_page or _hostname(origin) in self._hosts
 
 
 def _hostname(address: str) -> str:
-    """Of a URL, or of a host with or without its port."""
+    """The host name in a URL, or in a Host header with or without its port."""
     try:
         return urlsplit(address.strip() if "//" in address else f"//{address.strip()}").hostname or ""
     except ValueError:
         return ""
 
 
-def _is_fixed(hostname: str) -> bool:
-    """Whether no name server has a say in where this leads."""
+def _needs_no_dns(hostname: str) -> bool:
+    """Whether this is an IP address or localhost, which no other site can point elsewhere."""
     try:
         ip_address(hostname)
     except ValueError:

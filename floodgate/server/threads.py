@@ -11,25 +11,25 @@ from typing import TypeVar
 
 from sim.errors import InputError
 
-Done = TypeVar("Done")
+Result = TypeVar("Result")
 
-# More would only fight over Python's lock, and each thread that solves keeps a solver's memory.
-SOLVERS = min(max(4, os.cpu_count() or 1), 8)
-OTHERS = 4
+# More threads would only compete for Python's lock, and each thread that solves keeps a solver's memory.
+SOLVER_THREADS = min(max(4, os.cpu_count() or 1), 8)
+OTHER_THREADS = 4
 
 _log = logging.getLogger(__name__)
 
-# Each has its own queue, so that no quick step waits behind a grade, or the making of a task.
-solvers = ThreadPoolExecutor(SOLVERS, "solver")
-loaders = ThreadPoolExecutor(OTHERS, "loader")
-others = ThreadPoolExecutor(OTHERS, "session")
+# Each pool has its own queue, so that a quick step never waits for a grade or for a task to load.
+solver_pool = ThreadPoolExecutor(SOLVER_THREADS, "solver")
+loader_pool = ThreadPoolExecutor(OTHER_THREADS, "loader")
+step_pool = ThreadPoolExecutor(OTHER_THREADS, "session")
 
 
-async def in_thread(pool: ThreadPoolExecutor, work: Callable[[], Done]) -> Done:
+async def in_thread(pool: ThreadPoolExecutor, work: Callable[[], Result]) -> Result:
     return await asyncio.get_running_loop().run_in_executor(pool, hide_internal_errors, work)
 
 
-def hide_internal_errors(work: Callable[[], Done]) -> Done:
+def hide_internal_errors(work: Callable[[], Result]) -> Result:
     """OpenEnv sends a client the text of any exception, and an unforeseen one might tell of the future."""
     try:
         return work()

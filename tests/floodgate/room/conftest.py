@@ -50,7 +50,7 @@ def folder(tasks, tmp_path_factory):
 @pytest.fixture(scope="session")
 def room(folder):
     command = [sys.executable, "-m", "floodgate", "serve", "--port", "0", "--runs", folder / "runs"]
-    command += ["--tasks", folder / "small.jsonl", "--tasks", "flood-v1-sample"]
+    command += ["--tasks", folder / "small.jsonl", "--tasks", "flood-v1-sample", "--public"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
             yield server.stderr.readline().split(" at ")[1].strip()

@@ -1,7 +1,10 @@
 """The room in headless Chromium."""
 
 import json
+import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -215,3 +218,23 @@ def test_no_view_is_wider_than_a_phone(page):
         assert page.goto(address).ok
         assert page.evaluate("document.documentElement.scrollWidth") == 360, address
         assert page.locator("script").count() == 0
+
+
+def test_the_printed_link_and_the_form_each_sign_a_browser_in(browser, folder):
+    command = [sys.executable, "-m", "floodgate", "serve", "--port", "0", "--tasks", folder / "small.jsonl"]
+    environment = os.environ | {"FLOODGATE_TOKEN": ""}
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as server:
+        try:
+            room, link = (server.stderr.readline().split()[-1] for _ in range(2))
+            with browser.new_page() as page:
+                page.goto(link)
+                assert page.url == f"{room}/"
+                click(page, "Play this supply task")
+                assert page.inner_text("#progress") == "Day 1 of 4"
+            with browser.new_page() as page:
+                assert page.goto(f"{room}/play?task=pair").status == 403
+                page.fill("#token", link.partition("token=")[2])
+                click(page, "Sign in")
+                assert page.inner_text("#progress") == "Day 1 of 4"
+        finally:
+            server.terminate()

@@ -154,7 +154,7 @@ def test_only_runs_inside_the_given_folder_are_read(client, folder):
 def test_a_run_cannot_bring_its_own_tasks_and_a_failure_is_not_scored(folder, tmp_path):
     def episode(tasks, **fields):
         asked = {"name": "copy", "task": "one-dam"} | fields
-        return review.episode(Visit(Catalog([tasks]), [tmp_path / "copy"], asked, None)).html()
+        return review.episode(Visit(Catalog([tasks]), [tmp_path / "copy"], asked, None, True)).html()
 
     shutil.copytree(folder / "private", tmp_path / "copy", ignore=shutil.ignore_patterns("transcripts"))
     index = json.loads((tmp_path / "copy/index.json").read_text())
@@ -190,7 +190,7 @@ def test_a_run_of_generated_tasks_is_replayed_beyond_those_that_are_listed(tmp_p
         command("run", "--tasks", file, "--agent", "no-transfers", "--out", tmp_path / "run").exit_code == 0
     )
     visit = Visit(
-        GeneratedCatalog([generated]), [tmp_path / "run"], {"name": "run", "task": "made-5000"}, None
+        GeneratedCatalog([generated]), [tmp_path / "run"], {"name": "run", "task": "made-5000"}, None, True
     )
     assert "Day 1 of 90" in review.episode(visit).html()
 

@@ -12,6 +12,7 @@ pytest.importorskip("openenv")
 import uvicorn
 
 from floodgate import write_tasks
+from floodgate.room import add_room
 from floodgate.server import create_app
 from floodgate.server.listening import listen, url_of
 from sim.tasks import validate_task
@@ -34,7 +35,7 @@ def task_file(tasks, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def url(task_file):
-    command = [sys.executable, "-m", "floodgate", "serve", "--port", "0"]
+    command = [sys.executable, "-m", "floodgate", "serve", "--port", "0", "--public"]
     command += ["--tasks", task_file, "--tasks", "flood-v1-sample"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
@@ -49,9 +50,11 @@ def serve(task_file):
     """Start a server with `create_app`'s arguments, and return its address."""
     with ExitStack() as stack:
 
-        def start(tasks=task_file, **options):
+        def start(tasks=task_file, runs=(), **options):
             listener = stack.enter_context(listen("127.0.0.1", 0))
-            server = uvicorn.Server(uvicorn.Config(create_app(tasks, **options), log_config=None))
+            app = create_app(tasks, **{"public_tasks": True} | options)
+            add_room(app, runs)
+            server = uvicorn.Server(uvicorn.Config(app, log_config=None))
             thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
             address = url_of(listener)
             thread.start()

@@ -79,7 +79,7 @@ def test_a_bad_task_is_explained_in_the_log_only(serve, tmp_path, caplog):
     with open_socket(serve(path)) as socket:
         message = ask(socket, "reset", task_id="bad")["data"]["message"]
         assert ask(socket, "reset", task_id="one-dam")["type"] == "observation"
-    assert message == "reset: the task 'bad' is not valid; the server's log says why"
+    assert message == "the task 'bad' is not valid; the server's log says why"
     assert "set.jsonl:1: " in caplog.text
 
 

@@ -51,7 +51,9 @@ SPACE = "me-floodgate.hf.space"
 def test_only_the_servers_own_pages_may_drive_it(task_file, monkeypatch, options, host, origin, admitted):
     monkeypatch.setenv("SPACE_HOST", SPACE)
     headers = {"host": host} | ({"origin": origin} if origin else {})
-    reply = TestClient(create_app(task_file, **options)).post("/reset", json={"seed": 4}, headers=headers)
+    reply = TestClient(create_app(task_file, public_tasks=True, **options)).post(
+        "/reset", json={"seed": 4}, headers=headers
+    )
     assert reply.status_code == (200 if admitted else 403)
     assert "access-control-allow-origin" not in reply.headers
 

@@ -15,8 +15,8 @@ from floodgate import with_reference, write_tasks
 from floodgate.episodes import FloodEpisode
 from floodgate.server import FloodGateClient
 from floodgate.server.catalog import Catalog
-from floodgate.server.sockets import MAX_MESSAGE_SIZE
-from floodgate.server.threads import OTHERS, SOLVERS
+from floodgate.server.limits import MAX_MESSAGE_SIZE
+from floodgate.server.threads import OTHER_THREADS, SOLVER_THREADS
 from tests.floodgate.server.wire import ask, exchange, open_socket
 
 MOVE = [[0, 1], [0, 0]]
@@ -29,7 +29,7 @@ NOT_MESSAGES = {
     "[" * 100_000: "recursion limit",
     '{"type": ' + "9" * 5000 + "}": "number out of range",
     '{"type": "\\ud800"}': "not valid JSON",
-    " " * (5 * MAX_MESSAGE_SIZE): "longer than the limit of 4,194,304",
+    " " * (2 * MAX_MESSAGE_SIZE): "longer than the limit of 4,194,304",
 }
 BAD_MESSAGES = [
     ({}, "Unknown message type"),
@@ -106,11 +106,11 @@ def test_so_does_one_on_the_mcp_socket(url):
         ("/reset", '{"task_id": "pair"}', 200, "Run 2 reservoirs"),
         ("/reset", '{"task_id": "pear"}', 422, "did you mean 'pair'"),
         ("/reset", '{"seed": NaN}', 422, "seed"),
-        ("/reset", '{"task_id": "\\ud800"}', 422, "task_id"),
+        ("/reset", '{"task_id": "\\ud800"}', 422, "not valid JSON"),
         ("/reset", "{", 422, "JSON"),
         ("/step", '{"action": {"transfers": [[0]]}}', 422, "WebSocket"),
         ("/step", '{"action": {"type": []}}', 422, "WebSocket"),
-        ("/mcp", '{"jsonrpc": "2.0", "method": "\\ud800"}', 200, "Invalid Request"),
+        ("/mcp", '{"jsonrpc": "2.0", "method": "\\ud800"}', 200, "not valid JSON"),
         ("/mcp", json.dumps(rpc("tools/list", session_id=[1])), 200, "Invalid Request"),
         ("/floodgate/num_tasks", '{"split": "small"}', 200, '"num_tasks":8'),
         ("/floodgate/task", '{"split": "small", "index": 4}', 200, '{"task_id":"pair","kind":"supply"}'),
@@ -174,7 +174,7 @@ def test_a_task_that_is_slow_to_come_stalls_no_episode_under_way(serve, monkeypa
         env = stack.enter_context(FloodGateClient(url, message_timeout_s=10))
         env.reset(task_id="one-dam")
         monkeypatch.setattr(Catalog, "load", slow_load)
-        slow = [stack.enter_context(open_socket(url)) for _ in range(OTHERS)]
+        slow = [stack.enter_context(open_socket(url)) for _ in range(OTHER_THREADS)]
         stack.callback(finish.set)
         for socket in slow:
             socket.send(json.dumps({"type": "reset", "data": {"task_id": "pair"}}))
@@ -182,7 +182,7 @@ def test_a_task_that_is_slow_to_come_stalls_no_episode_under_way(serve, monkeypa
         assert env.step({"releases_cfs": {"dam": [80, 0]}}).observation.accepted
 
 
-@pytest.mark.parametrize("solves", [SOLVERS - 1, 5 * SOLVERS])
+@pytest.mark.parametrize("solves", [SOLVER_THREADS - 1, 5 * SOLVER_THREADS])
 def test_solving_stalls_no_other_session(serve, tasks, tmp_path, monkeypatch, solves):
     write_tasks(path := tmp_path / "set.jsonl", [with_reference(tasks[name]) for name in ("one-dam", "pair")])
     url, waiting, finish, grade = serve(path), [], threading.Event(), FloodEpisode._grade
@@ -209,8 +209,8 @@ def test_solving_stalls_no_other_session(serve, tasks, tmp_path, monkeypatch, so
             env.reset(task_id="one-dam", mode="live")
             assert env.step({"releases_cfs": {"dam": [80, 0]}}).observation.accepted
             assert "mean_cost" in env.call_tool("simulate", releases_cfs={"dam": 80}).observation.text
-            if solves < SOLVERS:  # otherwise its own solve takes its turn
+            if solves < SOLVER_THREADS:  # otherwise its own solve takes its turn
                 assert env.step({"releases_cfs": {"dam": 80}}).reward == pytest.approx(1)
-        assert len(waiting) == min(solves, SOLVERS)
+        assert len(waiting) == min(solves, SOLVER_THREADS)
         finish.set()
         assert {round(json.loads(socket.recv(10))["data"]["reward"], 3) for socket in slow} == {0.215}
