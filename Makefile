@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 UV ?= $(BIN)/uv
 FLOORS_VENV ?= $(VENV)/floors
 
-.PHONY: demo test floors lint bench real
+.PHONY: space demo test floors lint bench real
 .PRECIOUS: $(VENV)/.with-%
 
 # Solve and grade the sample set, then let the baselines play it live and print their board.
@@ -39,6 +39,12 @@ bench: $(VENV)/.with-bench
 real: $(VENV)/.with-data
 	$(BIN)/floodgate fetch --basin data/basin.json --from 2025-02-05 --to 2025-04-20 --keep-gaps --out real $(FETCH)
 	$(BIN)/python -m floodgate.cumberland real real
+
+# Lay the last commit out in build/space as `openenv push` wants it.
+space:
+	rm -rf build/space && mkdir -p build/space
+	git archive HEAD Dockerfile LICENSE openenv.yaml pyproject.toml data floodgate oracle scoring sim tasks | tar -x -C build/space
+	git archive HEAD:space | tar -x -C build/space
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
