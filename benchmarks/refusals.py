@@ -6,6 +6,7 @@ Each case has a new server on loopback. Its clients stay connected until the mem
 from __future__ import annotations
 
 import json
+import logging
 import re
 from contextlib import ExitStack
 from pathlib import Path
@@ -41,6 +42,7 @@ def measure(label: str, message: str, clients: int) -> None:
 
 
 def main() -> None:
+    logging.getLogger("websockets").setLevel(logging.CRITICAL)  # the client logs being cut off as it sends
     print("| Messages | Reply | MB before | MB after | Peak MB |\n|---|---:|---:|---:|---:|")
     measure("One with 300,000 unknown keys", with_unknown_keys(300_000), 1)
     measure("Eight of 60 MiB", " " * (60 * 2**20), 8)
