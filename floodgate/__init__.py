@@ -1,5 +1,6 @@
 """Operate reservoirs, and be graded against linear programs. Importing this loads no solver."""
 
+from floodgate import _shadowing  # noqa: F401  # isort: split
 from oracle.errors import SolverError
 from oracle.solution import Solution, solve, with_reference
 from scoring.explanation import explain, explain_task

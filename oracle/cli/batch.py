@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-# Python starts with `_signal` loaded, while `signal` would add to the grader's start.
-import _signal  # type: ignore[import-not-found]
 import errno
 import io
 import json
+import signal
 import sys
 import threading
 from collections import deque
@@ -24,6 +23,7 @@ from sim.errors import InputError
 
 if TYPE_CHECKING:
     from concurrent.futures import Future
+    from types import FrameType
 
 Workers: TypeAlias = int | str
 """A number of processes, or the address of a Dask scheduler."""
@@ -31,12 +31,15 @@ Job = TypeVar("Job")
 Done = TypeVar("Done")
 
 FAULTS = (InputError, SolverError)
-"""What fails one item, and leaves the others to go on."""
+"""The errors that fail one item, and leave the others to go on."""
 REFUSED = 2
+"""The exit status if anything was refused."""
 
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-_KILLS = [name for name in ("SIGTERM", "SIGHUP") if hasattr(_signal, name)]
-_AHEAD = 8  # jobs for each worker, so that none idles behind a slow one
+_DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_KILLS = [
+    number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP")
+]  # Windows has no SIGHUP
+_JOBS_AHEAD = 8  # jobs queued for each worker, so that none idles behind a slow one
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
 force_option = click.option("--force", is_flag=True, help="Let an output replace a file of another kind.")
@@ -59,26 +62,24 @@ def jobs_option(command: Callable[..., None]) -> Callable[..., None]:
 def run_jobs(
     work: Callable[[Job], Done], jobs: Iterable[Job], workers: Workers = 1, *, in_order: bool = True
 ) -> Generator[Done, None, None]:
-    """`map`, on `workers`. It reads only a few jobs ahead, so memory does not grow with their number."""
+    """Like `map`, but run by `workers`. It reads only a few jobs ahead, so memory does not grow with their number."""
     if workers == 1:
         yield from map(work, jobs)
         return
-
-    from concurrent.futures import as_completed
 
     from oracle.cli.workers import started
 
     pending: deque[Future[Done]] = deque()
 
     def take() -> Done:
-        future = pending[0] if in_order else next(as_completed(pending))
+        future = pool.next_done([pending[0]] if in_order else pending)
         pending.remove(future)
         return future.result()
 
     with started(workers) as pool:
         for job in jobs:
             pending.append(pool.submit(work, job))
-            while pending and (len(pending) >= _AHEAD * pool.size() or pending[0].done()):
+            while pending and (len(pending) >= _JOBS_AHEAD * pool.size() or pending[0].done()):
                 yield take()
         while pending:
             yield take()
@@ -91,50 +92,49 @@ def exit_on_fault() -> Iterator[None]:
         # Under PYTHONUNBUFFERED, Python says nothing of a write that a full disk cuts short.
         buffer = io.BufferedWriter(io.FileIO(output.fileno(), "w", closefd=False))
         sys.stdout = io.TextIOWrapper(buffer, output.encoding, output.errors, line_buffering=True)
-    kills: list[str] = []
+    kills: list[signal.Signals] = []
     try:
         with _kills_as_ctrl_c(kills):
             yield
     except FAULTS as fault:
         _end(str(fault))
     except KeyboardInterrupt as stop:
-        name = kills[0] if kills else "SIGINT"
-        _end(f"stopped by {name if kills else 'Ctrl-C'}", stop, 128 + getattr(_signal, name))
+        number = kills[0] if kills else signal.SIGINT
+        _end(f"stopped by {number.name if kills else 'Ctrl-C'}", stop, 128 + number)
     except OSError as error:
         if isinstance(error, BrokenPipeError) and not hasattr(error, "__notes__"):
             raise  # no file is lost, so click ends quietly, as a reader that has seen enough expects
         sys.stdout = None  # or Python would fail again at exit, writing what is left
-        if error.errno in (errno.EPIPE, *_NO_ROOM) and not error.filename:  # files name themselves
+        if error.errno in (errno.EPIPE, *_DISK_FULL) and not error.filename:  # a file's error has its name
             _end(f"standard output: cannot be written: {error.strerror}", error)
         _end(f"cannot go on: {error}", error)
 
 
 def _end(cause: str, stop: BaseException | None = None, status: int = REFUSED) -> NoReturn:
-    """The notes that `sim.io.files` puts on an exception say which files it kept from being written."""
+    """Print the error and exit. The notes on `stop` say which files it kept from being written."""
     click.echo(printable("; ".join([f"error: {cause}", *getattr(stop, "__notes__", ())])), err=True)
     sys.exit(status)
 
 
 @contextmanager
-def _kills_as_ctrl_c(received: list[str]) -> Iterator[None]:
-    """So that a plain `kill` lets a command tidy up."""
-    names = {getattr(_signal, name): name for name in _KILLS}
-    in_charge = threading.current_thread() is threading.main_thread()
-    caught = [number for number in names if in_charge and _signal.getsignal(number) == _signal.SIG_DFL]
+def _kills_as_ctrl_c(received: list[signal.Signals]) -> Iterator[None]:
+    """Treat a plain `kill` as Ctrl-C, so that the command tidies up. Each one is added to `received`."""
+    may_catch = threading.current_thread() is threading.main_thread()
+    caught = [number for number in _KILLS if may_catch and signal.getsignal(number) == signal.SIG_DFL]
 
-    def stop(number: int, frame: object) -> None:
-        received.append(names[number])
-        _signal.signal(number, _signal.SIG_IGN)  # `timeout` sends it twice
-        ctrl_c = _signal.getsignal(_signal.SIGINT)  # an event loop has its own way to stop
-        (ctrl_c if callable(ctrl_c) else _signal.default_int_handler)(number, frame)
+    def stop(number: int, frame: FrameType | None) -> None:
+        received.append(signal.Signals(number))
+        signal.signal(number, signal.SIG_IGN)  # `timeout` sends it twice
+        ctrl_c = signal.getsignal(signal.SIGINT)  # an event loop has its own way to stop
+        (ctrl_c if callable(ctrl_c) else signal.default_int_handler)(number, frame)
 
     for number in caught:
-        _signal.signal(number, stop)
+        signal.signal(number, stop)
     try:
         yield
     finally:
         for number in caught:
-            _signal.signal(number, _signal.SIG_DFL)
+            signal.signal(number, signal.SIG_DFL)
 
 
 class Progress:
@@ -170,7 +170,7 @@ class Progress:
 
 
 class Item(NamedTuple):
-    """One input's fate: its fields, of which `error` marks a refusal, and any remark for standard error."""
+    """The result for one input, with any remark for standard error. A field `error` marks a refusal."""
 
     fields: Mapping[str, Any]
     remark: str | None = None

@@ -7,15 +7,20 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent import futures
 from concurrent.futures import BrokenExecutor, CancelledError, Future, ProcessPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
-from functools import cache
+from functools import cache, partial
+from importlib import import_module
 from importlib.metadata import version
 from multiprocessing import connection
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
+import click
 from cachetools.func import ttl_cache
 
 from oracle.errors import SolverError
@@ -24,7 +29,10 @@ from sim.extras import needs_extra
 from sim.schema import GRADING_VERSION
 
 CONNECT_SECONDS = 10
-WORKER_SECONDS = 60
+WORKER_SECONDS = 60  # how long a cluster may be without any worker, at the start or later
+
+_POLL_SECONDS = 1
+_PACKAGES = "sim", "oracle", "scoring", "floodgate"
 
 _worker = SimpleNamespace(busy=False, dismissed=False)
 
@@ -33,6 +41,8 @@ class Pool(NamedTuple):
     submit: Callable[..., Future[Any]]
     size: Callable[[], int]
     """How many jobs can run at once. A cluster's may change."""
+    next_done: Callable[[Sequence[Future[Any]]], Future[Any]]
+    """Wait for any one of these jobs."""
 
 
 def started(workers: int | str) -> AbstractContextManager[Pool]:
@@ -45,26 +55,52 @@ def _processes(count: int) -> Iterator[Pool]:
     context = multiprocessing.get_context("spawn")
     try:
         dismissed, dismiss = context.Pipe(duplex=False)
-        executor = ProcessPoolExecutor(count, context, _follow_parent, (dismissed,))
+        loaded = [name for name in _PACKAGES if name in sys.modules]
+        executor = ProcessPoolExecutor(count, context, _start_worker, (dismissed, loaded, sys.path.copy()))
     except OSError as error:
         raise SolverError(f"--jobs: workers cannot be started: {error}") from None
 
     def submit(work: Callable[[Any], Any], job: Any) -> Future[Any]:
-        with _deaf_to_ctrl_c():
-            return executor.submit(_at_work, work, job)
+        with _ctrl_c_blocked(), _own_packages_first():
+            return executor.submit(_run_job, work, job)
 
     try:
-        yield Pool(submit, lambda: count)
+        yield Pool(submit, lambda: count, lambda jobs: next(futures.as_completed(jobs)))
     except BrokenExecutor:
-        raise SolverError("a worker process died, perhaps for lack of memory; try fewer --jobs") from None
+        raise SolverError(
+            "a worker process died. Any error of its own is above; with none, the system may have "
+            "killed it for lack of memory, so try fewer --jobs"
+        ) from None
     finally:
         dismiss.close()
         executor.shutdown(cancel_futures=True)
 
 
 @contextmanager
-def _deaf_to_ctrl_c() -> Iterator[None]:
-    """A worker that starts in the block inherits this, for the second that it takes to load."""
+def _own_packages_first() -> Iterator[None]:
+    """A worker that starts in the block finds FloodGate's `sim`, even with a user's `sim.py` on the path.
+
+    Loading a user's agent puts their folder first on the path, which workers inherit.
+    """
+    root = str(Path(__file__).parents[2])
+    sys.path.insert(0, root)
+    try:
+        yield
+    finally:
+        sys.path.remove(root)
+
+
+def _start_worker(dismissed: Any, packages: list[str], path: list[str]) -> None:
+    """Import FloodGate's packages while they come first, and then take the parent's own path."""
+    for name in packages:
+        import_module(name)
+    sys.path[:] = path
+    _follow_parent(dismissed)
+
+
+@contextmanager
+def _ctrl_c_blocked() -> Iterator[None]:
+    """Block Ctrl-C. A worker that starts in the block inherits that until it has set its own handler."""
     if sys.platform == "win32":
         yield
     else:
@@ -75,7 +111,7 @@ def _deaf_to_ctrl_c() -> Iterator[None]:
             signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
-def _at_work(work: Callable[[Any], Any], job: Any) -> Any:
+def _run_job(work: Callable[[Any], Any], job: Any) -> Any:
     _worker.busy = True
     try:
         _drop_unwanted_job()
@@ -85,7 +121,7 @@ def _at_work(work: Callable[[Any], Any], job: Any) -> Any:
 
 
 def _drop_unwanted_job(*_: object) -> None:
-    """The worker itself stays, as an executor that loses one may hang or leak."""
+    """End the job if the parent no longer waits for it. The process stays, or the executor might hang."""
     if _worker.busy and _worker.dismissed:
         _worker.busy = False
         raise KeyboardInterrupt
@@ -129,18 +165,41 @@ def _cluster(address: str) -> Iterator[Pool]:
         executor, ours = client.get_executor(pure=False), _release()
 
         def submit(work: Callable[[Any], Any], job: Any) -> Future[Any]:
-            future: Future[Any] = executor.submit(_Sealed(work, job, ours))
+            future: Future[Any] = executor.submit(_OpaqueJob(work, job, ours))
             return future
 
+        @ttl_cache(ttl=_POLL_SECONDS)
+        def threads() -> int:
+            try:
+                return sum(client.nthreads().values())
+            except (OSError, RuntimeError) as error:
+                raise SolverError(f"--scheduler {address}: the scheduler is gone: {error}") from None
+
         try:
-            yield Pool(submit, ttl_cache(ttl=5)(lambda: max(1, sum(client.nthreads().values()))))
+            yield Pool(submit, lambda: max(1, threads()), partial(_wait_on_cluster, address, threads))
         except (KilledWorker, FutureCancelledError, CancelledError) as error:
             raise SolverError(f"--scheduler {address}: the cluster lost a job: {error!r}") from None
         finally:
             executor.shutdown(wait=False)
 
 
-class _Sealed:
+def _wait_on_cluster(address: str, threads: Callable[[], int], jobs: Sequence[Future[Any]]) -> Future[Any]:
+    """Wait for one of the jobs. Dask would wait for ever for a new worker, so give it a time limit."""
+    deadline = None
+    while not (done := futures.wait(jobs, _POLL_SECONDS, futures.FIRST_COMPLETED).done):
+        if threads():
+            deadline = None
+        elif deadline is None:
+            deadline = time.monotonic() + WORKER_SECONDS
+            click.echo(f"note: the cluster has no worker left; waiting {WORKER_SECONDS} s for one", err=True)
+        elif time.monotonic() > deadline:
+            raise SolverError(
+                f"--scheduler {address}: the last worker is gone, and no other came in {WORKER_SECONDS} s"
+            )
+    return done.pop()
+
+
+class _OpaqueJob:
     """A job that Dask passes on as it is, where it would search tuples and lists for keys of its own."""
 
     def __init__(self, work: Callable[[Any], Any], job: Any, release: str) -> None:

@@ -1,11 +1,14 @@
+import importlib
 import os
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
 
+from oracle.cli import workers
 from oracle.cli.batch import run_jobs
 from oracle.errors import SolverError
 from tests.basins import random_fields, random_plans, random_task, submission
@@ -23,6 +26,30 @@ def cluster():
 def test_a_dead_process_is_an_error_and_no_hang():
     with pytest.raises(SolverError, match="worker process died"):
         list(run_jobs(os._exit, [1, 1], 2))
+
+
+def test_a_cluster_that_loses_its_last_worker_is_an_error_and_no_hang(monkeypatch, capsys):
+    distributed = pytest.importorskip("distributed")
+    options = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(
+        n_workers=1, threads_per_worker=1, processes=False, protocol="tcp", **options
+    ) as local:
+        results = run_jobs(time.sleep, [0.05] * 100, local.scheduler_address)
+        next(results)
+        monkeypatch.setattr(workers, "WORKER_SECONDS", 0)
+        local.scale(0)
+        with pytest.raises(SolverError, match="the last worker is gone"):
+            list(results)
+    assert "no worker left" in capsys.readouterr().err
+
+
+def test_workers_start_beside_files_named_as_floodgates_packages(tmp_path, monkeypatch):
+    for name in "sim", "oracle", "scoring":
+        (tmp_path / f"{name}.py").write_text("raise SystemExit('the file of a user')")
+    (tmp_path / "own_work.py").write_text("import sys, scoring.grade\ndef first_path(_): return sys.path[0]")
+    importlib.import_module("scoring")
+    monkeypatch.syspath_prepend(tmp_path)
+    assert list(run_jobs(importlib.import_module("own_work").first_path, [0], 2)) == [str(tmp_path)]
 
 
 def test_a_cluster_gives_what_one_process_does_even_if_a_worker_is_killed(cluster, tmp_path):
