@@ -144,5 +144,5 @@ def command(
 
 
 if __name__ == "__main__":
-    # Under its own name, as a worker cannot import the functions of `__main__`.
+    # Import this module under its own name, as a worker cannot import the functions of `__main__`.
     import_module("oracle.solve").command(prog_name="python -m oracle.solve")

@@ -63,7 +63,7 @@ def _jobs(submissions: Iterator[Entry], tasks: TaskFile | ShippedTasks, workers:
 
 
 def _live_per_job(waiting: int, workers: Workers) -> int:
-    """A task's episodes stay together for their warm starts, unless that would leave workers idle."""
+    """How many live episodes make a job. More share their warm starts, but too many leave workers idle."""
     if workers == 1:
         return 8  # about a second's work, for the progress bar's sake
     return 64 if isinstance(workers, str) else max(8, min(64, waiting // (2 * workers)))
@@ -128,7 +128,8 @@ def command(
     # Looking for pydantic's plugins means reading every installed package's metadata.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     gc.set_threshold(50_000)  # by default it would scan the parsed submissions' numbers again and again
-    bytes(2**24)  # once glibc has freed a large block, it keeps each batch's memory for the next
+    # Once glibc has freed one large block, it keeps freed memory, so each batch reuses that of the last.
+    bytes(2**24)
 
     def count() -> int | None:
         """Only for a progress bar. A pipe cannot be read twice, so it goes uncounted."""

@@ -18,14 +18,14 @@ from sim.supply.task import SupplyTask
 
 Task: TypeAlias = FloodTask | SupplyTask
 
-MAX_TASKS = 1_000_000  # of a file
+MAX_TASKS = 1_000_000  # in one file
 
 KINDS: dict[str, type[Task]] = {"flood": FloodTask, "supply": SupplyTask}
 _FIELDS = {name for kind in KINDS.values() for name in kind.model_fields}
 
 
 def validate_task(fields: Mapping[str, Any]) -> Task:
-    """A task of whichever kind `fields` says."""
+    """Validate `fields` as a task of the kind that they name."""
     version, kind = fields.get("format"), fields.get("kind")
     if isinstance(version, int) and FORMAT < version < 1000:
         raise InputError(f"format: {version} needs a newer FloodGate; this one reads format {FORMAT}")
@@ -37,7 +37,7 @@ def validate_task(fields: Mapping[str, Any]) -> Task:
 
 
 def as_task(task: Task | Mapping[str, Any]) -> Task:
-    """A task, from itself or from the fields of its line, such as a row of a loaded dataset."""
+    """Accept a task, or the fields of its line, such as a row of a loaded dataset."""
     if isinstance(task, FloodTask | SupplyTask):
         return task
     if not isinstance(task, Mapping):
@@ -52,7 +52,7 @@ def parse_task(document: Document) -> Task:
 
 
 def task_path(name_or_path: PathLike) -> PathLike:
-    """The file itself, or the file of the shipped set of that name."""
+    """The task file that a path, a folder or the name of a shipped set stands for."""
     path = Path(name_or_path)
     try:
         if name_or_path == STANDARD_INPUT or (path.exists() and not path.is_dir()):
@@ -95,7 +95,7 @@ class TaskFile:
         return task_id in self._by_id
 
     def ordinals(self, task_ids: Iterable[str]) -> list[int]:
-        """Where in `documents` these ids stand."""
+        """The positions in `documents` of the tasks with these ids, in file order."""
         return sorted({ordinal for task_id in task_ids for ordinal in self._by_id.get(task_id, ())})
 
     def find(self, task_id: str) -> Document:
@@ -107,7 +107,7 @@ class TaskFile:
         return document
 
     def unknown(self, task_id: str) -> str:
-        """Say that the file has no such task, and where it might be hiding."""
+        """Say that the file has no such task, and name a broken line that might be it."""
         unread = "".join(f"; no id can be read at {self.documents[i]}" for i in self._by_id.get(None, [])[:1])
         return f"{unknown('task', task_id, self.ids)}{unread}"
 
@@ -148,15 +148,18 @@ def task_line(task: Task) -> bytes:
     """A task as a line of a task file. A supply task is written with its draws."""
     if isinstance(task, SupplyTask):
         task = task.with_draws()
-    return to_json(_plain(task.model_dump(mode="json", exclude_none=True)), inf_nan_mode="null") + b"\n"
+    return (
+        to_json(_whole_floats_as_ints(task.model_dump(mode="json", exclude_none=True)), inf_nan_mode="null")
+        + b"\n"
+    )
 
 
-def _plain(value: Any) -> Any:
+def _whole_floats_as_ints(value: Any) -> Any:
     """Write 5583.0 as 5583: most of a task is whole cfs, so this saves a quarter of its size."""
     if isinstance(value, dict):
-        return {key: item if key == "meta" else _plain(item) for key, item in value.items()}
+        return {key: item if key == "meta" else _whole_floats_as_ints(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_plain(item) for item in value]
+        return [_whole_floats_as_ints(item) for item in value]
     return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
 
 

@@ -30,7 +30,7 @@ def day_or_time(text: str) -> date | datetime:
 
 
 def curation_options(*, dates_required: bool) -> Callable[[Command], Command]:
-    """Each is a field of `floodgate.records.curation.settings.Settings`, except `--out`."""
+    """The options of `curate` and `fetch`. All but `--out` are fields of `CurationSettings`."""
     day: dict[str, Any] = {"type": day_or_time, "required": dates_required, "metavar": "DATE"}
     options = [
         click.option("--from", "first", help="The first day, in UTC, or a time.", **day),

@@ -28,7 +28,7 @@ HOLE_FOUND = 1
     default=25,
     show_default=True,
     metavar="N",
-    help="Of each search for a schedule.",
+    help="The rounds of each search for a schedule.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object, with every task's figures.")
 @jobs_option

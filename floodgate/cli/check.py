@@ -13,10 +13,12 @@ from sim.schema import MODES, Mode
 
 @click.command()
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
-@click.option("--basin", metavar="BASIN.json", help="Of a record.  [default: basin.json beside it]")
-@click.option("--tasks", metavar="TASKS", help="Of a submission.  [default: all shipped sets]")
+@click.option("--basin", metavar="BASIN.json", help="The basin of a record.  [default: basin.json beside it]")
+@click.option("--tasks", metavar="TASKS", help="The tasks of a submission.  [default: all shipped sets]")
 @click.option("--task", "task_id", metavar="ID", help="The task that a CSV plan is for.")
-@click.option("--mode", type=click.Choice(MODES, case_sensitive=False), default="plan", help="Of a CSV plan.")
+@click.option(
+    "--mode", type=click.Choice(MODES, case_sensitive=False), default="plan", help="The mode of a CSV plan."
+)
 @exit_on_fault()
 def command(
     files: tuple[str, ...], basin: str | None, tasks: str | None, task_id: str | None, mode: Mode

@@ -33,7 +33,7 @@ def _one_of(*choices: str) -> dict[str, Any]:
 @click.option("--seed", metavar="S", help="A number, or any text.  [default: 0]")
 @click.option("--seed-file", metavar="FILE", help="Read the seed from a file, to keep it private.")
 @click.option("--new-seed", metavar="FILE", help="Use a new private seed, and keep it in this file.")
-@click.option("--split", **_one_of("train", "validation", "test"), help="No two share a storm.")
+@click.option("--split", **_one_of("train", "validation", "test"), help="No two splits share a storm.")
 @click.option("--difficulty", **_one_of("mixed", "easy", "medium", "hard"))
 @click.option("--basin", metavar="BASIN.json", help="The river to flood.  [default: the Cumberland]")
 @click.option(

@@ -16,7 +16,7 @@ from sim.io.files import together
 
 
 def write_starter(folder: Path) -> tuple[Path, Path]:
-    """Returns the basin's file and the record's."""
+    """Write the starter basin and its record, never over a file, and return their paths."""
     basin, record = folder / "basin.json", folder / "record.csv"
     for path in basin, record:
         if path.exists():

@@ -80,7 +80,7 @@ def describe(explanation: Explanation) -> str:
 
 
 def describe_task(explanation: TaskExplanation) -> str:
-    """The shadow prices at their highest, and the values of knowing and of hedging, as Markdown."""
+    """The highest shadow prices, and the values of perfect information and of hedging, as Markdown."""
     parts = [f"## {plain_text(explanation.task_id)}"]
     for place, unit, prices in (
         ("lake", "af", explanation.storage_price),
@@ -101,6 +101,7 @@ def describe_task(explanation: TaskExplanation) -> str:
 
 
 def _largest(amounts: Mapping[str, float], whole: float) -> list[str]:
+    """The names of the few largest amounts that are more than 2% of the whole."""
     notable = [name for name, amount in amounts.items() if amount > 0.02 * whole]
     return sorted(notable, key=amounts.__getitem__, reverse=True)[:_MAX_NAMED]
 

@@ -1,6 +1,7 @@
 """What a task says of itself for people: names, pools, stages, ratings and the labels of its data.
 
-A `meta` may hold anything, so what is absent or malformed is passed over, and the costs stand in for it.
+A `meta` may hold anything, so what is absent or malformed is ignored. Without a control flow, a gauge shows
+the lowest flow that has a cost.
 """
 
 from __future__ import annotations
@@ -51,18 +52,18 @@ def lakes(task: FloodTask) -> list[Place]:
 def gauges(task: FloodTask) -> list[Place]:
     facts, places = place_facts(task), []
     for gauge in task.gauges:
-        told = facts[gauge.id]
+        stated = facts[gauge.id]
         priced = [
             hinge.level for hinge in (*gauge.flow_cost, *gauge.peak_cost) if hinge.side > 0 and hinge.rate
         ]
-        control = {"control": told.get("control_cfs", min(priced, default=None))}
-        levels = _levels(told.get("stages_cfs"), STAGES) | _levels(control, ("control",))
-        places.append(_place(gauge.id, told, levels, "rating_ft_cfs"))
+        control = {"control": stated.get("control_cfs", min(priced, default=None))}
+        levels = _levels(stated.get("stages_cfs"), STAGES) | _levels(control, ("control",))
+        places.append(_place(gauge.id, stated, levels, "rating_ft_cfs"))
     return places
 
 
 def names(task: Task) -> dict[str, str]:
-    """By id."""
+    """The name of each dam and gauge, by its id."""
     return {p.id: p.name for p in (*lakes(task), *gauges(task))} if isinstance(task, FloodTask) else {}
 
 
@@ -73,17 +74,17 @@ def provenance(task: Task) -> Provenance:
 
 def operator(task: Task) -> tuple[str, dict[str, Any]] | None:
     """The releases that come with a task, as a submission, and a name for them that says what they are."""
-    told = (task.meta or {}).get("operator")
-    if not isinstance(task, FloodTask) or not isinstance(told, dict):
+    stated = (task.meta or {}).get("operator")
+    if not isinstance(task, FloodTask) or not isinstance(stated, dict):
         return None
-    releases = told.get("releases_cfs")
+    releases = stated.get("releases_cfs")
     if not isinstance(releases, dict) or not all(
         _is_series(releases.get(dam), task.steps) for dam in task.network.dam_ids
     ):
         return None
-    who = {"record": "operator", "rule-curve": "rule curve"}.get(str(told.get("source")), "stored releases")
+    who = {"record": "operator", "rule-curve": "rule curve"}.get(str(stated.get("source")), "stored releases")
     releases = {dam: releases[dam] for dam in task.network.dam_ids}
-    return f"{who} ({read_provenance(told).label})", {"releases_cfs": releases}
+    return f"{who} ({read_provenance(stated).label})", {"releases_cfs": releases}
 
 
 def time_of(task: FloodTask, step: float) -> datetime:
@@ -98,8 +99,8 @@ def _place(place: str, facts: Mapping[str, Any], levels: dict[str, float], table
     return Place(place, str(facts.get("name") or place), levels, rating)
 
 
-def _levels(told: Any, known: tuple[str, ...]) -> dict[str, float]:
-    levels = told if isinstance(told, dict) else {}
+def _levels(stated: Any, known: tuple[str, ...]) -> dict[str, float]:
+    levels = stated if isinstance(stated, dict) else {}
     return {name: float(levels[name]) for name in known if is_number(levels.get(name))}
 
 

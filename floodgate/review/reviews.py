@@ -37,7 +37,7 @@ class Review:
 
     @cached_property
     def spans(self) -> list[tuple[int, int, float]]:
-        """Each legal decision's first step or day from 0, the one after its last, and its regret."""
+        """`(start, end, regret)` of each legal decision, as a range of steps or days counted from 0."""
         task = self.task
         if isinstance(task, FloodTask) and isinstance(self.grade, LiveGrade):
             length = task.commit_steps("live")
@@ -51,6 +51,7 @@ class Review:
 
     @cached_property
     def worst(self) -> Decision | None:
+        """The decision that lost most."""
         if not (isinstance(self.task, FloodTask) and isinstance(self.grade, LiveGrade) and self.spans):
             return self._explained.worst
         # The grade has the regrets, so only one decision needs the many solves that share it among dams.
@@ -62,7 +63,7 @@ class Review:
         return describe_decision(self.worst, places.names(self.task)) if self.worst else []
 
     def rewards(self, name: str) -> dict[str, float]:
-        """This one's under `name`, and the baselines': as the task stores them, or else as they play now."""
+        """This episode's reward under `name`, beside the baselines'. They play if the task stores none."""
         mode: Mode = "live" if self.task.kind == "supply" else self.grade.mode
         rewards = stored_rewards(self.task, mode) or _played_rewards(self.task, mode)
         return rewards | {name: self.grade.reward}
@@ -90,7 +91,7 @@ def baseline(task: Task, name: str, mode: Mode | None) -> dict[str, Any]:
 
 @cached(LRUCache(64), key=_key, condition=threading.Condition())
 def oracle(task: Task, mode: Mode) -> Solution:
-    """In live mode it knows only the forecasts."""
+    """The oracle's solution. In live mode it knows only the forecasts."""
     return solve(task, mode)
 
 

@@ -18,24 +18,24 @@ from sim.supply.task import SupplyTask
 
 
 class Trace(NamedTuple):
-    """Each is `(..., dam or gauge, step)`."""
+    """The water's course through an episode. Each array is `(..., dam or gauge, step)`."""
 
     releases_cfs: Array
     storage_af: Array
-    """At the end of each step."""
+    """The storage at the end of each step."""
     flow_cfs: Array
-    """NaN past the end of a shorter gauge."""
+    """The flow at each gauge, or NaN past the last step at which that gauge has a cost."""
 
 
 def read_releases(task: FloodTask, submission: Mapping[str, Any]) -> Array:
-    """`(dam, step)`, as far as every dam has a release that can be simulated."""
+    """The releases as `(dam, step)`, for as many steps as every dam has one that can be simulated."""
     releases = FloodSubmission.read(submission, task.id, task.digest).releases(task.network)
     absent = missing(np.where(np.abs(releases) <= LARGEST, releases, np.nan))
     return releases[:, ~absent.any(axis=0)]
 
 
 def flood_trace(task: FloodTask, releases: Array) -> Trace:
-    """On the true flows. Unless the releases are whole, it holds nothing from after their last step."""
+    """Simulate on the true flows. If the releases stop early, nothing after their last step is shown."""
     steps, state = releases.shape[1], task.initial_state
     whole = hold(releases if steps else state.last_release_cfs, task.steps)
     outcome = simulate(task.network, state, task.truth, whole)
@@ -44,6 +44,6 @@ def flood_trace(task: FloodTask, releases: Array) -> Trace:
 
 
 def supply_trace(task: SupplyTask, submission: Mapping[str, Any]) -> WaterBalance:
-    """The days that were played, on the first axis."""
+    """The water balance of the days that were played, with days on the first axis."""
     read = SupplySubmission.read(submission, task.id, task.digest)
     return task.simulate(read.plan(task.network.size, task.horizon))

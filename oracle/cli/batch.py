@@ -62,7 +62,7 @@ def jobs_option(command: Callable[..., None]) -> Callable[..., None]:
 def run_jobs(
     work: Callable[[Job], Done], jobs: Iterable[Job], workers: Workers = 1, *, in_order: bool = True
 ) -> Generator[Done, None, None]:
-    """Like `map`, but run by `workers`. It reads only a few jobs ahead, so memory does not grow with their number."""
+    """Like `map`, but run by `workers`. It reads only a few jobs ahead, so that memory stays flat."""
     if workers == 1:
         yield from map(work, jobs)
         return

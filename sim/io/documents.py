@@ -44,7 +44,7 @@ class Document(NamedTuple):
         return f"{self.file}:{self.line}"
 
     def parse(self, *, any_size: bool = False) -> dict[str, Any]:
-        """The object. NaN and numbers too large for a float come through, for the schema to place."""
+        """Parse the object. NaN and numbers too large for a float come through, for the schema to place."""
         if self.fault:
             raise InputError(self.fault)
         if not any_size and (excess := _exceeded_limit(self.text)):
@@ -73,7 +73,7 @@ class Document(NamedTuple):
         return None
 
     def as_line(self) -> bytes:
-        """The text as it is, on one line."""
+        """The text unchanged but for its line breaks, to copy into a JSON Lines file."""
         if self.fault and not self.text:
             raise InputError(f"{self}: {self.fault}; nothing was written, as the rest would be lost")
         return b" ".join(self.text.splitlines()) + b"\n"
@@ -96,7 +96,7 @@ def _from_json(text: bytes, *, allow_partial: bool = False) -> Any:
 
 
 def _exceeded_limit(text: bytes) -> str | None:
-    """What there is too much of to parse: a few bytes of JSON can take fifty times their size."""
+    """Say which limit the text is past, if any. Parsed, JSON can take fifty times its size in memory."""
     if len(text) > MAX_CONTAINERS and sum(map(text.count, b"[{:")) > MAX_CONTAINERS:
         return f"is past the limit of {MAX_CONTAINERS:,} lists, objects and fields"
     if len(text) > MAX_VALUES and text.count(b",") > MAX_VALUES:
@@ -105,6 +105,7 @@ def _exceeded_limit(text: bytes) -> str | None:
 
 
 def _readable_part(text: bytes) -> Any:
+    """Parse as much as there is of a text that may be cut off."""
     if _exceeded_limit(text):
         return None
     with suppress(ValueError):
@@ -122,7 +123,7 @@ def _field_at(text: bytes) -> str:
 
 
 class Spool(Sequence[Document]):
-    """Documents to come back to, in any order. Past 64 MiB their text waits on disk."""
+    """A list of documents that keeps their text on disk once it passes 64 MiB."""
 
     def __init__(self) -> None:
         self._file = SpooledTemporaryFile(64 * 2**20)  # noqa: SIM115
@@ -168,7 +169,7 @@ def read_documents(path: PathLike) -> Iterator[Document]:
         if not _may_span_lines(*head):
             yield from chain(head, lines)
             return
-        text, fault = _whole(name, head, file)
+        text, fault = _read_to_end(name, head, file)
         if _is_json_lines(text):
             yield from _lines(name, io.BytesIO(text))
         else:
@@ -178,16 +179,16 @@ def read_documents(path: PathLike) -> Iterator[Document]:
 
 
 def _lines(name: str, file: BinaryIO) -> Iterator[Document]:
-    number, filled = 1, 0
+    number, last_filled = 1, 0
     try:
         while text := file.readline(MAX_BYTES + 1):
             if len(text) > MAX_BYTES:
                 yield Document(name, number, b"", f"the line is longer than {_LIMIT}")
                 return
             if (text := without_bom(text)).strip():  # on any line, as files may have been joined
-                filled = number
+                last_filled = number
                 yield Document(name, number, text)
-            elif number - filled > MAX_BLANK_LINES:
+            elif number - last_filled > MAX_BLANK_LINES:
                 yield Document(name, number, b"", f"is past the limit of {MAX_BLANK_LINES:,} empty lines")
                 return
             number += 1
@@ -203,7 +204,7 @@ def _may_span_lines(first: Document, second: Document | None = None) -> bool:
     return bool(re.match(rb"\[\s*(\{|]|$)", opening))
 
 
-def _whole(name: str, head: list[Document], file: Any) -> tuple[bytes, str | None]:
+def _read_to_end(name: str, head: list[Document], file: Any) -> tuple[bytes, str | None]:
     """The lines already read and the rest of the file, and why it could not be read to its end."""
     text, last, fault = bytearray(), 1, head[-1].fault
     for document in head:

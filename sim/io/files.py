@@ -67,7 +67,8 @@ def writing(path: PathLike, *, secret: bool = False) -> Iterator[BinaryIO]:
     with ExitStack() as stack:
         group = _groups.get({}).get(Path(path).resolve()) or stack.enter_context(_grouped(path))
         draft = _Draft(path, secret)
-        group.drafts.append(draft)  # before it is on the disk, so that Ctrl-C cannot come in between
+        # List the draft before making it, so that Ctrl-C cannot leave it behind.
+        group.drafts.append(draft)
         with draft.opened() as file:
             if _is_gzip(path):
                 # No name or time in the header, so equal contents give equal files.
@@ -80,7 +81,7 @@ def writing(path: PathLike, *, secret: bool = False) -> Iterator[BinaryIO]:
 
 @contextmanager
 def together(*paths: PathLike | None) -> Iterator[None]:
-    """Files that belong together. The block writes them all, and none takes its place before the last."""
+    """Hold back files that belong together. The block writes them all, and then all take their places."""
     with _grouped(*filter(None, paths)) as group:
         token = _groups.set(_groups.get({}) | dict.fromkeys(group.unplaced, group))
         try:
@@ -92,7 +93,7 @@ def together(*paths: PathLike | None) -> Iterator[None]:
 
 @contextmanager
 def unwritable(path: PathLike) -> Iterator[None]:
-    """Put the system's faults in the block down to `path`."""
+    """Report any OSError in the block as a failure to write `path`."""
     try:
         yield
     except OSError as error:
@@ -103,37 +104,42 @@ class _Draft:
     """A hidden file beside the one that it is to become."""
 
     def __init__(self, path: PathLike, secret: bool) -> None:
-        self.path, self.secret, self.whole = path, secret, False
+        self.path, self.secret = path, secret
+        self.whole = False  # whether all of it is on the disk
         self.target = Path(path).resolve()  # replace a link's target, not the link
         self.file = self.target.with_name(f".{self.target.name[:50]}.{os.urandom(4).hex()}.part")
 
     @contextmanager
     def opened(self) -> Iterator[BinaryIO]:
         with unwritable(self.path):
-            if earlier := self.target.exists():
+            if replaces := self.target.exists():
                 if self.secret or not self.target.is_file():
                     raise OSError("it exists already" if self.secret else "it is not a regular file")
                 mode = stat.S_IMODE(self.target.stat().st_mode)
             else:
                 mode = 0o600 if self.secret else 0o666
             self.target.parent.mkdir(parents=True, exist_ok=True)
-            raw = _Raw(self.file, "x", opener=lambda name, flags: os.open(name, flags, mode))
-        with raw:  # and not the buffer, which would try to write after a failure, and hide its cause
+            raw = _NamedFile(self.file, "x", opener=lambda name, flags: os.open(name, flags, mode))
+        # Closing the buffer instead would try to write again after a failure, and hide its cause.
+        with raw:
             raw.shown = self.path
             yield (file := io.BufferedWriter(raw))
             with unwritable(self.path):
                 file.flush()
                 os.fsync(file.fileno())
-                if earlier:
-                    self.file.chmod(mode)  # whatever the umask
+                if replaces:
+                    self.file.chmod(mode)  # keep the earlier file's permissions, whatever the umask
 
     def place(self) -> None:
         with unwritable(self.path):
             self.file.replace(self.target)
 
 
-class _Raw(io.FileIO):
-    """Names itself in its own faults, so that it is not blamed for those of standard output."""
+class _NamedFile(io.FileIO):
+    """A file whose write errors carry its name.
+
+    Catching OSError around the caller's whole block would blame the file for errors of standard output too.
+    """
 
     shown: PathLike
 
@@ -143,6 +149,8 @@ class _Raw(io.FileIO):
 
 
 class _Group:
+    """Drafts that take their places at once, when the last of them is whole."""
+
     def __init__(self, *paths: PathLike) -> None:
         self.unplaced = {Path(path).resolve(): path for path in paths}
         self.drafts: list[_Draft] = []
@@ -152,7 +160,8 @@ class _Group:
         whole = [each for each in self.drafts if each.whole]
         if len(whole) < len(self.unplaced):
             return
-        with ExitStack() as moves:  # which makes the other moves even if Ctrl-C comes during one
+        # As callbacks, the remaining moves are made even if Ctrl-C comes during one.
+        with ExitStack() as moves:
             for each in whole:
                 if each.secret:
                     with unwritable(each.path):
@@ -163,10 +172,12 @@ class _Group:
 
 
 _groups: ContextVar[dict[Path, _Group]] = ContextVar("groups")
+"""The group of each file that `together` is waiting for."""
 
 
 @contextmanager
 def _grouped(*paths: PathLike) -> Iterator[_Group]:
+    """A new group. If the block fails, delete its drafts, and note on the error what was not written."""
     group = _Group(*paths)
     try:
         yield group
