@@ -44,13 +44,16 @@ def read_plan(path: PathLike, task: FloodTask) -> dict[str, list[float]]:
     table = read_csv(path)
     dams = _dam_columns(table, task)
     values = read_numbers(table, [column for column, _ in dams.values()])
-    times, length = read_times(table, task.start.tzinfo), timedelta(hours=task.step_hours)
+    times, length = read_times(table, task.start.tzinfo, start=task.start), timedelta(hours=task.step_hours)
     rows = in_order(table, times, values)
     if not rows:
         raise table.fault("has no rows under its header")
+    # Midnights written as 24:00 do not make a plan that begins at the task's start a step early.
+    said_to_end = times.ending and "end" in table.header[times.column].lower() and not times.whole_days
+    ending = said_to_end or (times.ending and times.values[rows[0]] != task.start)
     steps: list[int] = []
     for row in rows:
-        place = (times.values[row] - task.start) / length - times.ending
+        place = (times.values[row] - task.start) / length - ending
         step = round(place)
         if abs(place - step) > 1e-6 or not 0 <= step < task.steps or (step and not steps):
             raise InputError(

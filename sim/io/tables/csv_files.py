@@ -4,66 +4,59 @@ from __future__ import annotations
 
 import codecs
 import csv
-import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
-from tempfile import SpooledTemporaryFile
-from typing import IO
 
 from sim.errors import InputError
 from sim.io.files import PathLike, reading, writing
-from sim.io.tables.table import MAX_CELLS, MAX_COLUMNS, MAX_TITLE_ROWS, Row, Table, as_header, table_of
+from sim.io.tables.table import MAX_CELLS, MAX_COLUMNS, MAX_TITLE_ROWS, Row, Table, likeness, table_of
 
 MAX_BYTES = 2**30
 MAX_LINE = 2**20
 _SEPARATORS = ",;\t|"
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # the three that Excel saves
 
 
 def read_csv(path: PathLike) -> Table:
-    with reading(path) as file, SpooledTemporaryFile(64 * 2**20) as copy:
-        _copy_within_limits(path, file, copy)
-        text = io.TextIOWrapper(copy, encoding="utf-8-sig", newline="")
-        try:
-            return parse_csv(str(path), _lines(path, text))
-        except UnicodeDecodeError:
-            raise InputError(
-                f"{path}: not UTF-8 text: save it as CSV UTF-8, or name it .gz if gzipped"
-            ) from None
+    from charset_normalizer import from_bytes  # here, so that writing a table does not wait for it
+
+    data = _read_within_limits(path)
+    decoded = from_bytes(data, cp_isolation=_ENCODINGS, threshold=100).best()
+    if decoded is None or "\0" in str(decoded)[:MAX_LINE]:
+        raise InputError(f"{path}: is not text: save it as CSV UTF-8, or name it .gz if gzipped")
+    return parse_csv(str(path), _lines(path, str(decoded)))
 
 
-def _copy_within_limits(path: PathLike, file: IO[bytes], copy: IO[bytes]) -> None:
-    """Measure it all first: parsing as far as a limit would take a minute, and gigabytes."""
-    marks: Counter[str] = Counter()
-    while chunk := file.read(2**20):
-        copy.write(chunk)
-        marks.update({mark: chunk.count(ord(mark)) for mark in f"{_SEPARATORS}\r\n" if ord(mark) in chunk})
-        if copy.tell() > MAX_BYTES:
-            raise InputError(f"{path}: is larger than the limit of {MAX_BYTES >> 30} GiB")
-        if max(marks[mark] for mark in _SEPARATORS) + max(marks["\r"], marks["\n"]) > MAX_CELLS:
-            raise InputError(f"{path}: is past the limit of {MAX_CELLS:,} cells")
-    copy.seek(0)
+def _read_within_limits(path: PathLike) -> bytearray:
+    """Count the cells before parsing any: parsing as far as a limit would take a minute, and gigabytes."""
+    data, marks = bytearray(), Counter[str]()
+    with reading(path) as file:
+        while chunk := file.read(2**20):
+            data += chunk
+            marks.update({mark: chunk.count(ord(mark)) for mark in f"{_SEPARATORS}\r\n"})
+            if len(data) > MAX_BYTES:
+                raise InputError(f"{path}: is larger than the limit of {MAX_BYTES >> 30} GiB")
+            if max(marks[mark] for mark in _SEPARATORS) + max(marks["\r"], marks["\n"]) > MAX_CELLS:
+                raise InputError(f"{path}: is past the limit of {MAX_CELLS:,} cells")
+    return data
 
 
-def _lines(path: PathLike, text: IO[str]) -> Iterator[str]:
-    for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 1), ""), start=1):
-        if len(line) > MAX_LINE:
+def _lines(path: PathLike, text: str) -> Iterator[str]:
+    for number, line in enumerate(re.finditer(r"[^\r\n]*(?:\r\n?|\n|$)", text), start=1):
+        if len(line[0]) > MAX_LINE:
             raise InputError(f"{path}:{number}: is longer than the limit of {MAX_LINE:,} characters")
-        yield line
+        yield line[0]
 
 
 def parse_csv(file: str, lines: Iterable[str]) -> Table:
-    """The separator is the one that gives the best header."""
+    """The separator is the one that makes the first lines look most like a table."""
     lines = iter(lines)
     head = list(islice(lines, MAX_TITLE_ROWS))
-
-    def best_header(separator: str) -> int:
-        rows = (line.replace('"', "").split(separator, MAX_COLUMNS) for line in head)
-        return max(map(as_header, rows), default=0)
-
-    separator = max(_SEPARATORS, key=best_header)
-    return table_of(file, _rows(file, chain(head, lines), separator), separator=separator)
+    bare = [line.replace('"', "").strip("\r\n") for line in head]
+    separator = max(_SEPARATORS, key=lambda mark: likeness([line.split(mark, MAX_COLUMNS) for line in bare]))
+    return table_of(file, _rows(file, chain(head, lines), separator), separator)
 
 
 def _rows(file: str, lines: Iterable[str], separator: str) -> Iterator[Row]:

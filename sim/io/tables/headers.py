@@ -34,21 +34,30 @@ class Unit(NamedTuple):
 METRE = 1 / 0.3048
 CUBIC_METRE = METRE**3
 _M3_AF = CUBIC_METRE / 43560
+AF_PER_CFS_DAY = 86400 / 43560
 
 _SPELLINGS: dict[Unit, str] = {
-    Unit("flow", 1): "cfs ft3s ft3sec cusecs",
+    Unit("flow", 1): "cfs ft3s ft3sec cusec cusecs cubicfeetpersecond",
     Unit("flow", 1000): "kcfs 1000cfs",
-    Unit("flow", CUBIC_METRE): "m3s m3sec cms cumecs",
-    Unit("flow", CUBIC_METRE * 1000 / 86400): "mld mlday",
+    Unit("flow", CUBIC_METRE): "m3s m3sec m3s1 cms cumec cumecs cubicmetrespersecond cubicmeterspersecond",
+    Unit("flow", CUBIC_METRE / 1000): "ls",
+    Unit("flow", 1e6 * 231 / 12**3 / 86400): "mgd",  # a US gallon is 231 cubic inches
     Unit("volume", 1): "af acft acreft acrefeet",
     Unit("volume", 1000): "kaf taf 1000af",
+    Unit("volume", AF_PER_CFS_DAY): "dsf sfd cfsdays",
     Unit("volume", _M3_AF): "m3",
-    Unit("volume", _M3_AF * 1e3): "dam3 ml 1000m3",
+    Unit("volume", _M3_AF * 1e3): "dam3 ml 1000m3 megalitres",
     Unit("volume", _M3_AF * 1e6): "hm3 mm3 mcm gl millionm3",
     Unit("level", 1): "ft feet",
     Unit("level", METRE): "m metres meters",
 }
 _UNITS = {spelling: unit for unit, spellings in _SPELLINGS.items() for spelling in spellings.split()}
+_UNITS |= {
+    volume + a_day: Unit("flow", unit.size / AF_PER_CFS_DAY)
+    for volume, unit in _UNITS.items()
+    for a_day in ("d", "day", "perday")
+    if unit.kind == "volume"
+}
 _EXAMPLES: dict[Kind, str] = {"flow": "cfs, kcfs or m3/s", "volume": "af, kaf, m3 or hm3", "level": "ft or m"}
 
 
@@ -68,7 +77,7 @@ def unit_size(text: str, kind: Kind) -> float:
 def split_unit(header: str) -> tuple[str, str]:
     """`Lake inflow (m³/s)` as the key `lake_inflow` and the unit `m3s`, which is empty if there is none."""
     parts = words(header)
-    for first in range(max(0, len(parts) - 3), len(parts)):
+    for first in range(max(0, len(parts) - 4), len(parts)):
         if (unit := "".join(parts[first:])) in _UNITS:
             return "_".join(parts[:first]), unit
     return "_".join(parts), ""
@@ -104,18 +113,22 @@ class TimeHeader(NamedTuple):
     ending: bool
     """Whether a mean's time is the end of its period."""
     local: bool
+    standard: bool
+    """Whether its clock keeps to standard time all year."""
     zone: str
 
 
 _ISSUE, _ENDING = {"issue", "issued"}, {"end", "ending"}
-_TIME = {"time", "date", "datetime", "timestamp", "valid", "issued", "ending", "beginning"}
-_AROUND_TIME = {"day", "hour", "period", "step", "start", "local", "forecast", "of", "at", "and", "stamp"}
+_TIME = set(words("time date datetime timestamp valid issued ending beginning"))
+_TIME |= set(words("datum zeit uhrzeit heure fecha hora"))
+_AROUND_TIME = set(words("day hour period step start local standard forecast of at and stamp"))
 
 
 def time_header(header: str) -> TimeHeader | None:
     """The meaning of a header such as `Date`, `time (UTC-6)`, `hour_ending_utc` or `issue_time`."""
-    zone = _ZONE_IN_HEADER.search(header)
-    said = set(words(header.replace(zone[0], " ") if zone else header))
+    found = _ZONE_IN_HEADER.search(header[:100])
+    zone = found[0] if found else ""
+    said = set(words(header[:100].replace(zone, "")))
     if not said & _TIME or said - _TIME - _ISSUE - _ENDING - _AROUND_TIME:
         return None
-    return TimeHeader(bool(said & _ISSUE), bool(said & _ENDING), "local" in said, zone[0] if zone else "")
+    return TimeHeader(bool(said & _ISSUE), bool(said & _ENDING), "local" in said, "standard" in said, zone)

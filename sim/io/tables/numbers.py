@@ -16,7 +16,12 @@ from sim.schema import LARGEST, Array
 
 NO_VALUE = (-999.0, -9999.0, -99999.0, -999999.0)
 
-_NO_VALUE_TEXT = re.compile(r"|nan|n/?a|null|none|m|missing|ice|eqp|[-–—*]+|#[a-z/0]+[!?]?", re.IGNORECASE)
+_NO_VALUE_TEXT = re.compile(
+    r"|nan|n[/.]?[ad]\.?|null|none|m|miss(ing)?|no ?data|gap|[-–—*?.]+|#[a-z/0]+[!?]?"
+    r"|ice|eqp|ssn|dis|bkw|rat|mnt|fld|dry|zfl|pr|tst|art|brt"  # the reasons that the USGS and CDEC give
+    r"|[-+]?[0-9][.,]?[0-9]*e\+?3[0-9]",  # about the largest float, which HEC-DSS and NetCDF write
+    re.IGNORECASE,
+)
 _MARKS = {".": ",", ",": "."}  # each decimal mark, and the thousands separator that goes with it
 _NUMBER = {
     mark: re.compile(
@@ -33,34 +38,35 @@ def read_numbers(table: Table, columns: Sequence[int]) -> list[Array]:
     if table.expects_point:
         with suppress(ValueError):
             return [_plain(table.columns[column]) for column in columns]
-    readings: dict[str, dict[str, float]] = {mark: {} for mark in _MARKS}
-    needs: dict[str, tuple[int, str]] = {}  # the first cell that only this mark can read
-    doubtful = None
+    readings: dict[str, dict[str, float]] = {}
+    needs: dict[str, tuple[int, str]] = {}  # for each mark, the first cell that only it can read
+    doubtful = None  # the first cell that the two marks read differently
     for column in columns:
         for cell in dict.fromkeys(table.columns[column]):
-            values = _readings(cell)
-            if not values:
-                raise InputError(f"{_quote(table, column, cell)} is not a number")
-            for mark, value in values.items():
-                if abs(value) > LARGEST:
-                    raise InputError(f"{_quote(table, column, cell)} is larger than {LARGEST:.0e}")
-                readings[mark][cell] = value
-                if len(values) == 1:
-                    needs.setdefault(mark, (column, cell))
-            if len(values) == 2 and abs(values["."] - values[","]) > 0:
+            values = readings[cell] = _readings(cell)
+            if not values or any(abs(value) > LARGEST for value in values.values()):
+                fault = f"is larger than {LARGEST:.0e}" if values else "is not a number"
+                raise InputError(f"{table.quote(column, cell)} {fault}")
+            if len(values) == 1:
+                needs.setdefault(next(iter(values)), (column, cell))
+            elif abs(values["."] - values[","]) > 0:
                 doubtful = doubtful or (column, cell)
     if len(needs) == 2:
         raise InputError(
-            f"{_quote(table, *needs[','])} has a decimal comma, but {_quote(table, *needs['.'])} has a "
+            f"{table.quote(*needs[','])} has a decimal comma, but {table.quote(*needs['.'])} has a "
             "decimal point: use one throughout"
         )
     if doubtful and not needs and not table.expects_point:
         raise InputError(
-            f"{_quote(table, *doubtful)} could hold a decimal mark or a thousands separator: save the "
+            f"{table.quote(*doubtful)} could hold a decimal mark or a thousands separator: save the "
             "numbers without thousands separators, and one of them with other than three decimals"
         )
-    number = readings[next(iter(needs), ".")]
-    return [gaps_as_nan(np.array([number[cell] for cell in table.columns[c]], float)) for c in columns]
+    mark = next(iter(needs), ".")
+    return [gaps_as_nan(np.array([readings[cell][mark] for cell in table.columns[c]])) for c in columns]
+
+
+def holds_numbers(cells: Sequence[str]) -> bool:
+    return any(not math.isnan(value) for cell in set(cells) for value in _readings(cell).values())
 
 
 def _plain(cells: list[str]) -> Array:
@@ -86,7 +92,3 @@ def _readings(cell: str) -> dict[str, float]:
     if cell[0] + cell[-1] == "()":  # as accountants write a negative number
         cell = f"-{cell[1:-1]}"
     return {mark: float(cell.translate(_PLAIN[mark])) for mark in _MARKS if _NUMBER[mark].fullmatch(cell)}
-
-
-def _quote(table: Table, column: int, cell: str) -> str:
-    return f"{table.at(table.columns[column].index(cell), column)}: {cell[:50]!r}"

@@ -4,33 +4,32 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
-from itertools import pairwise
-from typing import NamedTuple
+from itertools import chain, pairwise
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from sim.errors import InputError, located
 from sim.io.tables.headers import time_header, zone_named
-from sim.io.tables.table import Table
+from sim.io.tables.table import DATE, Table
 from sim.schema import Array
 
-_MONTHS = "january february march april may june july august september october november december"
-_MONTH = {name[:size]: n for n, name in enumerate(_MONTHS.split(), start=1) for size in (3, 4, 9)}
-_THEN = r"(?:(?:st|nd|rd|th)?[-/., ]+|(?<=\d)(?=[a-z])|(?<=[a-z])(?=\d))"
-_CLOCK = r"(\d\d?)(?::?([0-5]\d))?(?::([0-5]\d)(?:\.0+)?)? ?(?:([ap])\.?m\.?)?"
-_SPELT = re.compile(
-    rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(\d{{1,4}}|[a-z]{{3,9}}){_THEN}(\d\d?|[a-z]{{3,9}})"
-    rf"{_THEN}(\d{{1,4}})(?:[T ,]+{_CLOCK} ?([-+−a-z].*)?)?",
-    re.IGNORECASE,
-)
-# Only seconds may have a fraction: Python would read 06.30 as 0.3 s past six.
-_ISO = re.compile(
-    r"\d{4}(?:-\d\d-\d\d(?:[T ](?:[\d:]+|\d\d:?\d\d:?\d\d\.\d+)(?:Z|[-+][\d:]+)?)?|\d{4}(?:T[\d:Z+-]+)?)"
-)
+_DAY = timedelta(days=1)
 _YEARS = range(1000, 9000)
+_CLOCK = r"(\d\d?)(?::?([0-5]\d)(?::?([0-5]\d)(?:\.\d+)?)?)? ?(?:([ap])\.?m\.?)?"
+_STAMP = re.compile(rf"{DATE.pattern}(?:[T ,]+{_CLOCK} ?([-+−a-z].*)?)?", re.IGNORECASE)
+_CLEAR_FORMATS = ("%Y %m %d", "%Y%m%d", "%Y %b %d", "%d %b %Y", "%b %d %Y")
+_ORDERS = {"day-first": ("%d %m %Y",), "month-first": ("%m %d %Y",)}
+_ORDERS_WITHOUT_CENTURY = {
+    "day-first": ("%d %m %Y", "%d %m %y", "%d %b %y"),
+    "month-first": ("%m %d %Y", "%m %d %y", "%b %d %y"),
+    "year-first": ("%y %m %d",),
+}
+# How the Corps marks a mean, which it stamps at the period's end: by type in HEC-DSS, by name in CWMS.
+_CORPS_MEAN = re.compile(r"^per-(aver|cum)$|\.ave\.~?\d+(minute|hour)s?\.\d+[a-z]+(?<!bop)\.", re.IGNORECASE)
 
 
 class Times(NamedTuple):
@@ -39,9 +38,15 @@ class Times(NamedTuple):
     values: list[datetime]
     column: int
     ending: bool
-    """Whether the header says that a mean's time is the end of its period."""
+    """Whether the table says that a row's time is the end of its period."""
     whole_days: bool
-    """Whether they were written as dates alone."""
+    """Whether they are dates alone. Each is then the start of its day, even if `ending`."""
+
+
+class _Stamp(NamedTuple):
+    date: str
+    clock: timedelta | None
+    zone: tzinfo | None
 
 
 def time_columns(table: Table, *, issue: bool = False) -> list[int]:
@@ -49,8 +54,13 @@ def time_columns(table: Table, *, issue: bool = False) -> list[int]:
     return [column for column, meaning in enumerate(meanings) if meaning and meaning.issue == issue]
 
 
-def read_times(table: Table, zone: tzinfo | None = None, *, issue: bool = False) -> Times:
-    """A time without an offset is in the zone that its header names, or else in `zone`, or else in UTC."""
+def read_times(
+    table: Table, zone: tzinfo | None = None, *, issue: bool = False, start: datetime | None = None
+) -> Times:
+    """A time without an offset is in the zone that its header names, or else in `zone`, or else in UTC.
+
+    If the table is known to begin at `start`, that settles its century and the order of day and month.
+    """
     columns = time_columns(table, issue=issue)
     if not columns:
         raise table.fault(f"has no column {'issue_time' if issue else 'time'!r}")
@@ -61,29 +71,29 @@ def read_times(table: Table, zone: tzinfo | None = None, *, issue: bool = False)
         if zone is None and any(meaning.local for meaning in meanings):
             raise InputError("local where? Name the zone, as in 'time (America/Chicago)'")
 
-    readings: dict[str, _Reading] = {}
-    for row, cell in enumerate(cells):
-        if cell not in readings:
-            try:
-                readings[cell] = _read(cell)
-            except ValueError as fault:
-                raise InputError(f"{table.at(row, column)}: {fault}") from None
-
     def quote(cell: str) -> str:
         return f"{table.at(cells.index(cell), column)}: {cell[:50]!r}"
 
-    day_first = [cell for cell, reading in readings.items() if reading.month_first is None]
-    month_first = [cell for cell, reading in readings.items() if reading.day_first is None]
-    if day_first and month_first:
-        raise InputError(f"{quote(day_first[0])} is day-first, but {quote(month_first[0])} is month-first")
-    whole_days = all(reading.whole_day for reading in readings.values())
+    stamps: dict[str, _Stamp] = {}
+    for cell in dict.fromkeys(cells):
+        try:
+            stamps[cell] = _split(cell)
+        except InputError as fault:
+            raise InputError(f"{quote(cell)} {fault}") from None
+    dates = list(dict.fromkeys(stamp.date for stamp in stamps.values()))
+    days = _days(dates, lambda date: quote(next(c for c in stamps if stamps[c].date == date)), start)
+    clocks = {stamp.clock for stamp in stamps.values()}
+    # Midnight is written as 24:00 only to end a period. If every row has it, each is the whole of its day.
+    whole_days = clocks <= {None} or (clocks == {_DAY} and not issue)
+    ending = any(meaning.ending for meaning in meanings) or (_DAY in clocks and timedelta() not in clocks)
+    ending |= any(map(_CORPS_MEAN.search, chain(table.header, *table.subheaders)))
+    # Daily rows keep to standard time, so that every day has 24 hours.
+    daily = whole_days or (clocks == {timedelta()} and not issue)
+    standard = daily or any(meaning.standard for meaning in meanings)
     moments: dict[str, list[datetime]] = {}
-    for cell, reading in readings.items():
-        if not day_first and not month_first and reading.day_first != reading.month_first:
-            raise InputError(f"{quote(cell)} could be day-first or month-first: write dates as 2025-02-13")
-        time = reading.day_first if day_first else reading.month_first
-        assert time
-        moments[cell] = _moments(time, zone or UTC, standard=whole_days)
+    for cell, (date, clock, offset) in stamps.items():
+        shown = days[date] + (clock if clock and not whole_days else timedelta())
+        moments[cell] = _moments(shown.replace(tzinfo=offset or zone or UTC), standard=standard)
         if not moments[cell]:
             raise InputError(f"{quote(cell)} never happened in {zone}, as the clocks went forward")
 
@@ -95,7 +105,7 @@ def read_times(table: Table, zone: tzinfo | None = None, *, issue: bool = False)
             values[last_row[cell]] = moments[cell][1]
         if any(count[cell] != 2 for cell in twice) or any(a >= b for a, b in pairwise(values)):
             raise InputError(f"{quote(twice[0])} happened twice in {zone}: add its offset, such as -05:00")
-    return Times(values, column, any(meaning.ending for meaning in meanings), whole_days)
+    return Times(values, column, ending, whole_days)
 
 
 def in_order(table: Table, times: Times, columns: Sequence[Array]) -> list[int]:
@@ -115,61 +125,70 @@ def in_order(table: Table, times: Times, columns: Sequence[Array]) -> list[int]:
 def _joined(table: Table, columns: list[int]) -> tuple[int, list[str]]:
     """Each row's time as one text, from columns of the date, the clock and the zone."""
     clocks = [c for c in columns if all(re.fullmatch(_CLOCK, cell, re.I) for cell in set(table.columns[c]))]
-    if len(columns) > 1 and (len(columns), len(clocks)) != (2, 1):
+    dates = sorted(set(columns) - set(clocks), key=lambda c: -len("".join(table.columns[c][:1]))) or columns
+    # A date beside a full time only repeats it.
+    repeats = all(all(map(str.startswith, table.columns[dates[0]], table.columns[c])) for c in dates[1:])
+    if len(clocks) > 1 or not repeats:
         raise table.fault(f"columns {columns[0] + 1} and {columns[1] + 1} are both times: keep one")
-    parts = sorted(columns, key=clocks.__contains__)
+    parts = list(dict.fromkeys([dates[0], *clocks]))
     if (zone := table.find("time_zone", "timezone", "tz", "tz_cd")) is not None:
         parts.append(zone)
     return parts[0], list(map(" ".join, zip(*(table.columns[part] for part in parts), strict=True)))
 
 
-class _Reading(NamedTuple):
-    day_first: datetime | None
-    month_first: datetime | None
-    whole_day: bool
-
-
-def _read(cell: str) -> _Reading:
-    if _ISO.fullmatch(cell):
-        with suppress(ValueError):
-            if (time := datetime.fromisoformat(cell)).year in _YEARS:
-                return _Reading(time, time, len(cell) <= len("2025-02-13"))
-    not_a_time = InputError(f"{cell[:50]!r} is not a time such as 2025-02-13 06:00")
+def _split(cell: str) -> _Stamp:
     if re.fullmatch(r"\d{5}(\.\d+)?|\d\.\d+e\+04", cell):
-        raise InputError(f"{float(cell):g} is a spreadsheet's day number: format the column as dates")
-    if len(cell) > 100 or not (match := _SPELT.fullmatch(" ".join(cell.split()))):
-        raise not_a_time
-    first, second, third, hour, minute, seconds, half, zone = match.groups()
-    if len(first) == 4 and first.isdigit():
-        year, orders = first, [(second, third)] * 2
-    elif len(third) != 4:
-        raise InputError(f"{cell!r} does not show its century: write the year with four digits")
-    elif first.isdigit() and second.isdigit():
-        year, orders = third, [(second, first), (first, second)]
-    else:
-        year, orders = third, [(second, first) if first.isdigit() else (first, second)] * 2
-    hours = int(hour) % 12 + 12 * (half.lower() == "p") if half else int(hour or 0)
-    clock = timedelta(hours=hours, minutes=int(minute or 0), seconds=int(seconds or 0))
-    offset = zone_named(zone) if zone else None
+        raise InputError("is a spreadsheet's day number: format the column as dates")
+    if len(cell) <= 100 and (match := _STAMP.fullmatch(" ".join(cell.split()))):
+        date, hour, minute, second, half, zone = match.groups()
+        hours = int(hour) % 12 + 12 * (half.lower() == "p") if half else int(hour or 0)
+        clock = timedelta(hours=hours, minutes=int(minute or 0), seconds=int(second or 0))
+        if clock <= _DAY and not (half and int(hour) > 12):
+            return _Stamp(date, clock if hour else None, zone_named(zone) if zone else None)
+    raise InputError("is not a time such as 2025-02-13 06:00")
 
-    def moment(month: str, day: str) -> datetime | None:
+
+def _days(dates: list[str], quote: Callable[[str], str], start: datetime | None) -> dict[str, datetime]:
+    """The day of each date, in the one order of day and month that reads them all."""
+    readings = {
+        order: {date: _day(date, formats, start) for date in dates}
+        for order, formats in (_ORDERS_WITHOUT_CENTURY if start else _ORDERS).items()
+    }
+    for date in dates:
+        if not any(days[date] for days in readings.values()):
+            short = any(_day(date, formats, datetime.now()) for formats in _ORDERS_WITHOUT_CENTURY.values())
+            fault = "does not show its century: write the year with four digits"
+            raise InputError(f"{quote(date)} {fault if short else 'is not a time such as 2025-02-13'}")
+    whole = [cast(dict[str, datetime], days) for days in readings.values() if all(days.values())]
+    if not whole:
+        one, other = (next(d for d in dates if not readings[order][d]) for order in reversed(_ORDERS))
+        raise InputError(f"{quote(one)} is day-first, but {quote(other)} is month-first")
+    if start and dates:
+        return min(whole, key=lambda days: abs(min(days.values()).date() - start.date()))
+    for date in dates:
+        if whole[0][date] != whole[-1][date]:
+            raise InputError(f"{quote(date)} could be day-first or month-first: write dates as 2025-02-13")
+    return whole[0]
+
+
+def _day(date: str, formats: Sequence[str], near: datetime | None) -> datetime | None:
+    with suppress(ValueError):  # the quick way, for dates as programs write them
+        if (day := datetime.fromisoformat(date)).year in _YEARS:
+            return day
+    # Numbers without their `th`, and the first three letters of a month.
+    parts = " ".join(map("".join, re.findall(r"(\d+)(?:st|nd|rd|th)?|([a-z]{3})[a-z]*", date.lower())))
+    for form in (*_CLEAR_FORMATS, *formats):
         with suppress(ValueError):
-            return (
-                datetime(int(year), _MONTH.get(month.lower()) or int(month), int(day), tzinfo=offset) + clock
-            )
-        return None
-
-    if clock > timedelta(days=1) or (half and int(hour) > 12) or int(year) not in _YEARS:  # 24:00 is a time
-        raise not_a_time
-    reading = _Reading(moment(*orders[0]), moment(*orders[1]), hour is None)
-    if not (reading.day_first or reading.month_first):
-        raise not_a_time
-    return reading
+            day = datetime.strptime(parts, form)
+            if near and "%y" in form:
+                day = day.replace(year=day.year + round(near.year - day.year, -2))
+            if day.year in _YEARS:
+                return day
+    return None
 
 
-def _moments(time: datetime, zone: tzinfo, *, standard: bool) -> list[datetime]:
-    """The moments at which a clock showed this time: none, one or two. Whole days keep to standard time."""
-    time = time if time.tzinfo else time.replace(tzinfo=zone)
+def _moments(time: datetime, *, standard: bool) -> list[datetime]:
+    """The moments at which a clock showed this time: none, one or two."""
     if isinstance(time.tzinfo, timezone):
         return [time]
     before, after = (time.replace(fold=fold).utcoffset() or timedelta() for fold in (0, 1))

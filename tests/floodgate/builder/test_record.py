@@ -53,7 +53,6 @@ def test_a_written_record_reads_back(tmp_path, description, read, record_lines):
         (1, "lower_storage_af", "lower_storage", "column 9: .*did you mean 'lower_storage_af'"),
         (1, "town_local_cfs", "rain", "has no column town_local_cfs"),
         (1, "lower_storage_af", "upper_inflow_cfs", "columns 2 and 9 are both"),
-        (1, "time", "when", "found no header with a column 'time'"),
         (1, "lower_storage_af", "lower_storage_cfs", "column 9: 'cfs' is not a unit of volume"),
         (5, ",700,", ",seven,", "lower_release_cfs: 'seven' is not a number"),
         (5, ",700,", ",1e999,", "lower_release_cfs: '1e999' is larger"),

@@ -31,6 +31,7 @@ def times(*cells, header="time", zone=None):
         (["0,125", "1,234"], [0.125, 1.234]),
         (["1\u00a0234,5", "−4", "(12)", "1'200", "1e3"], [1234.5, -4, -12, 1200, 1000]),
         (["-1200", "-999", "-9999.0", "-999999", "Ice", "#N/A", ""], [-1200, *[np.nan] * 6]),
+        (["Ssn", "BRT", "-3.4028235e+38", "9.96921E36", "n.d."], [np.nan] * 5),
     ],
 )
 def test_numbers(cells, values):
@@ -130,7 +131,16 @@ def test_the_header_is_found_under_titles_and_takes_a_row_of_units():
 
 @pytest.mark.parametrize(
     ("unit", "kind", "size"),
-    [("m³/s", "flow", 35.3147), ("KCFS", "flow", 1000), ("hm3", "volume", 810.713), ("m", "level", 3.28084)],
+    [
+        ("cumec", "flow", 35.3147),
+        ("acre-ft/day", "flow", 0.504167),
+        ("ML/d", "flow", 0.408735),
+        ("MGD", "flow", 1.54723),
+        ("m³/s", "flow", 35.3147),
+        ("KCFS", "flow", 1000),
+        ("hm3", "volume", 810.713),
+        ("m", "level", 3.28084),
+    ],
 )
 def test_units(unit, kind, size):
     assert unit_size(unit, kind) == pytest.approx(size, rel=1e-5)
@@ -163,6 +173,50 @@ def test_an_open_quotation_mark_does_not_swallow_the_rows_below():
 
 
 def test_rows_of_text_are_not_units_without_end():
-    table = parse_csv("t.csv", ["time,x", *["a,b"] * 5000])
-    with pytest.raises(InputError, match=r"t\.csv:102: time: 'a' is not a time"):
-        read_times(table)
+    with pytest.raises(InputError, match=r"t\.csv:202: follows 200 rows that have no time"):
+        parse_csv("t.csv", ["time,x", *(f"a{n},b" for n in range(5000))])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "BEGIN DATA|DATE , x|01/13/2024, 1|01/14/2024, 2|END DATA",
+        "date,x|-,-|2024-01-13,1|# a remark|2024-01-14,2|Total,3|2 rows",
+        "# USGS|datetime\tx|20d\t14n|2024-01-13\t1|2024-01-14\t2",
+        ",x|2024-01-13,1|2024-01-14,2",
+        "Messstelle;Au|Tag;x|13.01.2024;1,0|14.01.2024;2,0",
+        "file,timestamp,2025-01-05T10:00:00|data,first,2024-01-13|2024-01-13,1|2024-01-14,2,E",
+        "DATE TIME,x|20240113 0000,1|20240114 0000,2",
+        "dateTime,x,date|2024-01-13T00:00:00,1,2024-01-13|2024-01-14T00:00:00,2,2024-01-14",
+        'Date / Time,x|,PER-AVER|"13 Jan 2024, 24:00",1|"14 Jan 2024, 24:00",2',
+    ],
+)
+def test_the_table_is_found_among_what_agencies_put_around_it(text):
+    table = parse_csv("t.csv", text.split("|"))
+    assert read_times(table).values == [datetime(2024, 1, day, tzinfo=UTC) for day in (13, 14)]
+    assert read_numbers(table, [1])[0].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize(
+    "rows", ["oops,1|2024-01-14,2", "2024-01-13,1|oops,2|2024-01-15,3", "2024-01-13,1|,2"]
+)
+def test_a_row_of_values_without_a_time_is_never_passed_over(rows):
+    with pytest.raises(InputError, match="is not a time"):
+        read_times(parse_csv("t.csv", ["date,x", *rows.split("|")]))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_the_encodings_that_excel_saves(tmp_path, encoding):
+    (tmp_path / "t.csv").write_text("Date;Rhône (m³/s)\n13.01.2024;1\u00a0041,5\n", encoding=encoding)
+    table = read_csv(tmp_path / "t.csv")
+    assert (table.header, read_numbers(table, [1])[0].tolist()) == (["Date", "Rhône (m³/s)"], [1041.5])
+
+
+@pytest.mark.parametrize("date", ["1/8/97", "8/1/97", "08-Jan-97", "97-01-08", "08/01/1997"])
+def test_a_known_start_settles_the_century_and_the_order(date):
+    start = datetime(1997, 1, 8, tzinfo=UTC)
+    assert read_times(parse_csv("t.csv", ["time,x", f"{date} 0:00,1"]), start=start).values == [start]
+
+
+def test_hours_from_1_to_24_end_their_periods():
+    assert read_times(parse_csv("t.csv", ["date,time", "13Jan2024,2300", "13Jan2024,2400"])).ending
