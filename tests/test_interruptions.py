@@ -162,6 +162,8 @@ def test_a_stopped_command_leaves_the_earlier_files_and_runs_again(root, name, s
     for file, text in earlier.items():
         (folder / file).parent.mkdir(exist_ok=True)
         (folder / file).write_bytes(text)
+    if earlier:
+        command += " --force"  # as the earlier files are of no kind that it writes
 
     if stop in SIGNALS:
         status, errors = ended(

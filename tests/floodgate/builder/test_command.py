@@ -69,10 +69,10 @@ def test_a_task_with_no_legal_plan_loses_no_other(build, description):
     ],
 )
 def test_a_refusal_leaves_the_earlier_file(build, options, message):
-    Path("t.jsonl").write_text("earlier")
+    Path("t.jsonl").write_text(earlier := '{"kind": "flood", "id": "earlier"}')
     result = build(options)
     assert result.exit_code == 2 and message in result.stderr
-    assert Path("t.jsonl").read_text() == "earlier"
+    assert Path("t.jsonl").read_text() == earlier
 
 
 def test_the_manuals_basin_and_prices_are_right():

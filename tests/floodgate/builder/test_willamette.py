@@ -27,7 +27,8 @@ def test_the_corps_releases_are_graded_on_the_largest_floods(shared, tmp_path, m
     tables = shared / "data" / "willamette"
     monkeypatch.chdir(tmp_path)
     assert CliRunner().invoke(main, "init .").exit_code == 0
-    subprocess.run([sys.executable, ROOT / "examples/willamette/prepare.py", tables, "."], check=True)
+    prepare = [sys.executable, ROOT / "examples/willamette/prepare.py", tables, "."]
+    assert [subprocess.call([*prepare, *force]) for force in ([], ["--force"], [])] == [2, 0, 0]
     checked = CliRunner().invoke(main, "check basin.json record.csv")
     assert checked.exit_code == 0 and "record.csv:184: rows are missing before this one" in checked.stdout
 
