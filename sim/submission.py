@@ -1,14 +1,38 @@
-"""What every submission says besides its answer."""
+"""What every submission says besides its answer, and how the numbers in any answer are read."""
 
 from __future__ import annotations
 
+import math
+import re
 from collections.abc import Mapping
+from numbers import Real
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, ValidationError
 
 from sim.errors import InputError, describe
 from sim.schema import Meta, Mode, Name, Schema
+
+_WRITTEN_NUMBER = (
+    r"(?i)([-+]?(?:(?:[1-9]\d{0,2}(?:,\d{3})++|\d++)(?:\.\d*+)?|\.\d++))(?:e([-+]?\d{1,4}))? ?(k)? ?(?:cfs)?"
+)
+
+
+def as_number(value: Any) -> float | None:
+    """A number, or one written as text: "2500", "2,500", "2.5k" or "2500 cfs". None for anything else."""
+    if type(value) is float:
+        return value
+    if isinstance(value, str):
+        if not (match := re.fullmatch(_WRITTEN_NUMBER, value.strip())):
+            return None
+        # Thousands go into the exponent, since multiplying would round: 4.1k must be exactly 4100.
+        return float(f"{match[1].replace(',', '')}e{int(match[2] or 0) + (3 if match[3] else 0)}")
+    if type(value) is not int and (isinstance(value, bool) or not isinstance(value, Real)):
+        return None
+    try:
+        return float(value)
+    except OverflowError:
+        return math.inf
 
 
 def _label(value: object) -> object:

@@ -11,7 +11,8 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field, TypeAdapter, ValidationError
 
-from floodgate.episodes.replies import entries, plain_name, read_answer, read_number
+from floodgate.episodes.near_json import entries
+from floodgate.episodes.replies import AnswerForm, plain_name, read_number
 from sim.errors import InputError, unknown
 from sim.flood.task import FloodTask
 from sim.schema import Array, Number
@@ -23,12 +24,13 @@ class Dams:
     def __init__(self, names: Mapping[str, str | None]) -> None:
         self.ids = list(names)
         spellings = {
-            (plain_name(name).removesuffix(ending) + again, dam)
+            (plain_name(name).removesuffix(dropped) + added, dam)
             for dam, full_name in names.items()
             for name in (dam, full_name or dam)
-            for ending in ("", "dam")
-            for again in ("", "dam")
+            for dropped in ("", "dam")
+            for added in ("", "dam")
         }
+        # A spelling that fits two dams names neither.
         claims = Counter(spelling for spelling, _ in spellings)
         self._by_spelling = {
             spelling: dam for spelling, dam in spellings if spelling and claims[spelling] == 1
@@ -43,14 +45,16 @@ class Dams:
 
 
 def read_releases(answer: Any, dams: Dams, steps: int, *, may_stop_early: bool = False) -> Array:
-    """`(dam, step)`. One number stands for all of a dam's steps, and so may the last of a shorter list."""
+    """The releases by dam and step. One number stands for all of a dam's steps.
 
-    def is_bare(value: Any) -> bool:
+    With `may_stop_early`, the last number of a shorter list is held to the end.
+    """
+
+    def has_shape(value: Any) -> bool:
         return any(dams.find(name) for name, _ in entries(value) or ())
 
     def series(dam: str, given: Any) -> list[float]:
-        if isinstance(given, np.ndarray):
-            given = given.tolist()
+        given = _as_lists(given)
         if entries(given) is not None or not isinstance(given, list | tuple):
             return [read_number(given, f"the release of {dam}")] * steps
         if len(given) not in (range(1, steps + 1) if may_stop_early else (1, steps)):
@@ -78,7 +82,11 @@ def read_releases(answer: Any, dams: Dams, steps: int, *, may_stop_early: bool =
             raise InputError(f"no releases are given for {', '.join(absent)}")
         return np.array([releases[dam] for dam in dams.ids])
 
-    return read_answer(answer, ("releasescfs", "releases"), convert, is_bare)
+    return convert(AnswerForm(("releasescfs", "releases"), has_shape, dams.find).last_in(_as_lists(answer)))
+
+
+def _as_lists(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.ndarray) else value
 
 
 def _is_table(answer: Any) -> bool:
@@ -87,15 +95,15 @@ def _is_table(answer: Any) -> bool:
 
 
 def read_transfers(answer: Any, size: int) -> Array:
-    """`(from, to)`"""
+    """One day's transfers, with a row for each sender and a column for each receiver."""
     if (matrix := _plain_transfers(answer, size)) is not None:
         return matrix
 
-    def is_bare(value: Any) -> bool:
+    def has_shape(value: Any) -> bool:
         return isinstance(value, list) and bool(value) and all(isinstance(row, list) for row in value)
 
     def convert(value: Any) -> Array:
-        rows = value.tolist() if isinstance(value, np.ndarray) else value
+        rows = _as_lists(value)
         wanted = f"transfers should be {size} rows (from) of {size} numbers (to)"
         if entries(rows) is not None or not isinstance(rows, list | tuple):
             raise InputError(wanted)
@@ -111,18 +119,18 @@ def read_transfers(answer: Any, size: int) -> Array:
             ]
         )
 
-    return read_answer(answer, ("transfers",), convert, is_bare)
+    return convert(AnswerForm(("transfers",), has_shape).last_in(_as_lists(answer)))
 
 
 def _plain_transfers(answer: Any, size: int) -> Array | None:
     """A program's answer, which needs no searching. None for anything else."""
     if type(answer) is dict and len(answer) == 1:
         with suppress(ValidationError):
-            return np.array(_square(size).validate_python(answer.get("transfers"), strict=True))
+            return np.array(_square_matrix(size).validate_python(answer.get("transfers"), strict=True))
     return None
 
 
 @cache
-def _square(size: int) -> TypeAdapter[list[list[float]]]:
+def _square_matrix(size: int) -> TypeAdapter[list[list[float]]]:
     length = Field(min_length=size, max_length=size)
     return TypeAdapter(Annotated[list[Annotated[list[Number], length]], length])

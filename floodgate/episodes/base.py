@@ -6,19 +6,21 @@ import json
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, NamedTuple
 
+from floodgate.episodes.replies import NotACommitError
+from floodgate.episodes.tools import DESCRIPTIONS, arguments_schema
 from scoring.grading import grade
 from scoring.reward import Grade
 from sim.errors import InputError, unknown
 from sim.schema import Mode
 from sim.tasks import Task
 
-PROMPT_VERSION = 1
-"""Raise it with any change to what a model reads, here or in `floodgate.evals`."""
+PROMPT_VERSION = 2
+"""Raise it in any release that changes what a model reads, here or in `floodgate.evals`."""
 MAX_REFUSALS = 3
 SIMULATIONS = 8
 
-# The rest of a grade is the task's reference, or a fingerprint of its future.
-_TOLD_AT_THE_END = ("reward", "rho", "cost", "regrets", "breaches", "score")
+# A grade's other fields would give away the task's reference, or a fingerprint of its future.
+_GRADE_FIELDS_FOR_AGENTS = ("reward", "rho", "cost", "regrets", "breaches", "score")
 
 
 class Turn(NamedTuple):
@@ -42,7 +44,7 @@ class Episode(ABC):
         self.decision = 0
         """How many commits have been accepted."""
         self.refusals = 0
-        """How many have been refused since."""
+        """How many commits have been refused since the last accepted one."""
         self.simulations_left = simulations
         self._graded: tuple[int, Grade] | None = None
 
@@ -64,7 +66,7 @@ class Episode(ABC):
         }
 
     def briefing(self) -> str:
-        """The same in words: `instructions`, which never change, and then the `situation`."""
+        """The observation in words: the `instructions`, which never change, and then the `situation`."""
         return f"{self.instructions()}\n\n{self.situation()}"
 
     def situation(self) -> str:
@@ -95,15 +97,29 @@ class Episode(ABC):
         if self.simulations_left <= 0:
             raise InputError(f"no simulations are left: each decision has {self.simulations}")
         self.simulations_left -= 1
-        return self._simulate(answer) | {"simulations_left": self.simulations_left}
+        try:
+            outcome = self._simulate(answer)
+        except NotACommitError as call:  # the answer came wrapped in its own tool call
+            outcome = self._simulate({self.answer_field: call.argument})
+        return outcome | {"simulations_left": self.simulations_left}
+
+    @classmethod
+    def describe_simulate(cls, simulations: int | None = None) -> str:
+        budget = (
+            "Calls are limited."
+            if simulations is None
+            else f"You have {simulations} calls for each decision."
+        )
+        return f"{cls._simulate_help} It commits nothing. {budget}"
 
     def tools(self) -> dict[str, str]:
         """Each tool's name and description. Both take one argument, named by `answer_field`."""
-        simulate = (
-            f"{self._simulate_help} It commits nothing. You have {self.simulations} calls for each decision."
-        )
-        decide = "Make the decision. It is final if legal; if not, the reply says why, and nothing changes."
-        return {"simulate": simulate, "submit" if self.mode == "plan" else "commit": decide}
+        decide = "submit" if self.mode == "plan" else "commit"
+        return {"simulate": self.describe_simulate(self.simulations), decide: DESCRIPTIONS[decide]}
+
+    def tool_schema(self) -> dict[str, Any]:
+        """The JSON Schema of both tools' arguments, as strict as this task allows."""
+        return arguments_schema(self.answer_field)
 
     def use_tool(self, name: str, argument: Any) -> str:
         """A tool's reply, as a model reads it. A fault of the model's is a reply too, never an exception."""
@@ -131,7 +147,9 @@ class Episode(ABC):
         """The part of the grade that the agent may see, once the episode is over."""
         if not self.done:
             return None
-        return {name: value for name, value in self.grade().to_dict().items() if name in _TOLD_AT_THE_END}
+        return {
+            name: value for name, value in self.grade().to_dict().items() if name in _GRADE_FIELDS_FOR_AGENTS
+        }
 
     def submission(self) -> dict[str, Any]:
         """The accepted commits, as `floodgate grade` reads them."""

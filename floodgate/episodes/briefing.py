@@ -82,12 +82,12 @@ def situation(observation: Observation) -> str:
     network, state = observation.network, observation.state
     last_step = state.step + observation.commit_steps - 1
     outlook = summarise(observation)
-    each = (
+    layout = (
         "a scenario to a line, straight between steps" if len(observation.scenarios) > 1 else "known exactly"
     )
-    lines = [f"Commit steps {state.step}-{last_step}. Flows if nothing more were released, {each}:"]
+    lines = [f"Commit steps {state.step}-{last_step}. Flows if nothing more were released, {layout}:"]
     for index, dam in enumerate(network.dam_ids):
-        # Finer than the tolerance, so that a ramp from the release as shown is legal.
+        # Round more finely than the rules' tolerance, so that a full ramp from the release shown is legal.
         decimals = max(0, -int(np.floor(np.log10(max(tolerance_cfs(network)[index, 0], 1e-9)))))
         storage, release = (
             round(v.item(index), decimals) for v in (state.storage_af, state.last_release_cfs)
@@ -97,10 +97,10 @@ def situation(observation: Observation) -> str:
         )
     for gauge, peak in zip(network.gauges, state.peak_cfs.tolist(), strict=True):
         if gauge.id in outlook:
-            paid = any(peak > hinge.level for hinge in gauge.peak_cost)
+            has_cost_already = any(peak > hinge.level for hinge in gauge.peak_cost)
             title = (
                 f"{gauge.id} has peaked at {_number(float(f'{peak:.4g}'))}. Flow"
-                if paid
+                if has_cost_already
                 else f"{gauge.id} flow"
             )
             lines += _series(title, outlook[gauge.id])
@@ -114,6 +114,7 @@ def violation(network: Network, broken: Violation) -> str:
 
 
 def _number(value: float) -> str:
+    """Write whole thousands as `6k`, which takes fewer tokens. Adding 0.0 turns -0 into 0."""
     return f"{value / 1000:.12g}k" if abs(value) >= 1000 and value % 1000 == 0 else f"{value + 0.0:.12g}"
 
 
@@ -132,7 +133,7 @@ def _route(route: Route) -> str:
 
 
 def _levels(levels: Any) -> Iterator[str]:
-    """Named levels from a `meta`, which may hold anything."""
+    """List the named levels in a `meta`, skipping whatever is not a number."""
     for name, level in levels.items() if isinstance(levels, dict) else ():
         if isinstance(level, int | float):
             yield f"{name} {_number(level)}"
@@ -146,6 +147,7 @@ def _pools(pools: Any) -> Iterator[str]:
 
 
 def _series(title: str, summary: Summary) -> list[str]:
+    """A heading that says which steps are given, and then a line for each scenario."""
     steps, unit = summary.steps, "" if summary.unit == 1 else f" ×{_number(summary.unit)}"
     if steps == list(range(steps[0], steps[-1] + 1)) and not summary.means:
         when = f"at steps {steps[0]}-{steps[-1]}"

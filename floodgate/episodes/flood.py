@@ -13,6 +13,7 @@ from floodgate.episodes import briefing
 from floodgate.episodes.answers import Dams, read_releases
 from floodgate.episodes.base import Episode
 from floodgate.episodes.flood_view import decision_fields, place_facts, state_fields
+from floodgate.episodes.tools import arguments_schema
 from scoring.flood import grade_live, lazy_regret, plan_answers
 from scoring.reward import Grade
 from sim.errors import InputError
@@ -23,7 +24,7 @@ from sim.flood.rules import Violation, commit_violations, list_violations, stora
 from sim.flood.task import FloodTask
 from sim.schema import LARGEST, Array, Mode
 
-_MAX_VIOLATIONS_TOLD = 6
+_MAX_VIOLATIONS_SHOWN = 6
 
 
 class FloodEpisode(Episode):
@@ -40,7 +41,7 @@ class FloodEpisode(Episode):
         try:
             lazy_regret(task) if mode == "live" else plan_answers(task)
         except InputError:
-            # The oracle's own reason tells of the true future.
+            # The oracle's own reason is withheld, because it would reveal the true flows.
             raise InputError(
                 f"{task.id!r} cannot be played in {mode} mode; `floodgate solve` says why"
             ) from None
@@ -58,8 +59,11 @@ class FloodEpisode(Episode):
         """The regret of each accepted commit so far: a training signal, which no observation holds."""
         from oracle.flood.decision import value_commit
 
-        self._regrets += [value_commit(*made).regret for made in self._commits[len(self._regrets) :]]
+        self._regrets += [value_commit(*each).regret for each in self._commits[len(self._regrets) :]]
         return list(self._regrets)
+
+    def tool_schema(self) -> dict[str, Any]:
+        return arguments_schema(self.answer_field, self.network.dam_ids)
 
     def instructions(self) -> str:
         return briefing.instructions(self.network, self._facts, self.mode, self._commit_steps)
@@ -135,14 +139,14 @@ class FloodEpisode(Episode):
         return list_violations(self.network, storage_excess(self.network, outcome.storage_af[0]))
 
     def _explain(self, violations: list[Violation]) -> list[str]:
-        """The first step at which each dam breaks each limit."""
+        """Describe the first step at which each dam breaks each limit, and count the rest."""
         first: dict[tuple[str, str], Violation] = {}
         for violation in violations:
             first.setdefault((violation["dam"], violation["limit"]), violation)
-        told = [
-            briefing.violation(self.network, each) for each in list(first.values())[:_MAX_VIOLATIONS_TOLD]
+        shown = [
+            briefing.violation(self.network, each) for each in list(first.values())[:_MAX_VIOLATIONS_SHOWN]
         ]
-        return told + [f"and {len(violations) - len(told)} more"] * (len(violations) > len(told))
+        return shown + [f"and {len(violations) - len(shown)} more"] * (len(violations) > len(shown))
 
     def _releases(self) -> Array:
         return np.hstack([np.empty((len(self.network.dams), 0)), *(commit for _, commit in self._commits)])
@@ -153,14 +157,14 @@ class FloodEpisode(Episode):
     def _grade(self) -> Grade:
         if self.mode == "plan":
             return super()._grade()
-        unmade = (0, 0), (0, self.task.steps - self.state.step)
+        padding = (0, 0), (0, self.task.steps - self.state.step)
         return grade_live(
-            self.task, np.pad(self._releases(), unmade, constant_values=np.nan), None, self.regrets()
+            self.task, np.pad(self._releases(), padding, constant_values=np.nan), None, self.regrets()
         )
 
 
 def _rounded(values: Any) -> Any:
-    """Whole numbers, which are the fewest tokens, unless that would leave too few digits."""
+    """Round to whole numbers, which take the fewest tokens, but keep three digits of small values."""
     if np.ndim(values):
         return [_rounded(value) for value in values.tolist()]
     return round(float(values)) if abs(values) >= 100 else float(f"{values:.3g}")

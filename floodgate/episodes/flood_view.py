@@ -13,7 +13,7 @@ from sim.flood.observation import Observation
 from sim.flood.physics import State
 from sim.flood.task import FloodTask, stack_scenarios
 
-# Anything else in a `meta` might tell of the future.
+# Only these keys of a `meta` are shown to agents, because any other might reveal the future.
 _STATIC_FACTS = (
     *("name", "flows_into", "pools_af", "pools_ft", "elevation_ft_af"),
     *("control_cfs", "stages_cfs", "stages_ft", "rating_ft_cfs"),

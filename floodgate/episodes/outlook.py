@@ -17,10 +17,11 @@ from sim.flood.physics import simulate
 from sim.flood.rules import tolerance_cfs
 from sim.schema import Array
 
-# About the loosest with which a solver that reads the text averages 0.95: see benchmarks/briefing.py.
-GAUGE_ERROR = 0.03  # of the lowest flow that costs anything
-LATE_GAUGE_ERROR = 0.5
-LAKE_ERROR = 0.35  # of the room to the nearer storage limit
+# How far a summary may stray from the forecast. These are about the largest errors with which a solver that
+# reads only the text still averages a reward of 0.95: see benchmarks/briefing.py.
+GAUGE_ERROR = 0.03  # as a share of the lowest flow that costs anything
+LATE_GAUGE_ERROR = 0.5  # the same, once the commit's water has passed the gauge
+LAKE_ERROR = 0.35  # as a share of the room to the nearer storage limit
 
 
 class Summary(NamedTuple):
@@ -35,8 +36,10 @@ class Summary(NamedTuple):
 def summarise(observation: Observation) -> dict[str, Summary]:
     """What comes to each dam, and each gauge that has a cost, if nothing more is released."""
     network, state, commit = observation.network, observation.state, observation.commit_steps
-    shut = np.zeros((len(network.dams), network.steps - state.step))
-    outcome = simulate(network, replace(state, storage_af=0 * state.storage_af), observation.scenarios, shut)
+    no_releases = np.zeros((len(network.dams), network.steps - state.step))
+    outcome = simulate(
+        network, replace(state, storage_af=0 * state.storage_af), observation.scenarios, no_releases
+    )
     inflows = np.diff(outcome.storage_af, prepend=0) / network.af_per_cfs
     exact = observation.mode == "plan"
     finest = _power_of_ten(min((slack for slack in tolerance_cfs(network).ravel() if slack), default=1.0))
@@ -45,11 +48,11 @@ def summarise(observation: Observation) -> dict[str, Summary]:
     for index, dam in enumerate(network.dams):
         storage, inflow = state.storage_af[index], inflows[:, index]
         room = max(0.0, min(storage - dam.storage_min_af, dam.storage_max_af - storage)) / network.af_per_cfs
-        near = room < dam.release_max_cfs * commit
+        near_limit = room < dam.release_max_cfs * commit
         allowed = np.full(inflow.shape[1], LAKE_ERROR * (room + dam.release_max_cfs * commit))
-        allowed[:commit] = 0 if near else LAKE_ERROR * room
-        unit = _power_of_ten((dam.release_max_cfs or np.abs(inflow).max()) / (120 if near else 12))
-        summaries[dam.id] = _whole(inflow, finest) if exact else _means(inflow, allowed, unit)
+        allowed[:commit] = 0 if near_limit else LAKE_ERROR * room
+        unit = _power_of_ten((dam.release_max_cfs or np.abs(inflow).max()) / (120 if near_limit else 12))
+        summaries[dam.id] = _every_step(inflow, finest) if exact else _span_means(inflow, allowed, unit)
     for index, gauge in enumerate(network.gauges):
         if levels := [abs(hinge.level) for hinge in (*gauge.flow_cost, *gauge.peak_cost)]:
             flow = outcome.flow_cfs[:, index, : network.gauge_steps[index] - state.step]
@@ -57,15 +60,15 @@ def summarise(observation: Observation) -> dict[str, Summary]:
             passed = commit + max((route.lag for route in network.routes_to[gauge.id]), default=0)
             allowed = scale * np.where(np.arange(flow.shape[1]) < passed, GAUGE_ERROR, LATE_GAUGE_ERROR)
             unit = _power_of_ten(scale * GAUGE_ERROR)
-            summaries[gauge.id] = _whole(flow, finest) if exact else _corners(flow, allowed, unit)
+            summaries[gauge.id] = _every_step(flow, finest) if exact else _line_segments(flow, allowed, unit)
     return {name: s._replace(steps=[state.step + step for step in s.steps]) for name, s in summaries.items()}
 
 
-def _whole(series: Array, unit: float) -> Summary:
+def _every_step(series: Array, unit: float) -> Summary:
     return Summary(list(range(series.shape[1])), False, unit, _in_units(series, unit))
 
 
-def _corners(series: Array, allowed: Array, unit: float) -> Summary:
+def _line_segments(series: Array, allowed: Array, unit: float) -> Summary:
     """Keep adding the step at which straight lines are furthest off, until all are near enough."""
     flat, positions = series.ravel(), np.arange(series.size).reshape(series.shape)
     kept = sorted({0, series.shape[1] - 1})
@@ -77,7 +80,7 @@ def _corners(series: Array, allowed: Array, unit: float) -> Summary:
         kept = sorted([*kept, int(error.argmax())])
 
 
-def _means(series: Array, allowed: Array, unit: float) -> Summary:
+def _span_means(series: Array, allowed: Array, unit: float) -> Summary:
     """Lengthen each span for as long as its mean keeps the lake's volume near enough."""
     edges = [0]
     for end in range(2, series.shape[1] + 1):
@@ -92,11 +95,13 @@ def _means(series: Array, allowed: Array, unit: float) -> Summary:
 
 
 def _rms(errors: Array) -> Array:
+    """The root mean square over the scenarios, at each step."""
     return np.sqrt(np.add.reduce(errors * errors) / len(errors))  # np.mean takes longer than these sums
 
 
-def _power_of_ten(most: float) -> float:
-    return float(10 ** np.floor(np.log10(most * (1 + 1e-9)))) if most > 0 else 1.0
+def _power_of_ten(limit: float) -> float:
+    """The largest power of ten that does not exceed the limit."""
+    return float(10 ** np.floor(np.log10(limit * (1 + 1e-9)))) if limit > 0 else 1.0
 
 
 def _in_units(values: Array, unit: float) -> list[list[int]]:

@@ -1,53 +1,155 @@
-"""Finding the answer in a reply, as models really write them."""
+"""Finding the answer in a reply. The last one counts, and if it cannot be read, no earlier one stands in."""
 
 from __future__ import annotations
 
-import ast
-import json
 import math
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
-from numbers import Real
+from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
+from floodgate.episodes import wording
+from floodgate.episodes.near_json import MAX_DEPTH, entries, respell, spans, strict_json
+from floodgate.episodes.thinking import without_thinking
 from sim.errors import InputError
-from sim.schema import Array
+from sim.submission import as_number
 
 MAX_CHARACTERS = 1_000_000
-MAX_VALUES = 10_000  # outermost objects and matrices
-MAX_DEPTH = 32
 
-_THINKING = "think|thinking|thought|reasoning|scratchpad"
-_THINKING_TAG = re.compile(rf"<(/?)(?:{_THINKING})>|\[(/?)THINK]", re.IGNORECASE)
-_STRING = (
-    r'"(?:[^"\\\n]++|\\.)*+"?'  # one left open ends with its line, or each of its quotes would start a search
-)
-_QUOTED = rf"{_STRING}|'[^'\n]*+'"
-_COMMENT = r"(?://|#)[^\n]*+|/\*[^*]{0,500}+\*/"
-_WORD = r"[A-Za-z_][\w-]*+"
-_GAP = r"(?:\s++|(?://|#)[^\n]{0,500}+\n){0,9}+"
-_OPENING = re.compile(rf"""\{{{_GAP}(?:["']|(?P<word>{_WORD})\s*+:)|\[{_GAP}\[{_GAP}[-+.\d"'[]""")
-_TOKEN = re.compile(rf"{_QUOTED}|{_COMMENT}|[][{{}}]")
-_COMMENT_OR_BARE_KEY = re.compile(rf"({_QUOTED})|({_COMMENT})|(?<![\w.-])({_WORD})(?=\s*+:)")
-_SEPARATED = re.compile(r"\d,0\d\d\b")
-_QUOTED_NUMBER = re.compile(
-    r"([-+]?(?:[1-9]\d{0,2}(?:,\d{3})++|\d++)(?:\.\d*+)?(?:e[-+]?\d+)?|[-+]?\.\d+) ?(k)? ?(?:cfs)?",
-    re.IGNORECASE,
-)
+_TOOL_KEYS = ("name", "tool", "toolname", "function", "functionname", "action", "recipientname")
+_ARGUMENT_KEYS = ("arguments", "args", "parameters", "params", "input", "actioninput", "toolinput")
+_NUMBERED_TURN = re.compile(r"\b(?:step|day) \d++\W*+\Z", re.IGNORECASE)
+_BLANK_FORM = re.compile(r"\b(?:form|format|template|schema)\b[^.\n]{0,40}+\Z", re.IGNORECASE)
 
 
-class _Pairs(tuple[tuple[str, Any], ...]):
-    """An object's entries, a repeated key included, so that a second value is never lost in silence."""
+class NotACommitError(InputError):
+    """The reply's last answer is the argument of a tool that does not commit."""
+
+    def __init__(self, tool: str, argument: Any) -> None:
+        super().__init__(f"the reply ends by calling {tool[:40]!r} in text, which commits nothing")
+        self.argument = argument
 
 
-def entries(value: Any) -> tuple[tuple[Any, Any], ...] | None:
-    """The keys and values of an object; None for anything else."""
-    return (
-        value if isinstance(value, _Pairs) else tuple(value.items()) if isinstance(value, Mapping) else None
-    )
+@dataclass(frozen=True)
+class _Attempt:
+    """Something that a reply offers as its answer."""
+
+    value: Any = None
+    fault: str | None = None
+    tool: str | None = None
+
+
+@dataclass(frozen=True)
+class AnswerForm:
+    """How to know one kind of answer: by a label at any depth, or by its shape alone."""
+
+    labels: tuple[str, ...]
+    """As `plain_name` spells them."""
+    has_shape: Callable[[Any], bool]
+    names_a_part: Callable[[str], Any] = lambda name: False
+
+    def last_in(self, reply: Any) -> Any:
+        """The last answer in a model's text or a program's object, not yet checked against the task."""
+        if isinstance(reply, str):
+            attempts = list(self._in_reply(reply))
+        else:
+            attempts = list(self._in_value(reply, 0)) or [_Attempt(reply)]
+        if not attempts:
+            raise InputError("the reply holds no answer in JSON")
+        # A simulation does not undo a call that commits, as it does not when the calls are real.
+        last = next((a for a in reversed(attempts) if not a.tool or wording.commits(a.tool)), attempts[-1])
+        last = last if last.tool else attempts[-1]
+        if last.fault:
+            raise InputError(last.fault)
+        if last.tool and not wording.commits(last.tool):
+            raise NotACommitError(last.tool, last.value)
+        return last.value
+
+    def _in_reply(self, reply: str) -> Iterator[_Attempt]:
+        if len(reply) > MAX_CHARACTERS:
+            raise InputError(f"the reply is longer than the limit of {MAX_CHARACTERS:,} characters")
+        if not reply.strip():
+            raise InputError("the reply is empty")
+        if (value := strict_json(reply)) is not None:
+            return self._in_value(value, 0)
+        return self._in_text(without_thinking(reply.strip()), 0)
+
+    def _in_text(self, text: str, depth: int) -> Iterator[_Attempt]:
+        text = respell(text)
+        previous_end = answer_end = numbered = 0
+        unclosed_call = None
+        for span in spans(text):
+            lead_in = text[max(previous_end, span.start - wording.MAX_LEAD_IN) : span.start]
+            written, previous_end = text[span.start : span.end], span.end
+            tool = wording.tool_called(lead_in) or (unclosed_call if lead_in.count("}") == 0 else None)
+            unclosed_call = "simulate" if span.fault and re.search("simulate[\"']", written) else None
+            if span.fault:
+                meant = tool or span.fault == "is cut off" or self._starts_an_answer(written)
+                attempts = [_Attempt(fault=f"the JSON {span.fault}")] if meant else []
+            elif _BLANK_FORM.search(lead_in) and not re.search(r"[:[]\s*+\d", written):
+                attempts, answer_end = [], answer_end and span.end
+            else:
+                attempts = list(self._in_value(span.value, depth, lead_in))
+            if attempts:
+                answer_end = span.end
+                numbered = numbered + 1 if _NUMBERED_TURN.search(lead_in) else 0
+                yield from (replace(attempt, tool=attempt.tool or tool) for attempt in attempts)
+                if numbered > 1:
+                    yield _Attempt(fault="the reply answers step by step; give the whole commit as one value")
+                last_is_whole = not attempts[-1].fault
+        if answer_end and last_is_whole and self._answers_again(text[answer_end:]):
+            yield _Attempt(fault="the reply goes on to another answer, which is not in the JSON asked for")
+
+    def _in_value(self, value: Any, depth: int, lead_in: str = "") -> Iterator[_Attempt]:
+        """`lead_in` is the text before the value, or its key."""
+        if depth > MAX_DEPTH:
+            raise InputError(f"the JSON is nested more than {MAX_DEPTH} deep")
+        if isinstance(value, str):  # as tools' arguments often are
+            yield from self._in_text(value[:MAX_CHARACTERS], depth + 1)
+            return
+        pairs = entries(value) or ()
+        tool = _tool_named(pairs)
+        if labelled := [item for key, item in pairs if plain_name(key) in self.labels]:
+            yield replace(self._unwrapped(labelled[-1], depth), tool=tool)
+        elif self.has_shape(value) or (_is_series(value) and "flow" not in f"{lead_in[-40:]}{pairs[:1]}"):
+            if not wording.names_other_figures(lead_in):
+                yield _Attempt(value)
+        elif isinstance(value, list) and len(value) > 1 and all(map(self.has_shape, value)):
+            yield _Attempt(value)  # perhaps one for each step, so the last alone is not the answer
+        elif isinstance(value, list):
+            for item in value:
+                if not isinstance(item, float | int | str):
+                    yield from self._in_value(item, depth + 1, lead_in)
+        else:
+            for key, item in pairs:
+                for attempt in self._under_key(str(key), item, depth + 1):
+                    yield replace(attempt, tool=attempt.tool or tool)
+
+    def _under_key(self, key: str, item: Any, depth: int) -> Iterator[_Attempt]:
+        is_answer, tool = wording.names_an_answer(key), wording.tool_called(key[: wording.MAX_LEAD_IN])
+        if isinstance(item, str) and not (is_answer or tool):
+            return
+        for attempt in self._in_value(item, depth, key[: wording.MAX_LEAD_IN]):
+            if attempt.value is item and not (is_answer or tool):
+                yield _Attempt(fault=f"the JSON under {key[:40]!r} may not be the answer; use the form given")
+            else:
+                yield replace(attempt, tool=attempt.tool or tool)
+
+    def _unwrapped(self, item: Any, depth: int) -> _Attempt:
+        """What stands under a label, which may be JSON in a string, or labelled once more."""
+        if isinstance(item, str) or any(plain_name(key) in self.labels for key, _ in entries(item) or ()):
+            return [_Attempt(item), *self._in_value(item, depth + 1)][-1]
+        return _Attempt(item)
+
+    def _starts_an_answer(self, written: str) -> bool:
+        keys = re.findall(r"(?<![\w .-])[\w .-]++(?=\W{0,2}[:=])", written)
+        return bool(re.search(r"\[\s*+[-\d]", written)) or any(map(self._is_name, keys))
+
+    def _answers_again(self, text: str) -> bool:
+        return wording.answers_again(text) or any(map(self._is_name, wording.assigned_names(text)))
+
+    def _is_name(self, name: str) -> bool:
+        return plain_name(name) in self.labels or bool(self.names_a_part(name))
 
 
 def plain_name(name: object) -> str:
@@ -56,150 +158,27 @@ def plain_name(name: object) -> str:
 
 
 def read_number(value: Any, field: str) -> float:
-    """A finite number, which may be in quotes: "12,500", "12.5k" or "12500 cfs"."""
-    if type(value) is float and math.isfinite(value):
-        return value
-    if isinstance(value, str) and (match := _QUOTED_NUMBER.fullmatch(value.strip())):
-        value = float(match[1].replace(",", "")) * (1000 if match[2] else 1)
-    if isinstance(value, bool) or not isinstance(value, Real | float):
+    """A finite number, which may be written as text, or a refusal that names the field."""
+    if (number := as_number(value)) is None:
         shown = "a list or object" if isinstance(value, list | tuple | Mapping) else repr(value)[:40]
         raise InputError(f"{field} should be a number, not {shown}")
-    with suppress(OverflowError):
-        if math.isfinite(value):
-            return float(value)
-    raise InputError(f"{field} should be a finite number")
+    if not math.isfinite(number):
+        raise InputError(f"{field} should be a finite number")
+    return number
 
 
-def read_answer(
-    answer: Any, fields: tuple[str, ...], convert: Callable[[Any], Array], is_bare: Callable[[Any], bool]
-) -> Array:
-    """The one answer that a reply, an object or an array gives.
-
-    An answer stands under one of `fields`, at any depth, or by itself if `is_bare` knows it by its shape.
-    Labelled answers outrank bare ones, which may be mere working. Two that differ are refused.
-    """
-    if not isinstance(answer, str):
-        values = [answer.tolist() if isinstance(answer, np.ndarray) else answer]
-        found = list(_labelled(values, fields)) or values
-    else:
-        values, broken = _values(_without_thinking(answer))
-        found = [value for value in _labelled(values, fields) if not _is_placeholder(value)]
-        for text, cause in broken:
-            if any(field in plain_name(text) for field in fields) and re.search(r"[:[,]\s*[\"-]?\d", text):
-                raise InputError(f"the JSON {cause}")
-        found = found or [value for value in values if is_bare(value)]
-        if not found:
-            raise InputError(f"the JSON {broken[-1][1]}" if broken else "the reply holds no answer in JSON")
-    first, *others = map(convert, found)
-    if any(not np.array_equal(first, other) for other in others):
-        raise InputError("the reply gives different answers; give exactly one")
-    return first
+def _tool_named(pairs: tuple[tuple[Any, Any], ...]) -> str | None:
+    """The tool that an object calls. Without arguments beside it, a `name` may be only a plan's title."""
+    fields = {plain_name(key): item for key, item in pairs}
+    names = [name for key in _TOOL_KEYS if isinstance(name := fields.get(key), str)]
+    has_arguments = any(key in fields for key in _ARGUMENT_KEYS)
+    return next((name for name in names if has_arguments or name.endswith("simulate")), None)
 
 
-def _without_thinking(reply: str) -> str:
-    if len(reply) > MAX_CHARACTERS:
-        raise InputError(f"the reply is longer than the limit of {MAX_CHARACTERS:,} characters")
-    if not reply.strip():
-        raise InputError("the reply is empty")
-    kept: list[str] = []
-    start, thinking = 0, False
-    for tag in _THINKING_TAG.finditer(reply):
-        closes = bool(tag[1] or tag[2])
-        if not thinking:
-            # Some chat templates open the tag themselves, so a lone closing tag ends all before it.
-            kept = [] if closes else [*kept[-100:], reply[start : tag.start()]]
-        start, thinking = tag.end(), not closes
-    said = "\n".join(kept if thinking else [*kept, reply[start:]])
-    if not said.strip():
-        raise InputError(
-            "the reply ends before its thinking does" if thinking else "the reply is only thinking"
-        )
-    return said
-
-
-def _values(text: str) -> tuple[list[Any], list[tuple[str, str]]]:
-    """The outermost objects and matrices in `text`, and those that could not be read, each with why.
-
-    Any other bracket is prose, such as `\\boxed{…}` or `[0, 5)`, and hides nothing.
-    """
-    values: list[Any] = []
-    broken: list[tuple[str, str]] = []
-    position = false_starts = 0
-    while opening := _OPENING.search(text, position):
-        if len(values) + len(broken) == MAX_VALUES or false_starts > MAX_DEPTH:
-            raise InputError("the reply has too many lists and objects to find the answer among")
-        end = _closing(text, opening.start())
-        span, position = text[opening.start() : end], end or len(text)
-        try:
-            values.append(_parse(span))
-        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError) as error:
-            if opening["word"] and _OPENING.search(span, 1):  # as in `{answer: …}`, around the real thing
-                position, false_starts = opening.end(), false_starts + 1
-                continue
-            hint = "; write numbers without separators" if _SEPARATED.search(span) else ""
-            detail = f": {error.msg}{hint}" if isinstance(error, json.JSONDecodeError) else ""
-            broken.append((span, f"cannot be read{detail}" if end else "is cut off"))
-    return values, broken
-
-
-def _closing(text: str, start: int) -> int | None:
-    """Where the bracket at `start` closes. Those in strings and comments do not count."""
-    depth = 0
-    for token in _TOKEN.finditer(text, start):
-        depth += (token[0] in "[{") - (token[0] in "]}")
-        if depth == 0:
-            return token.end()
-    return None
-
-
-def _parse(span: str) -> Any:
-    """JSON, or the near misses that Python reads: comments, single quotes, bare keys, trailing commas."""
-    try:
-        return json.loads(span, object_pairs_hook=_Pairs, parse_int=float)
-    except json.JSONDecodeError as error:
-        tidied = _COMMENT_OR_BARE_KEY.sub(lambda m: m[1] or (f'"{m[3]}"' if m[3] else ""), span)
-        if _SEPARATED.search(tidied):  # Python would read 12,000 as 12 and 0
-            raise
-        try:
-            return _literal(ast.parse(tidied, mode="eval").body)
-        except (ValueError, SyntaxError):
-            raise error from None
-
-
-def _literal(node: Any) -> Any:
-    if isinstance(node, ast.Dict):
-        return _Pairs(zip(map(_literal, node.keys), map(_literal, node.values), strict=True))
-    if isinstance(node, ast.List | ast.Tuple):
-        return [_literal(item) for item in node.elts]
-    value = node.id if isinstance(node, ast.Name) else ast.literal_eval(node)
-    if isinstance(value, set):
-        raise ValueError("a set is no answer")
-    return math.inf if isinstance(value, int) and abs(value) > 1e308 else value
-
-
-def _labelled(value: Any, fields: tuple[str, ...], depth: int = 0) -> Iterator[Any]:
-    if depth > MAX_DEPTH:
-        raise InputError(f"the JSON is nested more than {MAX_DEPTH} deep")
+def _is_series(value: Any) -> bool:
+    """Whether this holds only lists of numbers, as an answer with a wrong name or layout does."""
     pairs = entries(value)
-    for key, item in pairs if pairs is not None else enumerate(value) if isinstance(value, list) else ():
-        if isinstance(item, str) and item.lstrip().startswith(("{", "[")):  # tool arguments, as a string
-            item = next(iter(_values(item[:MAX_CHARACTERS])[0]), item)
-        if isinstance(key, str) and plain_name(key) in fields:
-            yield from (
-                list(_labelled(item, fields, depth + 1)) if entries(item) and _wraps(item, fields) else [item]
-            )
-        elif not isinstance(item, float | int):
-            yield from _labelled(item, fields, depth + 1)
-
-
-def _wraps(value: Any, fields: tuple[str, ...]) -> bool:
-    return any(plain_name(key) in fields for key, _ in entries(value) or ())
-
-
-def _is_placeholder(value: Any, depth: int = 0) -> bool:
-    """Whether this is the form of an answer, such as `[...]`, that a model repeats before filling it in."""
-    pairs = entries(value)
-    items = [item for _, item in pairs] if pairs is not None else value if isinstance(value, list) else None
-    if items is None:
-        return value is ... or value in ("...", "…")
-    return bool(items) and depth < MAX_DEPTH and all(_is_placeholder(item, depth + 1) for item in items)
+    rows = [item for _, item in pairs] if pairs is not None else value if isinstance(value, list) else []
+    return bool(rows) and all(
+        isinstance(row, list) and len(row) > 1 and as_number(row[0]) is not None for row in rows
+    )

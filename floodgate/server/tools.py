@@ -9,32 +9,22 @@ from typing import Any
 from openenv.core.env_server import Tool
 
 from floodgate.episodes import Episode
-from floodgate.server.messages import ANSWER_SCHEMAS, FloodGateAction
+from floodgate.episodes.tools import DESCRIPTIONS, arguments_schema
+from floodgate.server.messages import FloodGateAction
 from sim.errors import unknown
-
-# Harnesses list the tools once, often before any task is chosen.
-_OF_ANY_EPISODE = {
-    "simulate": "Try releases or transfers on the flows you were given. It commits nothing, and is rationed.",
-    "commit": "Make the next decision. It is final if legal; if not, the reply says why.",
-    "submit": "Hand in a whole plan. It is final if legal; if not, the reply says why.",
-}
 
 
 def list_tools(episode: Episode | None) -> list[Tool]:
-    fields = [episode.answer_field] if episode else list(ANSWER_SCHEMAS)
-    schema = {
-        "type": "object",
-        "properties": {field: ANSWER_SCHEMAS[field] for field in fields},
-        "required": fields if episode else [],
-    }
-    tools = episode.tools() if episode else _OF_ANY_EPISODE
+    """Harnesses list the tools once, often before any task is chosen, so the schema names no dam."""
+    schema = arguments_schema(episode.answer_field if episode else None)
+    tools = episode.tools() if episode else DESCRIPTIONS
     return [Tool(name=name, description=text, input_schema=schema) for name, text in tools.items()]
 
 
 def call_tool(episode: Episode, name: str, arguments: dict[str, Any]) -> str:
-    """The reply. As in the episode itself, a fault of the model's is a reply too."""
+    """Run a tool and return its reply. A model's mistake gets a refusal, never an exception."""
     given = {field: value for field, value in arguments.items() if value is not None}
-    if name not in _OF_ANY_EPISODE:
+    if name not in DESCRIPTIONS:
         return f"Refused: {unknown('tool', name, list(episode.tools()))}"
     if list(given) != [episode.answer_field]:
         return f"Refused: {name} takes one argument, {episode.answer_field}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -18,7 +19,7 @@ _log = logging.getLogger(__name__)
 
 
 def dense_reward(grade: Grade) -> float:
-    """The reward's order, with a slope where weak models start: 0.6 at ρ = 1, 0.467 at 2 and 0.238 at 20."""
+    """Rank answers as the reward does, but keep a slope among poor ones, where weak models start."""
     return grade.reward if grade.rho is None else LEGAL_FLOOR + (1 - LEGAL_FLOOR) / (1 + grade.rho)
 
 
@@ -46,9 +47,9 @@ class PlanReward:
                 str(mode[index]) if index < len(mode) else "plan",
             )
             groups.setdefault(key, []).append(index)
-        for (name, played), indices in groups.items():
+        for (name, row_mode), indices in groups.items():
             try:
-                for index, grade in self._grades(name, played, {i: completions[i] for i in indices}):
+                for index, grade in self._grades(name, row_mode, {i: completions[i] for i in indices}):
                     rewards[index] = dense_reward(grade) if self._dense else grade.reward
             except Exception as fault:
                 _log.error("%d completions for task %r get 0: %s", len(indices), name, fault)
@@ -63,7 +64,7 @@ class PlanReward:
         dams, plans = Dams.of(task), {}
         for index, completion in completions.items():
             with suppress(InputError):
-                plans[index] = task.network.by_dam(read_releases(text_of(completion), dams, task.steps))
+                plans[index] = task.network.by_dam(read_releases(_reply_of(completion), dams, task.steps))
         grades = grade_each(task, [{"releases_cfs": plan} for plan in plans.values()])
         for index, grade in zip(plans, grades, strict=True):
             if isinstance(grade, Exception):
@@ -71,12 +72,20 @@ class PlanReward:
             yield index, grade
 
 
-def text_of(completion: Any) -> str:
-    """The text of a message, or of the last of several."""
-    if isinstance(completion, list) and completion:
-        completion = completion[-1]
-    if isinstance(completion, Mapping):
-        completion = completion.get("content")
-    if isinstance(completion, list):
-        return "\n".join(str(part.get("text", "")) for part in completion if isinstance(part, Mapping))
-    return completion if isinstance(completion, str) else ""
+def _reply_of(completion: Any) -> str:
+    """The model's last message as text, ending with any tool calls that the trainer has parsed out of it."""
+    messages = completion if isinstance(completion, list) else [completion]
+    own = [each for each in messages if not isinstance(each, Mapping) or each.get("role") != "tool"]
+    message = own[-1] if own else ""
+    calls = message.get("tool_calls") if isinstance(message, Mapping) else None
+    return f"{text_of(message)}\n{json.dumps(calls, default=str)}" if calls else text_of(message)
+
+
+def text_of(message: Any) -> str:
+    """The text of a chat message, without the parts that are marked as thinking."""
+    content = message.get("content") if isinstance(message, Mapping) else message
+    if isinstance(content, list):
+        parts = [part for part in content if isinstance(part, Mapping)]
+        said = [part for part in parts if part.get("type", "text") in ("text", "input_text", "output_text")]
+        return "\n".join(str(part.get("text", "")) for part in said)
+    return content if isinstance(content, str) else ""

@@ -32,7 +32,7 @@ def prompts(tasks: Tasks, mode: Mode | None = None) -> list[dict[str, Any]]:
 
 
 def task_finder(tasks: Tasks | None) -> Callable[[str], Task]:
-    """From an id to its task, among `tasks` or by default the shipped sets."""
+    """Return a function that finds a task by its id, among `tasks` or by default the shipped sets."""
     if tasks is None or isinstance(tasks, str | os.PathLike):
         file = _shipped() if tasks is None else _task_file(tasks)
         return lambda task_id: _parse(file.find(task_id))
@@ -48,9 +48,10 @@ def task_finder(tasks: Tasks | None) -> Callable[[str], Task]:
 
 def _task_file(tasks: PathLike) -> TaskFile:
     status = Path(task_path(tasks)).stat()
-    return _opened(os.fspath(tasks), (status.st_ino, status.st_mtime_ns, status.st_size))
+    return _cached_task_file(os.fspath(tasks), (status.st_ino, status.st_mtime_ns, status.st_size))
 
 
 @lru_cache(maxsize=4)
-def _opened(tasks: str, version: tuple[int, ...]) -> TaskFile:
+def _cached_task_file(tasks: str, version: tuple[int, ...]) -> TaskFile:
+    """`version` is only part of the cache's key, so that a file that has changed is opened again."""
     return TaskFile(tasks)

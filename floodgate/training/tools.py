@@ -2,13 +2,29 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from collections.abc import Callable
+from typing import Any, ClassVar, TypeVar
 
-from floodgate.episodes import SIMULATIONS, Episode, start_episode
+from floodgate.episodes import SIMULATIONS, Episode, FloodEpisode, SupplyEpisode, start_episode
+from floodgate.episodes.tools import ANSWER_SCHEMAS, DESCRIPTIONS
 from floodgate.training.rewards import dense_reward, text_of
 from floodgate.training.rows import Tasks, task_finder
 from sim.errors import InputError
 from sim.schema import Mode
+
+_Method = TypeVar("_Method", bound=Callable[..., str])
+
+
+def _tool_of(episode: type[Episode]) -> Callable[[_Method], _Method]:
+    """Give a method the docstring from which TRL builds the tool's description and schema."""
+
+    def document(method: _Method) -> _Method:
+        name, field = method.__name__, episode.answer_field
+        description = episode.describe_simulate() if name == "simulate" else DESCRIPTIONS[name]
+        method.__doc__ = f"{description}\n\nArgs:\n    {field}: {ANSWER_SCHEMAS[field]['description']}"
+        return method
+
+    return document
 
 
 class _Tools:
@@ -34,8 +50,8 @@ class _Tools:
             raise InputError(f"{task_id!r} is a {task.kind} task, so it needs {task.kind.title()}Tools")
         self._episode = start_episode(task, mode, simulations=self._simulations)
         briefing = self._episode.briefing()
-        told = isinstance(prompt, list) and any(briefing in text_of(message) for message in prompt)
-        return None if told else f"\n\n{briefing}"
+        briefed = isinstance(prompt, list) and any(briefing in text_of(message) for message in prompt)
+        return None if briefed else f"\n\n{briefing}"
 
     def get_reward(self) -> float:
         """The episode's reward, however far it got."""
@@ -48,26 +64,12 @@ class FloodTools(_Tools):
 
     _kind = "flood"
 
+    @_tool_of(FloodEpisode)
     def simulate(self, releases_cfs: dict[str, list[float]]) -> str:
-        """Try releases on the flows you were given, without committing them. Calls are limited.
-
-        Args:
-            releases_cfs: For each dam, its releases in cfs from now on. The last is held.
-
-        Returns:
-            Broken rules, costs, storage, gauge flows, and the calls left.
-        """
         return self.episode.use_tool("simulate", releases_cfs)
 
+    @_tool_of(FloodEpisode)
     def commit(self, releases_cfs: dict[str, list[float]]) -> str:
-        """Make the decision. It is final if legal; if not, the reply says why, and nothing changes.
-
-        Args:
-            releases_cfs: For each dam, its release in cfs for each step of the commit.
-
-        Returns:
-            The verdict, and the next decision.
-        """
         return self.episode.use_tool("commit", releases_cfs)
 
 
@@ -76,24 +78,10 @@ class SupplyTools(_Tools):
 
     _kind = "supply"
 
+    @_tool_of(SupplyEpisode)
     def simulate(self, transfers: list[list[float]]) -> str:
-        """Try today's transfers on the mean rain and demand, without making them. Calls are limited.
-
-        Args:
-            transfers: The water to move: a row for each sender, a column for each receiver.
-
-        Returns:
-            Storage, shortage, overflow, costs, and the calls left.
-        """
         return self.episode.use_tool("simulate", transfers)
 
+    @_tool_of(SupplyEpisode)
     def commit(self, transfers: list[list[float]]) -> str:
-        """Make today's transfers.
-
-        Args:
-            transfers: The water to move: a row for each sender, a column for each receiver.
-
-        Returns:
-            The verdict, and the next day.
-        """
         return self.episode.use_tool("commit", transfers)

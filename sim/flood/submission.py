@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from contextlib import suppress
 from functools import reduce
-from numbers import Real
 from operator import iconcat
 from typing import Any
 
@@ -13,7 +12,7 @@ import numpy as np
 from sim.errors import InputError, unknown
 from sim.flood.network import Network
 from sim.schema import Array
-from sim.submission import Submission
+from sim.submission import Submission, as_number
 
 
 class FloodSubmission(Submission):
@@ -21,9 +20,9 @@ class FloodSubmission(Submission):
     lazy_regret: Any = None
 
     def releases(self, network: Network) -> Array:
-        """`(dam, step)`, with NaN for what is absent or not a number: that costs reward, and is no error."""
-        if (whole := self._whole(network)) is not None:
-            return whole
+        """The releases by dam and step. What is absent or no number is NaN, which only costs reward."""
+        if (plain := self._plain_releases(network)) is not None:
+            return plain
         releases = np.full((len(network.dams), network.steps), np.nan)
         for dam, series in self.releases_cfs.items():
             row = network.place.get(dam, len(releases))
@@ -37,11 +36,11 @@ class FloodSubmission(Submission):
                 raise InputError(f"releases_cfs.{dam}: should be a list, with one release for each step")
             if len(series) > network.steps:
                 raise InputError(f"releases_cfs.{dam}: has {len(series)} values for {network.steps} steps")
-            releases[row, : len(series)] = [_number(value) for value in series]
+            releases[row, : len(series)] = [_release(value) for value in series]
         return releases
 
-    def _whole(self, network: Network) -> Array | None:
-        """The usual case, a plain number for every dam and step, without looking at them one by one."""
+    def _plain_releases(self, network: Network) -> Array | None:
+        """Read the usual case, a plain number for every dam and step, in bulk. None for any other."""
         rows: list[Any] = [self.releases_cfs.get(dam) for dam in network.dam_ids]
         if len(rows) != len(self.releases_cfs) or any(
             type(r) is not list or len(r) != network.steps for r in rows
@@ -54,10 +53,6 @@ class FloodSubmission(Submission):
         return None
 
 
-def _number(value: Any) -> float:
-    if type(value) is not int and (isinstance(value, bool) or not isinstance(value, Real)):
-        return np.nan
-    try:
-        return float(value)
-    except OverflowError:
-        return np.nan
+def _release(value: Any) -> float:
+    number = as_number(value)
+    return np.nan if number is None else number

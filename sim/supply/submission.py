@@ -5,24 +5,36 @@ from __future__ import annotations
 from typing import Annotated, Any, NoReturn
 
 import numpy as np
-from pydantic import BeforeValidator, StrictFloat
+from pydantic import StrictFloat, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 
 from sim.errors import InputError
 from sim.schema import Array, Many
-from sim.submission import Submission
+from sim.submission import Submission, as_number
 
 
-def _as_lists(value: object) -> object:
-    return value.tolist() if isinstance(value, np.ndarray) else value
+def _read_transfers(value: object, validate: ValidatorFunctionWrapHandler) -> object:
+    """Plain numbers pass in bulk. Only if that fails are they searched for numbers written as text."""
+    days = value.tolist() if isinstance(value, np.ndarray) else value
+    try:
+        return validate(days)
+    except ValidationError:
+        return validate(_unquoted(days, levels=3))
+
+
+def _unquoted(value: object, levels: int) -> object:
+    if levels and isinstance(value, list | tuple):
+        return [_unquoted(item, levels - 1) for item in value]
+    number = as_number(value) if isinstance(value, str) else None
+    return value if number is None else number
 
 
 class SupplySubmission(Submission):
-    transfers: Annotated[Many[Many[Many[StrictFloat]]], BeforeValidator(_as_lists)]
+    transfers: Annotated[Many[Many[Many[StrictFloat]]], WrapValidator(_read_transfers)]
     replayed: Any = None
     exact: Any = None
 
     def plan(self, size: int, horizon: int) -> Array:
-        """`(day, from, to)`. It may stop before the horizon: that costs reward, and is no error."""
+        """The transfers by day, sender and receiver. Stopping before the horizon only costs reward."""
         if len(self.transfers) > horizon:
             raise InputError(f"transfers: has {len(self.transfers)} days for a horizon of {horizon}")
         plan = np.empty((len(self.transfers), size, size))
