@@ -25,7 +25,7 @@ def as_number(value: Any) -> float | None:
     if isinstance(value, str):
         if not (match := re.fullmatch(_WRITTEN_NUMBER, value.strip())):
             return None
-        # Thousands go into the exponent, since multiplying would round: 4.1k must be exactly 4100.
+        # Thousands go into the exponent, since multiplying would round: 16.1k must be exactly 16100.
         return float(f"{match[1].replace(',', '')}e{int(match[2] or 0) + (3 if match[3] else 0)}")
     if type(value) is not int and (isinstance(value, bool) or not isinstance(value, Real)):
         return None

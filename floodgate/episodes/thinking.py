@@ -21,7 +21,7 @@ _OPENING_AND_CLOSING = (
     (r"\AHere are my reasoning steps:", r"\[BEGIN FINAL RESPONSE]"),  # Apriel
     # Harmony. Its channels' names run into the text when a decoder drops the special tokens.
     (
-        r"<\|channel\|> ?analysis(?! to=)|(?-i:\Aanalysis(?! to=)|assistantanalysis(?! to=))",
+        r"<\|channel\|> ?analysis(?! to=)|(?-i:\Aanalysis(?![\s:])|assistantanalysis(?! to=))",
         r"<\|channel\|> ?final|(?-i:assistantfinal)|<\|start\|>assistant(?= to=)"
         r"|(?:<\|channel\|> ?|assistant)(?:commentary|analysis)(?= to=)",
     ),
