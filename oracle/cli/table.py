@@ -1,4 +1,8 @@
-"""Tables for people, which read well both on a terminal and as Markdown."""
+"""Tables for people, which read well both on a terminal and as Markdown.
+
+`floodgate grade` prints these, and importing a table library would slow its start. The escaping, which is
+most of this module, would still be needed.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +10,16 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-_MARKUP = re.compile(r"[\\|<>\[\]`*&]")
+_MARKUP = re.compile(
+    r"""
+    [\\|<>\[\]`*&~$]                   # Markup wherever it stands; GitHub reads $ as mathematics.
+    | (?<![^\W_])_ | _(?![^\W_])       # An underscore is emphasis unless it is inside a word.
+    | (?<!\S)\#                        # This opens or closes a heading.
+    | :(?=//) | (?<=www)\.             # GitHub turns a bare address into a link.
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_LIST_MARKER = re.compile(r"^( *(?:\d+(?=[.)] ))?)([-+.)] )")
 
 
 def printable(text: str) -> str:
@@ -15,8 +28,8 @@ def printable(text: str) -> str:
 
 
 def plain_text(text: str) -> str:
-    """Text that stays text in Markdown."""
-    return _MARKUP.sub(r"\\\g<0>", printable(text))
+    """Escape whatever Markdown would read as markup, and leave the rest readable on a terminal."""
+    return _LIST_MARKER.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", printable(text)))
 
 
 def format_table(rows: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> str:
@@ -35,10 +48,12 @@ def format_table(rows: Sequence[Mapping[str, Any]], columns: Sequence[str]) -> s
 
 
 def format_number(value: float) -> str:
-    return f"{value:.3f}" if abs(value) < 1e3 else f"{value:,.0f}" if abs(value) < 1e15 else f"{value:.3g}"
+    if abs(value) < 1e3:
+        return f"{value:.3f}"
+    return f"{value:,.0f}" if abs(value) < 1e15 else f"{value:.3g}"
 
 
 def _cell(value: Any) -> str:
-    return (
-        format_number(value) if isinstance(value, float) else "" if value is None else plain_text(str(value))
-    )
+    if value is None:
+        return ""
+    return format_number(value) if isinstance(value, float) else plain_text(str(value))
