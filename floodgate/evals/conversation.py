@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from functools import partial
 
 from anyio.to_thread import run_sync
@@ -16,16 +15,10 @@ from inspect_ai.model import (
 )
 
 from floodgate.episodes import Episode
-from floodgate.evals.guard import guard
+from floodgate.evals.guard import failed_attempts, guard
 from floodgate.evals.tools import respond, tool_infos
 from floodgate.runs.transcript import TranscriptTurn
 from sim.runs import Tokens
-
-# Inspect knows a context overflow by OpenAI's error code. Other servers of that API only say so in words.
-_OVERFLOW = re.compile(
-    r"context (length|size|window)|maximum model length|(prompt|input) is too long", re.IGNORECASE
-)
-_BAD_REQUEST = (400, 413, 422)
 
 
 class Conversation:
@@ -40,8 +33,10 @@ class Conversation:
         self.instructions = episode.instructions()
         self.turns: list[TranscriptTurn] = []
         self.messages: list[ChatMessage] = []
-        """Of the latest decision."""
+        """The messages of the latest decision."""
         self.output: ModelOutput | None = None
+        self.provider_errors: list[Exception] = []
+        """The provider's errors since the model's last reply."""
         guard(model)
 
     async def decide(self) -> None:
@@ -49,10 +44,13 @@ class Conversation:
         episode, decision = self.episode, self.episode.decision
         briefing = await run_sync(episode.briefing)
         situation: str | None = briefing.removeprefix(self.instructions).strip()
-        self.messages, first = [ChatMessageUser(content=briefing)], 1
+        self.messages = [ChatMessageUser(content=briefing)]
+        history_start = 1
         while episode.decision == decision and not episode.done:
-            self.output = output = await self._generate([self.messages[0], *self.messages[first:]])
-            turn, uses, told = await run_sync(partial(respond, episode, output, tools=bool(self._tools)))
+            self.output = output = await self._generate([self.messages[0], *self.messages[history_start:]])
+            turn, uses, verdict_told = await run_sync(
+                partial(respond, episode, output, tools=bool(self._tools))
+            )
             self.turns.append(
                 TranscriptTurn(
                     decision=decision,
@@ -72,27 +70,16 @@ class Conversation:
                 self.messages.append(
                     ChatMessageTool(content=use.result, tool_call_id=call.id, function=call.function)
                 )
-            if turn and not told:
+            if turn and not verdict_told:
                 self.messages.append(ChatMessageUser(content=turn.message))
             if output.stop_reason == "model_length":
-                first = len(self.messages)  # the next try has the briefing alone
+                history_start = len(self.messages)  # The next try is sent the briefing alone.
 
     async def _generate(self, messages: list[ChatMessage]) -> ModelOutput:
-        try:
-            output = await self._model.generate(messages, self._tools)
-        except Exception as error:
-            said = provider_message(error)
-            if getattr(error, "status_code", None) in _BAD_REQUEST and _OVERFLOW.search(said):
-                return ModelOutput.from_content(str(self._model), said, stop_reason="model_length")
-            raise
-        if output.empty:
-            raise RuntimeError("the provider's response holds no reply")
+        failed_attempts.set(self.provider_errors)
+        output = await self._model.generate(messages, self._tools)
+        self.provider_errors.clear()
         return output
-
-
-def provider_message(error: BaseException) -> str:
-    """Without the copy of the request that Inspect adds."""
-    return getattr(error, "provider_message", None) or str(error)
 
 
 def _reasoning(output: ModelOutput) -> str | None:

@@ -1,45 +1,82 @@
-"""Taking keys out of a provider's replies and errors, before Inspect writes them to its logs."""
+"""Checking each response of a provider before Inspect caches or logs it: keys are hidden, and faults raised.
+
+Inspect has no hook at that point, so this wraps the provider's `generate`. That is why pyproject.toml caps
+Inspect's version.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
+from contextvars import ContextVar
 from typing import Any
 
-from inspect_ai.model import ContentReasoning, ContentText, Model, ModelOutput
+from inspect_ai.model import ChatMessage, ContentReasoning, ContentText, Model, ModelAPI, ModelOutput
 
+from floodgate.evals.faults import ProviderFault, find_fault, is_overflow
 from floodgate.runs.secrets import Redactor
+
+failed_attempts: ContextVar[list[Exception]] = ContextVar("failed_attempts")
+"""A caller may put a list here to collect its request's errors, including those that Inspect retries."""
 
 
 def guard(model: Model) -> Redactor:
-    """Inspect has no hook between a provider and its logs, so this wraps the provider's `generate`, once."""
+    """Wrap the model's provider, unless it is wrapped already. Return the redactor that hides its keys."""
     api = model.api
-    if not isinstance(api.generate, _Guarded):
-        redact = Redactor(api_key=api.api_key, base_url=api.base_url, model_args=model.model_args)
-        api.generate = _Guarded(api.generate, redact)  # type: ignore[method-assign]
+    if not isinstance(api.generate, _GuardedGenerate):
+        api.generate = _GuardedGenerate(model)  # type: ignore[method-assign]
+        _leave_retries_to_inspect(api)
     return api.generate.redact
 
 
-class _Guarded:
-    def __init__(self, generate: Callable[..., Awaitable[Any]], redact: Redactor) -> None:
-        self._generate, self.redact = generate, redact
+def _leave_retries_to_inspect(api: ModelAPI) -> None:
+    """Make `--max-retries` the only limit. By default OpenAI's client tries each request three times."""
+    initialize = api.initialize
 
-    async def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def turn_off_client_retries() -> None:
+        client: Any = getattr(api, "client", None)
+        if hasattr(client, "max_retries"):
+            client.max_retries = 0
+
+    def initialize_without_retries() -> None:
+        initialize()
+        turn_off_client_retries()
+
+    turn_off_client_retries()
+    # A provider may make a new client later, as vLLM's does at its first request.
+    api.initialize = initialize_without_retries  # type: ignore[method-assign]
+
+
+class _GuardedGenerate:
+    def __init__(self, model: Model) -> None:
+        self._api, self._generate = model.api, model.api.generate
+        self.redact = Redactor(
+            api_key=model.api.api_key, base_url=model.api.base_url, model_args=model.model_args
+        )
+
+    async def __call__(self, input: list[ChatMessage], *args: Any, **kwargs: Any) -> Any:
         try:
-            result = await self._generate(*args, **kwargs)
+            result = await self._generate(input, *args, **kwargs)
         except Exception as error:
-            self._clean_error(error, set())
+            self._note_failure(error)
             raise
         output, call = result if isinstance(result, tuple) else (result, None)
-        if isinstance(output, Exception):
-            self._clean_error(output, set())
-        else:
-            self._clean_output(output)
         if call is not None:
             call.response = self.redact(call.response)
-        return result
+        if isinstance(output, Exception) and is_overflow(output):
+            output = ModelOutput.from_content(self._api.model_name, str(output), stop_reason="model_length")
+        if isinstance(output, ModelOutput):
+            self._clean_output(output)
+            if fault := find_fault(output, call, briefing_only=all(m.role != "assistant" for m in input)):
+                output = ProviderFault(fault)
+        if isinstance(output, Exception):
+            self._note_failure(output)
+        return output, call  # Inspect logs the call, and raises an error that stands in place of the output.
+
+    def _note_failure(self, error: Exception) -> None:
+        self._clean_error(error, set())
+        failed_attempts.get([]).append(error)
 
     def _clean_error(self, error: BaseException | None, seen: set[int]) -> None:
-        """In place, as its class and status decide whether Inspect retries."""
+        """Hide keys in the error itself, because its class and status decide whether Inspect retries."""
         if error is None or id(error) in seen:
             return
         seen.add(id(error))
@@ -49,7 +86,7 @@ class _Guarded:
             self._clean_error(other, seen)
 
     def _clean_output(self, output: ModelOutput) -> None:
-        """Some errors, such as a context overflow, come as an output that quotes them."""
+        """Hide keys in an output, which may quote an error such as a context overflow."""
         output.completion, output.error = self.redact((output.completion, output.error))
         for choice in output.choices:
             message = choice.message

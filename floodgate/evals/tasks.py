@@ -15,6 +15,7 @@ from inspect_ai.solver import Generate, Solver, TaskState, solver
 
 from floodgate.episodes import PROMPT_VERSION, start_episode
 from floodgate.evals.conversation import Conversation
+from floodgate.evals.faults import ProviderFault
 from floodgate.runs.comparison import estimate
 from floodgate.runs.selection import distinct, select
 from scoring.grading import grade
@@ -69,7 +70,7 @@ def _task(source: str, kind: str, mode: Mode, tools: bool) -> Task:
     samples = [
         Sample(
             id=name,
-            input=f"Play {name} in {mode} mode.",  # never sent: the solver writes each briefing
+            input=f"Play {name} in {mode} mode.",  # The model is sent briefings, and never this.
             metadata={"digest": each.digest, "tier": each.tier or "none", "storm": each.storm or name},
         )
         for name, each in chosen.items()
@@ -130,7 +131,9 @@ def play(tasks: str, mode: Mode, tools: bool = False) -> Solver:
             while not episode.done:
                 await talk.decide()
                 state.messages.extend(talk.messages)
-        finally:  # a sample that one of Inspect's limits stops is still scored
+        finally:  # A sample that one of Inspect's limits stops is still scored, so it needs its submission.
+            if talk.provider_errors:
+                state.store.set("provider_error", str(talk.provider_errors[-1]))
             state.store.set("submission", episode.submission())
             state.store.set("turns", [turn.model_dump(mode="json") for turn in talk.turns])
             state.output = talk.output or state.output
@@ -145,6 +148,9 @@ def reward(tasks: str) -> Scorer:
     load = _loader(tasks)
 
     async def score(state: TaskState, target: Target) -> Score:
+        # Inspect asks for a score even if its time limit ran out while the provider was failing.
+        if error := state.store.get("provider_error"):
+            raise ProviderFault(error)
         submission = state.store.get("submission")
         if submission is None:
             raise InputError("the sample has no submission: its episode never began")

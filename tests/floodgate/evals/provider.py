@@ -64,3 +64,30 @@ def serving():
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
+
+
+def _no_room(message):
+    return fails(400, f"This model's maximum context length is 8192 tokens. {message}", 400), "--max-tokens"
+
+
+# Responses that are not the model's doing, each with a part of the reason that the user should be given.
+FAULTS = {
+    **{
+        f"finish {reason}": (says('{"dam": 50}', reason), repr(reason))
+        for reason in ("error", "abort", "insufficient_system_resource", "never_heard_of", None)
+    },
+    "no tokens": (
+        (200, says("")[1] | {"usage": {"prompt_tokens": 9, "completion_tokens": 0, "total_tokens": 9}}),
+        "no tokens",
+    ),
+    "max_tokens named": _no_room("'max_tokens' or 'max_completion_tokens' is too large: 32000."),
+    "max_tokens as completion": _no_room(
+        "You requested 9000 tokens (900 in the messages, 8100 in the completion)."
+    ),
+    "max_tokens as output": _no_room(
+        "You requested 8100 output tokens and your prompt has 900 input tokens."
+    ),
+    "small context, by code": (fails(400, "too long", "context_length_exceeded"), "briefing alone"),
+    "small context, in words": (fails(400, "The request exceeds the context size."), "briefing alone"),
+    "blocked prompt": (fails(400, "The prompt was filtered.", "content_filter"), "blocked the request"),
+}

@@ -13,7 +13,7 @@ import pytest
 from floodgate.episodes import Episode, start_episode
 from sim.tasks import write_tasks
 from tests import basins, reservoirs
-from tests.floodgate.evals.provider import KEY, MODEL, fails, says
+from tests.floodgate.evals.provider import FAULTS, KEY, MODEL, fails, says
 from tests.floodgate.runs.commands import BEST, small_set
 
 inspect_ai = pytest.importorskip("inspect_ai")
@@ -119,6 +119,38 @@ def test_a_sample_that_a_limit_stops_is_scored_for_what_it_did():
     small_set(Path("tasks.jsonl"), 1)
     log = evaluate("flood_live", lambda *_: ModelOutput.from_content("m", '{"dam": 50}'), token_limit=3)
     assert log.samples[0].scores["reward"].value == pytest.approx(0.1)
+
+
+def evaluate_over_http(**options):
+    small_set(Path("tasks.jsonl"), 1)
+    model = get_model(MODEL, memoize=False)
+    options |= {"task_args": {"tasks": "tasks.jsonl"}, "display": "none", "ctl_server": False}
+    [log] = inspect_ai.eval("floodgate/flood_plan", model, **options)
+    return log
+
+
+@pytest.mark.parametrize(
+    ("fault", "options"),
+    [("finish abort", {}), ("max_tokens named", {}), ("finish error", {"score_on_error": True})],
+)
+def test_a_providers_fault_is_an_error_without_a_score(provider, fault, options):
+    reply, cause = FAULTS[fault]
+    provider.answer = lambda request: reply
+    log = evaluate_over_http(**options)
+    [sample] = log.samples
+    assert (log.status, bool(sample.scores), len(provider.requests)) == ("error", False, 1)
+    assert cause.strip("'") in sample.error.message
+
+
+def test_max_retries_0_sends_one_request(provider):
+    provider.answer = lambda request: fails(500)
+    assert (evaluate_over_http(max_retries=0).status, len(provider.requests)) == ("error", 1)
+
+
+def test_a_time_limit_that_runs_out_in_an_outage_gives_no_score(provider):
+    provider.answer = lambda request: fails(503)
+    [sample] = evaluate_over_http(time_limit=3).samples
+    assert sample.error and not sample.scores
 
 
 def everything_under(folder):
