@@ -34,16 +34,16 @@ class RunTask(Schema):
     tier: str | None = None
     storm: str | None = None
     provenance: int
-    """Its place in the set's `provenance`."""
+    """An index into the task set's `provenance`."""
 
 
 class TaskSet(Schema):
     name: str
     file: str | None = None
-    """From the run's folder. None for a shipped set."""
+    """The task file's path, relative to the run's folder. It is None for a shipped set."""
     kind: Literal["flood", "supply"]
     digest: str
-    """Of the ids and digests of `tasks`, in order."""
+    """A hash of the ids and digests of `tasks`, in order."""
     provenance: tuple[Provenance, ...]
     tasks: Annotated[tuple[RunTask, ...], Field(min_length=1)]
 
@@ -55,14 +55,14 @@ class TaskSet(Schema):
 
 
 class Settings(Schema):
-    """All that decides a run's results besides its tasks. A run resumes only with the same."""
+    """How a run was played. It resumes only with the same settings."""
 
     mode: Mode
     prompt_version: Count
     repeats: Annotated[Count, Field(le=MAX_REPEATS)] = 1
     agent: str | None = None
     agent_digest: str | None = None
-    """Of the file that defines a user's agent, or of the operator's releases."""
+    """A hash of the file that defines a user's agent, or of the operator's releases."""
     agent_provenance: tuple[Provenance, ...] = ()
     """How the tasks label the operator's releases."""
     model: str | None = None
@@ -75,7 +75,7 @@ class Settings(Schema):
 
 class Tokens(Schema):
     input: int = 0
-    """Cached ones included."""
+    """Input tokens, including those read from or written to a cache."""
     output: int = 0
     reasoning: int = 0
 
@@ -147,16 +147,16 @@ def index_path(path: PathLike) -> Path:
 
 
 def indexes_under(path: Path) -> list[Path]:
-    """A folder that is no run stands for the runs in it."""
+    """Return `path` if it is a run, or else the indexes of the runs directly inside it."""
     return [path] if (path / INDEX).exists() else sorted(path.glob(f"*/{INDEX}")) or [path]
 
 
 def read_document(path: PathLike) -> Document:
-    """The one object that a file of a run holds. What a run wrote must open, so only unzipping is limited."""
+    """Read an index or a transcript. It may have any size, unless it has to be unzipped."""
     with reading(path) as file:
-        most = max(MAX_BYTES, Path(path).stat().st_size)
-        text = file.read(most + 1)
-    if len(text) > most:
+        limit = max(MAX_BYTES, Path(path).stat().st_size)
+        text = file.read(limit + 1)
+    if len(text) > limit:
         raise InputError(f"{path}: unzips to more than the limit of {MAX_BYTES >> 20} MiB; unzip it first")
     return Document(str(path), 1, text.removeprefix(b"\xef\xbb\xbf"))
 
@@ -172,7 +172,7 @@ def parse_index(document: Document) -> RunIndex:
 
 
 def write_index(path: PathLike, index: RunIndex) -> None:
-    """The head indented, and then an episode to a line."""
+    """Write the settings and tasks indented, and then one episode to a line."""
     head = to_json(index, indent=1, exclude={"episodes"}).removesuffix(b"\n}")
     with writing(path) as file:
         file.write(head + b',\n "episodes": [\n' + b",\n".join(map(to_json, index.episodes)) + b"\n ]\n}\n")
@@ -190,18 +190,18 @@ class _RunDocument(Document):
 
 
 def read_submissions(path: PathLike) -> tuple[Iterator[Document], str | None]:
-    """The submissions in a file or, with the tasks that it was made on, in a run."""
+    """Read the submissions in a file or a run. For a run, also return the source of its tasks."""
     file = Path(path, INDEX) if Path(path, INDEX).is_file() else path
     documents = read_documents(file)
-    first = _index_named(Path(file)) or next(documents, None)
+    first = _read_if_index(Path(file)) or next(documents, None)
     if first is None or first.peek("kind") != "run":
         return chain([first] if first else [], documents), None
     index = parse_index(first)
     return _run_submissions(index, first.file), task_source(index, Path(file).parent)
 
 
-def _index_named(file: Path) -> Document | None:
-    """Under its own name an index is read whole, past the limits of a file of submissions."""
+def _read_if_index(file: Path) -> Document | None:
+    """Read `file` whole if it is a run's `index.json`, which may exceed the limits on submissions."""
     if file.name == INDEX and file.is_file() and (document := read_document(file)).peek("kind") == "run":
         return document
     return None

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 _EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
 _Entrants: TypeAlias = "dict[str, tuple[Selection, dict[str, Any]]]"
-"""By name, each one's tasks and its part of the settings."""
+"""For each agent or model, by name: the tasks that it plays, and its own settings."""
 
 
 def _model_args(context: click.Context, _: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:
@@ -61,16 +61,18 @@ def _model_args(context: click.Context, _: click.Parameter, pairs: tuple[str, ..
     "--out",
     type=click.Path(file_okay=False, path_type=Path),
     metavar="FOLDER",
-    help="For the run; with several agents, for a run of each.  [default: runs/SET-MODE/PLAYER]",
+    help="The run's folder; with several agents, a folder of runs.  [default: runs/SET-MODE/PLAYER]",
 )
 @click.option("--task", "ids", multiple=True, metavar="ID", help="Play only this task. May be repeated.")
 @click.option("--limit", type=click.IntRange(1), metavar="N", help="Play only the first N tasks.")
-@click.option("--repeats", type=click.IntRange(1, MAX_REPEATS), default=1, metavar="N", help="Of each task.")
+@click.option(
+    "--repeats", type=click.IntRange(1, MAX_REPEATS), default=1, metavar="N", help="Episodes of each task."
+)
 @jobs_option
 @click.option("--tools/--no-tools", help="Give the model the simulate and commit tools.  [default: no]")
 @click.option("--reasoning-effort", type=click.Choice(_EFFORTS, case_sensitive=False))
 @click.option("--temperature", type=click.FloatRange(0), metavar="T", help="[default: the provider's]")
-@click.option("--max-tokens", type=click.IntRange(1), metavar="N", help="Of each reply.")
+@click.option("--max-tokens", type=click.IntRange(1), metavar="N", help="The token limit of each reply.")
 @click.option("--base-url", metavar="URL", help="The provider's endpoint. It is not stored.")
 @click.option(
     "-M",
@@ -79,7 +81,7 @@ def _model_args(context: click.Context, _: click.Parameter, pairs: tuple[str, ..
     multiple=True,
     callback=_model_args,
     metavar="NAME=VALUE",
-    help="For Inspect's provider. May be repeated.",
+    help="An argument for Inspect's provider. May be repeated.",
 )
 @click.option(
     "--max-connections",
@@ -93,7 +95,7 @@ def _model_args(context: click.Context, _: click.Parameter, pairs: tuple[str, ..
     type=click.IntRange(0),
     default=6,
     metavar="N",
-    help="Of a request that the provider fails.  [default: 6]",
+    help="Retries of a request that the provider fails.  [default: 6]",
 )
 @exit_on_fault()
 def command(
@@ -108,10 +110,11 @@ def command(
     jobs: Workers,
     **model_options: Any,
 ) -> None:
-    """Let an agent or a model play a set, and print its board. The same command resumes a run."""
+    """Let an agent or a model play a set, and print its board. The same command resumes an unfinished run."""
     from floodgate.episodes import PROMPT_VERSION
     from floodgate.runs import compare, format_board
     from floodgate.runs.agents import BASELINES
+    from floodgate.runs.placing import in_default_folder, still_to_play
     from floodgate.runs.running import PlannedRun, make_runs
     from floodgate.runs.selection import select
 
@@ -128,9 +131,10 @@ def command(
     entrants, player = (
         _model(model, selection, **model_options) if model else _agents(agents, selection, jobs)
     )
-    shared = out is None or len(agents) > 1 or BASELINES in agents
+    by_default = out is None
+    folder_for_each = by_default or len(agents) > 1 or BASELINES in agents
     out = out or Path("runs", _slug(f"{selection.name}-{selection.mode}"))
-    if shared and (out / INDEX).exists():
+    if folder_for_each and (out / INDEX).exists():
         raise InputError(f"{out}: holds a run, so it cannot hold one of each agent; choose another --out")
     common: dict[str, Any] = {
         "mode": selection.mode,
@@ -139,12 +143,18 @@ def command(
     }
     with located("settings"):
         plans = [
-            PlannedRun(out / _slug(name) if shared else out, tasks, Settings(**common, **own))
+            PlannedRun(out / _slug(name) if folder_for_each else out, tasks, Settings(**common, **own))
             for name, (tasks, own) in entrants.items()
         ]
-    runs = make_runs(plans, player)
+    to_play = list(map(in_default_folder, plans)) if by_default else still_to_play(plans)
+    runs = make_runs(to_play, player)
     click.echo(format_board(compare(runs)), nl=False)
 
+    if left_off := len(plans) - len(to_play):
+        message = (
+            f"runs that had finished earlier are left off: {left_off}; `floodgate board {out}` shows all"
+        )
+        click.echo(f"note: {printable(message)}", err=True)
     for run in runs:
         if left := len(run.remaining()):
             message = f"{run.folder}: episodes without a grade: {left}; the same command takes them up again"

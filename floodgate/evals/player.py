@@ -13,18 +13,18 @@ from dotenv import find_dotenv, load_dotenv
 from inspect_ai.model import GenerateConfig, get_model
 
 from floodgate.episodes import Episode, start_episode
-from floodgate.evals.conversation import Conversation, provider_message
+from floodgate.evals.conversation import Conversation
 from floodgate.evals.guard import guard
-from floodgate.runs.running import Due
+from floodgate.runs.running import PendingEpisode
 from floodgate.runs.secrets import Redactor, without_credentials
 from floodgate.runs.transcript import Transcript, recorded_commit, transcript_of
 from sim.errors import InputError
 from sim.tasks import parse_task
 
 MAX_FAILURES_IN_A_ROW = 10
-"""After so many, the provider is down or the key is wrong, and no further episode is begun."""
+"""After this many failures, the provider is down or the key is wrong, and no further episode is begun."""
 
-_LONGEST_FAILURE = 1000
+_MAX_FAILURE_CHARACTERS = 1000
 _RICH_MARKUP = re.compile(r"\[/?(bold|blue)]")
 
 
@@ -41,7 +41,7 @@ class ModelPlayer:
         **sampling: Any,
     ) -> None:
         load_dotenv(find_dotenv(usecwd=True))  # as `inspect eval` does
-        self._tools, self._connections, self._failures = tools, max_connections, 0
+        self._tools, self._connections, self._failures_in_a_row = tools, max_connections, 0
         try:
             config = GenerateConfig(max_connections=max_connections, max_retries=max_retries, **sampling)
             self._model = get_model(name, config=config, base_url=base_url, memoize=False, **model_args)
@@ -52,27 +52,27 @@ class ModelPlayer:
         arguments = self._redact(without_credentials(model_args))
         self.settings = {"model": name, "tools": tools, "model_args": arguments, **sampling}
 
-    def __call__(self, due: Sequence[Due]) -> None:
+    def __call__(self, pending: Sequence[PendingEpisode]) -> None:
         try:
-            anyio.run(self._play_all, iter(due))
-        except BaseExceptionGroup as group:  # a full disk, say, which every episode meets alike
+            anyio.run(self._play_all, iter(pending))
+        except BaseExceptionGroup as group:  # Every episode meets the same error, such as a full disk.
             raise group.exceptions[0] from None
 
-    async def _play_all(self, due: Iterator[Due]) -> None:
+    async def _play_all(self, pending: Iterator[PendingEpisode]) -> None:
         one_writer = anyio.CapacityLimiter(1)
 
-        async def play_on() -> None:
-            while self._failures < MAX_FAILURES_IN_A_ROW and (each := next(due, None)):
+        async def play_until_done() -> None:
+            while self._failures_in_a_row < MAX_FAILURES_IN_A_ROW and (each := next(pending, None)):
                 await self._play(each, one_writer)
 
         async with self._model, anyio.create_task_group() as group:
             for _ in range(self._connections):
-                group.start_soon(play_on)
+                group.start_soon(play_until_done)
 
-    async def _play(self, due: Due, one_writer: anyio.CapacityLimiter) -> None:
+    async def _play(self, pending: PendingEpisode, one_writer: anyio.CapacityLimiter) -> None:
         """The transcript is kept after every decision, so that no reply that led to one is paid for twice."""
-        earlier = await run_sync(due.run.transcript, due.task_id, due.repeat)
-        episode = await run_sync(_resume, due, earlier)
+        earlier = await run_sync(pending.run.transcript, pending.task_id, pending.repeat)
+        episode = await run_sync(_resume, pending, earlier)
         talk = Conversation(episode, self._model, tools=self._tools)
         talk.turns += earlier.turns if earlier else ()
         started, failure = time.monotonic() - (earlier.episode.seconds if earlier else 0), None
@@ -80,30 +80,31 @@ class ModelPlayer:
         def so_far() -> Transcript:
             seconds = time.monotonic() - started
             return transcript_of(
-                episode, due.repeat, talk.turns, seconds, failure=failure, instructions=talk.instructions
+                episode, pending.repeat, talk.turns, seconds, failure=failure, instructions=talk.instructions
             )
 
         while True:
             try:
                 await talk.decide()
-                transcript, self._failures = await run_sync(so_far), 0
+                transcript, self._failures_in_a_row = await run_sync(so_far), 0
             except Exception as error:
-                failure, self._failures = self._describe(error), self._failures + 1
+                failure, self._failures_in_a_row = self._describe(error), self._failures_in_a_row + 1
                 transcript = so_far()
-            await run_sync(due.keep, transcript, limiter=one_writer)
+            await run_sync(pending.keep, transcript, limiter=one_writer)
             if failure or episode.done:
                 return
 
     def _describe(self, error: BaseException) -> str:
-        if hasattr(error, "last_attempt"):  # Inspect's retries ran out
+        # Inspect wraps the provider's error when it was a bad request, and when the retries ran out.
+        if hasattr(error, "provider_message") or hasattr(error, "last_attempt"):
             error = error.__cause__ or error
-        said: str = self._redact(f"{type(error).__name__}: {provider_message(error)}")
-        return " ".join(said.split())[:_LONGEST_FAILURE]
+        said: str = self._redact(f"{type(error).__name__}: {error}")
+        return " ".join(said.split())[:_MAX_FAILURE_CHARACTERS]
 
 
-def _resume(due: Due, earlier: Transcript | None) -> Episode:
-    """The episode after the commits that it already has, with the tries that the model has spent since."""
-    episode = start_episode(parse_task(due.task), due.run.index.settings.mode)
+def _resume(pending: PendingEpisode, earlier: Transcript | None) -> Episode:
+    """Rebuild an episode by replaying its accepted commits, and then the tries that were refused since."""
+    episode = start_episode(parse_task(pending.task), pending.run.index.settings.mode)
     if earlier:
         for _ in range(earlier.episode.decisions):
             episode.commit(recorded_commit(episode, earlier.episode.submission))

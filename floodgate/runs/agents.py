@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import hashlib
+import importlib
 import inspect
 import pkgutil
 import sys
+import threading
 import time
 import traceback
+import uuid
 from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
@@ -17,7 +20,7 @@ from pydantic import BaseModel
 
 from floodgate.agents import FLOOD_AGENTS, SUPPLY_AGENTS
 from floodgate.episodes import Episode, FloodEpisode, SupplyEpisode, start_episode
-from floodgate.runs.running import Due
+from floodgate.runs.running import PendingEpisode
 from floodgate.runs.secrets import Redactor
 from floodgate.runs.selection import Selection, distinct
 from floodgate.runs.transcript import Transcript, TranscriptTurn, recorded_commit, transcript_of
@@ -31,7 +34,11 @@ from sim.tasks import parse_task
 OPERATOR = "operator"
 BASELINES = "baselines"
 
-_MAX_SHOWN = 2000  # characters of an answer that is not text
+_MAX_SHOWN_CHARACTERS = 2000  # A refused answer that is not text is cut to this in the transcript.
+
+_imported_for: dict[str, str] = {}
+"""For each user's agent that this process has played, the id of the latest command that used it."""
+_importing = threading.Lock()
 
 
 def baselines(selection: Selection) -> list[str]:
@@ -60,20 +67,24 @@ def prepare_agent(name: str, selection: Selection) -> tuple[Selection, dict[str,
     return selection, {"agent": name}
 
 
-def play_agents(due: Sequence[Due], workers: Workers = 1) -> None:
-    """Each episode is kept as soon as it ends, so a kill loses none that waited behind a slow one."""
-    jobs = [_Job(each.run.index.settings, each.task, each.repeat) for each in due]
-    for number, transcript in run_jobs(_numbered, enumerate(jobs), workers if jobs else 1, in_order=False):
-        due[number].keep(transcript)
+def play_agents(pending: Sequence[PendingEpisode], workers: Workers = 1) -> None:
+    """Play the episodes. Each is saved as it ends, so a kill loses none that waited behind a slow one."""
+    command_id = uuid.uuid4().hex
+    jobs = [_Job(each.run.index.settings, each.task, each.repeat, command_id) for each in pending]
+    for number, transcript in run_jobs(
+        _play_numbered, enumerate(jobs), workers if jobs else 1, in_order=False
+    ):
+        pending[number].keep(transcript)
 
 
 class _Job(NamedTuple):
     settings: Settings
     task: Document
     repeat: int
+    command_id: str
 
 
-def _numbered(job: tuple[int, _Job]) -> tuple[int, Transcript]:
+def _play_numbered(job: tuple[int, _Job]) -> tuple[int, Transcript]:
     return job[0], _play(job[1])
 
 
@@ -81,13 +92,18 @@ def _play(job: _Job) -> Transcript:
     episode, turns, redact = start_episode(parse_task(job.task), job.settings.mode), [], Redactor()
     started = time.monotonic()
     try:
-        with redirect_stdout(sys.stderr):  # standard output is the board's
+        with redirect_stdout(sys.stderr):  # Standard output is kept for the board.
+            _reload_if_stale(job.settings.agent or "", job.command_id)
             decide = _decider(job.settings.agent or "", episode)
             while not episode.done:
                 decision, answer = episode.decision, decide()
                 turn = episode.commit(answer.model_dump() if isinstance(answer, BaseModel) else answer)
                 said = (
-                    answer if isinstance(answer, str) else "" if turn.accepted else repr(answer)[:_MAX_SHOWN]
+                    answer
+                    if isinstance(answer, str)
+                    else ""
+                    if turn.accepted
+                    else repr(answer)[:_MAX_SHOWN_CHARACTERS]
                 )
                 reply, message = redact((said, turn.message))
                 turns.append(
@@ -97,6 +113,22 @@ def _play(job: _Job) -> Transcript:
     except (Exception, SystemExit) as error:
         failure = redact(_describe(error))
         return transcript_of(episode, job.repeat, turns, time.monotonic() - started, failure=failure)
+
+
+def _reload_if_stale(name: str, command_id: str) -> None:
+    """A cluster's worker outlives a command, and would otherwise keep the old code and weights."""
+    if ":" not in name:
+        return
+    with _importing:
+        if _imported_for.get(name, command_id) != command_id and (
+            module := sys.modules.get(_module_name(name))
+        ):
+            importlib.reload(module)
+        _imported_for[name] = command_id
+
+
+def _module_name(agent: str) -> str:
+    return agent.rpartition(":")[0].removeprefix("./").removesuffix(".py").replace("/", ".")
 
 
 def _decider(name: str, episode: Episode) -> Callable[[], Any]:
@@ -111,14 +143,13 @@ def _decider(name: str, episode: Episode) -> Callable[[], Any]:
 
 
 def _import(name: str) -> Callable[..., Any]:
-    """`module:function`, where the module may lie in the current folder."""
+    """Import `module:function`, where the module may lie in the current folder."""
     if (here := str(Path.cwd())) not in sys.path:
         sys.path.insert(0, here)
-    module, _, function = name.rpartition(":")
-    dotted = module.removeprefix("./").removesuffix(".py").replace("/", ".")
+    function = name.rpartition(":")[2]
     try:
         with redirect_stdout(sys.stderr):
-            agent = pkgutil.resolve_name(f"{dotted}:{function}")
+            agent = pkgutil.resolve_name(f"{_module_name(name)}:{function}")
     except (Exception, SystemExit) as error:
         raise InputError(f"--agent: {name} cannot be imported: {Redactor()(_describe(error))}") from None
     if not callable(agent):
@@ -127,13 +158,13 @@ def _import(name: str) -> Callable[..., Any]:
 
 
 def _source_digest(agent: Callable[..., Any]) -> str | None:
-    """So that a run does not resume with, or print the old scores of, an agent that has been edited."""
+    """Hash the file that defines the agent, so that a run does not resume with an agent that was edited."""
     file = getattr(inspect.getmodule(getattr(agent, "func", agent)), "__file__", None)
     return hashlib.sha256(Path(file).read_bytes()).hexdigest()[:32] if file and Path(file).is_file() else None
 
 
 def _describe(error: BaseException) -> str:
-    """The exception, and the last line of the user's own code on its way."""
+    """Name the exception, and the last line of the user's own code in its traceback."""
     here = Path.cwd()
     frames = [
         frame

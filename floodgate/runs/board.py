@@ -6,12 +6,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from textwrap import shorten
 from typing import Any
 
-from floodgate.runs.comparison import FEWEST_STORMS, Board, Estimate, Section, Standing
+from floodgate.runs.comparison import MIN_STORMS, Board, Estimate, Section, Standing
 from oracle.cli.table import format_table, plain_text
 from sim.runs import Provenance, Settings
 
 _MAX_FAILURES_SHOWN = 3
-_PASSED_ON = ("reasoning_effort", "temperature", "max_tokens")
+_SAMPLING_SETTINGS = ("reasoning_effort", "temperature", "max_tokens")
 
 
 def format_board(board: Board) -> str:
@@ -19,17 +19,17 @@ def format_board(board: Board) -> str:
     labels = {name: player_label(name, settings) for name, settings in board.settings.items()}
     blocks = [
         f"# FloodGate board: {plain_text(board.task_set)}, {board.mode} mode",
-        f"{_extent(whole, board.kind)}. Digest: {plain_text(board.digest)}.",
-        "\n".join(_data(*each) for each in board.provenance),
+        f"{_task_count(whole, board.kind)}. Digest: {plain_text(board.digest)}.",
+        "\n".join(_provenance_line(*each) for each in board.provenance),
         *_section(whole, labels, "##"),
     ]
     for part in parts:
-        blocks += [f"## Only {_extent(part, board.kind)}", "Some runs played just these."]
+        blocks += [f"## Only {_task_count(part, board.kind)}", "Some runs played just these."]
         blocks += _section(part, labels, "###")
     players = [
         f"- Run {plain_text(name)}: {player}"
         for name, settings in board.settings.items()
-        if (player := _player(settings)) != f"agent {name}."
+        if (player := _describe_player(settings)) != f"agent {name}."
     ]
     blocks += ["## Players", "\n".join(players)] if players else []
     if len({settings.prompt_version for settings in board.settings.values()}) > 1:
@@ -37,21 +37,21 @@ def format_board(board: Board) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
-def _data(provenance: Provenance, tasks: int) -> str:
-    label, note = plain_text(provenance.label), plain_text(provenance.note)
+def _provenance_line(provenance: Provenance, tasks: int) -> str:
+    label, note = plain_text(provenance.label.strip()), plain_text(provenance.note)
     return f"- Data of {_count(tasks, 'task')}: **{label}**. {note}".rstrip()
 
 
 def player_label(name: str, settings: Settings) -> str:
-    """The operator's releases never appear without their label."""
+    """Name a run. The operator's name always carries its label, such as `reconstructed`."""
     labels = ", ".join(dict.fromkeys(each.label for each in settings.agent_provenance))
     return f"{name} ({labels})" if labels else name
 
 
-def _player(settings: Settings) -> str:
+def _describe_player(settings: Settings) -> str:
     facts = [f"agent {settings.agent}"]
     if settings.model:
-        given = {name: getattr(settings, name) for name in _PASSED_ON} | settings.model_args
+        given = {name: getattr(settings, name) for name in _SAMPLING_SETTINGS} | settings.model_args
         facts = [
             f"model {settings.model}",
             "with tools" if settings.tools else "without tools",
@@ -62,7 +62,7 @@ def _player(settings: Settings) -> str:
     return plain_text(" ".join([f"{', '.join(facts)}.", *(each.note for each in settings.agent_provenance)]))
 
 
-def _extent(section: Section, kind: str) -> str:
+def _task_count(section: Section, kind: str) -> str:
     storms = f" of {_count(section.storms, 'storm')}" if kind == "flood" else ""
     return _count(section.tasks, f"{kind} task") + storms
 
@@ -73,12 +73,12 @@ def _count(number: int, noun: str) -> str:
 
 def _section(section: Section, labels: Mapping[str, str], heading: str) -> Iterator[str]:
     standings = section.standings
-    yield _table([_standing(labels[each.run], each) for each in standings])
-    if gaps := [line for each in standings for line in _gaps(each)]:
+    yield _table([_standing_row(labels[each.run], each) for each in standings])
+    if gaps := [line for each in standings for line in _incomplete_notes(each)]:
         yield "\n".join(gaps)
     if by_storm := [each for each in standings if each.reward.by_storm]:
         yield f"{heading} By storm"
-        yield f"Below {FEWEST_STORMS} storms, each storm's mean stands in place of a 95% interval."
+        yield f"Below {MIN_STORMS} storms, each storm's mean stands in place of a 95% interval."
         yield _table([{"run": labels[each.run]} | _by_storm(each.reward) for each in by_storm])
     if section.differences:
         yield f"{heading} Paired differences"
@@ -92,7 +92,7 @@ def _section(section: Section, labels: Mapping[str, str], heading: str) -> Itera
         )
 
 
-def _standing(label: str, standing: Standing) -> dict[str, Any]:
+def _standing_row(label: str, standing: Standing) -> dict[str, Any]:
     return (
         {"run": label}
         | _mean(standing.reward)
@@ -116,7 +116,7 @@ def _by_storm(estimate: Estimate) -> dict[str, Any]:
     return {f"{storm} ": mean for storm, mean in estimate.by_storm.items()}
 
 
-def _gaps(standing: Standing) -> Iterator[str]:
+def _incomplete_notes(standing: Standing) -> Iterator[str]:
     if standing.completed == standing.total:
         return
     failed = sum(standing.failures.values())
@@ -130,6 +130,6 @@ def _gaps(standing: Standing) -> Iterator[str]:
 
 
 def _table(rows: Sequence[Mapping[str, Any]]) -> str:
-    """Of the columns that hold anything."""
+    """Format the rows, leaving out columns that are empty."""
     names = dict.fromkeys(name for row in sorted(rows, key=len, reverse=True) for name in row)
     return format_table(rows, [name for name in names if any(row.get(name) is not None for row in rows)])

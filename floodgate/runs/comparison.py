@@ -9,14 +9,24 @@ from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import Any, Protocol
 
-from floodgate.runs.folder import Run
 from sim.errors import InputError, unknown
-from sim.runs import EpisodeRecord, Provenance, RunTask, Settings
+from sim.runs import EpisodeRecord, Provenance, RunIndex, RunTask, Settings
 
-FEWEST_STORMS = 10
-"""An interval over fewer would look surer than it is."""
+MIN_STORMS = 10
+"""An interval over fewer storms than this would look surer than it is."""
+
+
+class RunLike(Protocol):
+    """What a comparison reads of a run."""
+
+    @property
+    def folder(self) -> Path: ...
+    @property
+    def index(self) -> RunIndex: ...
+    @property
+    def episodes(self) -> list[EpisodeRecord]: ...
 
 
 @dataclass(frozen=True)
@@ -26,13 +36,15 @@ class Estimate:
     mean: float | None
     tasks: int
     interval: tuple[float, float] | None
-    """95%, over storms."""
+    """The 95% confidence interval, over storms."""
     by_storm: dict[str, float]
-    """In place of the interval, below ten storms."""
+    """Each storm's mean. It is given in place of the interval when there are too few storms."""
 
 
 @dataclass(frozen=True)
 class Standing:
+    """One run's row on a board."""
+
     run: str
     reward: Estimate
     by_tier: dict[str, float]
@@ -50,7 +62,7 @@ class Standing:
 
 @dataclass(frozen=True)
 class Difference:
-    """On the tasks that both runs completed."""
+    """One run's reward minus another's, on the tasks that both completed."""
 
     run: str
     minus: str
@@ -59,7 +71,7 @@ class Difference:
 
 @dataclass(frozen=True)
 class Section:
-    """Runs on exactly the same tasks."""
+    """A comparison of runs on exactly the same tasks."""
 
     tasks: int
     storms: int
@@ -74,13 +86,13 @@ class Board:
     kind: str
     mode: str
     provenance: list[tuple[Provenance, int]]
-    """Each with its number of tasks."""
+    """Each source of data, with the number of tasks that come from it."""
     settings: dict[str, Settings]
     sections: list[Section]
-    """One for all the tasks, and one for each part of them that a run is confined to."""
+    """The first covers all the tasks. Each smaller set of tasks that some run played has one too."""
 
 
-def compare(runs: Sequence[Run], against: str | None = None) -> Board:
+def compare(runs: Sequence[RunLike], against: str | None = None) -> Board:
     """Differences are between all pairs, or from the run named `against`. Refuses runs that are unlike."""
     named = _named(runs)
     if against is not None and against not in named:
@@ -105,8 +117,8 @@ def compare(runs: Sequence[Run], against: str | None = None) -> Board:
     )
 
 
-def _named(runs: Sequence[Run]) -> dict[str, Run]:
-    """Each run by as much of the end of its path as tells it from the others."""
+def _named(runs: Sequence[RunLike]) -> dict[str, RunLike]:
+    """Name each run by as much of the end of its path as tells it from the others."""
     by_path = {run.folder.resolve(): run for run in runs}
     if any(run.index != by_path[run.folder.resolve()].index for run in runs):
         raise InputError("two different runs lie in one folder; give each a folder of its own")
@@ -116,7 +128,7 @@ def _named(runs: Sequence[Run]) -> dict[str, Run]:
     return {Path(*path.parts[-depth:]).as_posix(): run for path, run in by_path.items()}
 
 
-def _check_alike(runs: Mapping[str, Run], widest: str) -> None:
+def _check_alike(runs: Mapping[str, RunLike], widest: str) -> None:
     index = runs[widest].index
     digests = {task.id: task.digest for task in index.task_set.tasks}
     prompts = {
@@ -137,7 +149,10 @@ def _check_alike(runs: Mapping[str, Run], widest: str) -> None:
 
 
 def _section(
-    tasks: Mapping[str, RunTask], runs: Mapping[str, Run], confined: set[str], against: str | None
+    tasks: Mapping[str, RunTask],
+    runs: Mapping[str, RunLike],
+    played_only_these: set[str],
+    against: str | None,
 ) -> Section:
     records = {name: [e for e in run.episodes if e.task_id in tasks] for name, run in runs.items()}
     rewards = {name: _by_task(each, lambda e: e.grade and e.grade.reward) for name, each in records.items()}
@@ -154,13 +169,13 @@ def _section(
             a,
             b,
             estimate(
-                {t: v - rewards[b][t] for t, v in rewards[a].items() if t in rewards[b]}, _storms(tasks)
+                {t: v - rewards[b][t] for t, v in rewards[a].items() if t in rewards[b]}, _storm_lookup(tasks)
             ),
         )
         for a, b in pairs
-        if b in runs and {a, b} & confined
+        if b in runs and {a, b} & played_only_these
     ]
-    return Section(len(tasks), len(set(map(_storms(tasks), tasks))), standings, differences)
+    return Section(len(tasks), len(set(map(_storm_lookup(tasks), tasks))), standings, differences)
 
 
 def _standing(
@@ -175,7 +190,7 @@ def _standing(
     tiers = _grouped(rewards, lambda task_id: tasks[task_id].tier)
     return Standing(
         run=name,
-        reward=estimate(rewards, _storms(tasks)),
+        reward=estimate(rewards, _storm_lookup(tasks)),
         by_tier={tier: fmean(values) for tier, values in tiers.items()},
         score=fmean(scores.values()) if scores else None,
         completed=len(grades),
@@ -209,7 +224,7 @@ def _grouped(values: Mapping[str, float], group: Callable[[str], str | None]) ->
     return groups
 
 
-def _storms(tasks: Mapping[str, RunTask]) -> Callable[[str], str]:
+def _storm_lookup(tasks: Mapping[str, RunTask]) -> Callable[[str], str]:
     return lambda task_id: tasks[task_id].storm or task_id
 
 
@@ -222,7 +237,7 @@ def estimate(values: Mapping[str, float], storm_of: Callable[[str], str]) -> Est
     if not values:
         return Estimate(None, 0, None, {})
     mean, storms = fmean(values.values()), _grouped(values, storm_of)
-    if len(storms) < FEWEST_STORMS:
+    if len(storms) < MIN_STORMS:
         return Estimate(mean, len(values), None, {storm: fmean(each) for storm, each in storms.items()})
 
     from scipy.special import stdtrit
@@ -234,15 +249,15 @@ def estimate(values: Mapping[str, float], storm_of: Callable[[str], str]) -> Est
     return Estimate(mean, len(values), (mean - margin, mean + margin), {})
 
 
-def summary(run: Run) -> dict[str, Any]:
+def summary(run: RunLike) -> dict[str, Any]:
     """A run in a few facts, with the figures of its board."""
     settings, task_set = run.index.settings, run.index.task_set
     [standing] = compare([run]).sections[0].standings
     return {
         "player": settings.model or settings.agent,
-        "releases": {told.label: told.note for told in settings.agent_provenance} or None,
+        "releases": {source.label: source.note for source in settings.agent_provenance} or None,
         "tasks": f"{task_set.name}, {settings.mode} mode",
-        "data": {told.label: told.note for told in task_set.provenance},
+        "data": {source.label: source.note for source in task_set.provenance},
         "graded": f"{standing.completed} of {standing.total}",
         "mean reward": standing.reward.mean,
         "95% interval": standing.reward.interval,

@@ -16,7 +16,9 @@ from pathlib import Path
 
 from pydantic_core import to_json
 
+from floodgate.runs.comparison import summary
 from floodgate.runs.transcript import Transcript
+from sim.display import html_card
 from sim.errors import InputError, located
 from sim.io.files import PathLike, unwritable, writing
 from sim.runs import (
@@ -35,7 +37,8 @@ from sim.tasks import Task, load_task
 BOARD = "board.md"
 TRANSCRIPTS = "transcripts"
 
-_PAUSE_PER_WRITE = 50  # so the index takes 2% of a run's time at most, however large it grows
+# After writing the index, wait this many times as long, so that it takes at most 2% of a run's time.
+_PAUSE_PER_WRITE = 50
 
 
 @dataclass(frozen=True)
@@ -50,25 +53,32 @@ class Run:
         return [self.records[key] for key in self.index.planned() if key in self.records]
 
     def _repr_html_(self) -> str:
-        from floodgate.runs.comparison import summary
-        from sim.display import html_card
-
         return html_card(f"Run {self.folder.resolve().name}", summary(self))
+
+    @property
+    def finished(self) -> bool:
+        """Whether `index.json` has every grade. A run killed before its last index is not finished."""
+        return sum(record.grade is not None for record in self.index.episodes) == len(self.index.planned())
+
+    @property
+    def played(self) -> bool:
+        """Whether the run holds anything worth keeping: a grade or an accepted decision."""
+        return any(record.grade or record.decisions for record in self.records.values())
 
     def remaining(self) -> list[Key]:
         """The episodes that have no grade yet."""
         return [key for key in self.index.planned() if not (key in self.records and self.records[key].grade)]
 
     def task(self, task_id: str) -> Task:
-        """A task of the run, from the set that it was made on. Refused if it has changed since."""
+        """Load a task from the set that the run was made on. Refuse it if it has changed since."""
         task = load_task(task_id, task_source(self.index, self.folder))
         if not any((each.id, each.digest) == (task.id, task.digest) for each in self.index.task_set.tasks):
             raise InputError(f"{self.folder}: was not made on this version of {task_id!r}")
         return task
 
     def transcript(self, task_id: str, repeat: int = 1) -> Transcript | None:
-        """None if the episode has not begun, or the run is kept without its transcripts."""
-        if task_id not in self._places or not (path := self.transcript_path(task_id, repeat)).exists():
+        """Read an episode's transcript. Return None if it has not begun, or the transcripts were removed."""
+        if task_id not in self._task_numbers or not (path := self.transcript_path(task_id, repeat)).exists():
             return None
         document = read_document(path)
         with located(path):
@@ -80,15 +90,15 @@ class Run:
     def transcript_path(self, task_id: str, repeat: int) -> Path:
         # An id may hold anything, so it is the number that tells tasks apart.
         name = re.sub(r"[^\w.-]", "_", task_id, flags=re.ASCII)[:100]
-        return self.folder / TRANSCRIPTS / f"{self._places[task_id]:04}-{name}-{repeat}.json"
+        return self.folder / TRANSCRIPTS / f"{self._task_numbers[task_id]:04}-{name}-{repeat}.json"
 
     @cached_property
-    def _places(self) -> dict[str, int]:
+    def _task_numbers(self) -> dict[str, int]:
         return {task.id: place for place, task in enumerate(self.index.task_set.tasks, 1)}
 
 
 def load_run(path: PathLike) -> Run:
-    """The run in a folder, or of an `index.json`. It may be unfinished, or still going."""
+    """Load a run from its folder or its `index.json`. It may be unfinished, or still going."""
     file = index_path(path)
     index = parse_index(read_document(file))
     run = Run(file.parent, index, {episode.key: episode for episode in index.episodes})
@@ -99,25 +109,25 @@ def load_run(path: PathLike) -> Run:
 
 
 class Recorder:
-    """The one writer of a run."""
+    """Writes a run's transcripts and index. A run has one recorder at a time."""
 
     def __init__(self, run: Run) -> None:
         self.run = run
-        self._index_due = 0.0
+        self._next_index_write = 0.0
 
     def add(self, transcript: Transcript) -> None:
         record = transcript.episode
         with writing(self.run.transcript_path(*record.key)) as file:
             file.write(to_json(transcript) + b"\n")
         self.run.records[record.key] = record
-        if record.ending != "interrupted" and time.monotonic() >= self._index_due:
+        if record.ending != "interrupted" and time.monotonic() >= self._next_index_write:
             self.save_index()
 
     def save_index(self) -> None:
         started = time.monotonic()
         index = RunIndex(**dict(self.run.index) | {"episodes": self.run.episodes})
         write_index(self.run.folder / INDEX, index)
-        self._index_due = started + _PAUSE_PER_WRITE * (time.monotonic() - started)
+        self._next_index_write = started + _PAUSE_PER_WRITE * (time.monotonic() - started)
 
 
 @contextmanager
@@ -126,7 +136,7 @@ def recording(folder: Path, index: RunIndex) -> Iterator[Recorder]:
     with _locked(folder):
         recorder = Recorder(Run(folder, index, _kept_records(folder, index)))
         for draft in (*folder.glob(".*.part"), *folder.glob(f"{TRANSCRIPTS}/.*.part")):
-            draft.unlink()  # of a writer that was killed
+            draft.unlink()  # A writer that was killed left it behind.
         recorder.save_index()
         try:
             yield recorder
@@ -136,13 +146,11 @@ def recording(folder: Path, index: RunIndex) -> Iterator[Recorder]:
 
 @contextmanager
 def _locked(folder: Path) -> Iterator[None]:
-    """The system frees the lock when its process ends, however it ends."""
+    """Keep other runs out of the folder. The system frees the lock when its process ends, however it ends."""
     from filelock import FileLock, Timeout
 
     lock = FileLock(folder / ".lock", blocking=False)
     with unwritable(folder):
-        if not (folder / INDEX).exists() and any(not f.name.startswith(".") for f in folder.glob("*")):
-            raise InputError(f"{folder}: holds files that are not a run's; choose another --out")
         folder.mkdir(parents=True, exist_ok=True)
         try:
             lock.acquire()
@@ -154,18 +162,35 @@ def _locked(folder: Path) -> Iterator[None]:
         lock.release()
 
 
-def _kept_records(folder: Path, index: RunIndex) -> dict[Key, EpisodeRecord]:
+def earlier_run(folder: Path, index: RunIndex) -> Run | None:
+    """Return the run that `folder` holds, if any. Refuse one that was played with other settings or tasks."""
     if not (folder / INDEX).exists():
-        return {}
+        if any(not file.name.startswith(".") for file in folder.glob("*")):
+            raise InputError(f"{folder}: holds files that are not a run's; choose another --out")
+        return None
     earlier = load_run(folder)
-    changes = _changes(earlier.index, index)
-    if not changes:
-        return earlier.records
-    if any(record.grade or record.decisions for record in earlier.episodes):
+    if earlier.played and (changes := _changes(earlier.index, index)):
         raise InputError(
             f"{folder}: holds a run with other settings: {'; '.join(changes)}. "
             "Choose another --out, or delete the folder to start again"
         )
+    return earlier
+
+
+def already_finished(folder: Path) -> InputError:
+    return InputError(
+        f"{folder}: holds a finished run, which `floodgate board` shows. "
+        "To play again, choose another --out, or delete the folder"
+    )
+
+
+def _kept_records(folder: Path, index: RunIndex) -> dict[Key, EpisodeRecord]:
+    if not (earlier := earlier_run(folder, index)):
+        return {}
+    if earlier.finished:
+        raise already_finished(folder)
+    if not _changes(earlier.index, index):
+        return earlier.records
     # Nothing was played, as after a mistyped model name, so the corrected command may start afresh.
     for key in earlier.records:
         earlier.transcript_path(*key).unlink(missing_ok=True)

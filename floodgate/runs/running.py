@@ -1,4 +1,4 @@
-"""Runs from start to board, whoever plays them."""
+"""Making runs, for agents and models alike: open the folders, play what is missing, write the boards."""
 
 from __future__ import annotations
 
@@ -25,8 +25,14 @@ class PlannedRun(NamedTuple):
     selection: Selection
     settings: Settings
 
+    def new_index(self) -> RunIndex:
+        task_set = self.selection.describe(self.folder)
+        return RunIndex(
+            floodgate_version=version("floodgate-bench"), settings=self.settings, task_set=task_set
+        )
 
-class Due(NamedTuple):
+
+class PendingEpisode(NamedTuple):
     """An episode that a run still lacks."""
 
     run: Run
@@ -34,31 +40,29 @@ class Due(NamedTuple):
     repeat: int
     task: Document
     keep: Callable[[Transcript], None]
-    """To be called with its transcript as soon as there is one, from one thread at a time."""
+    """Saves the episode's transcript. Call it as soon as there is one, from one thread at a time."""
 
 
-Player: TypeAlias = Callable[[Sequence[Due]], None]
+Player: TypeAlias = Callable[[Sequence[PendingEpisode]], None]
 
 
 def make_runs(plans: Sequence[PlannedRun], player: Player) -> list[Run]:
     """Begin or resume the runs. They are played together, so that workers start only once."""
     with ExitStack() as stack:
-        recorders = [stack.enter_context(recording(plan.folder, _index(plan))) for plan in plans]
-        runs, due = [recorder.run for recorder in recorders], []
+        recorders = [stack.enter_context(recording(plan.folder, plan.new_index())) for plan in plans]
+        runs, pending = [recorder.run for recorder in recorders], []
         progress = stack.enter_context(Progress("episodes", lambda: sum(len(r.remaining()) for r in runs)))
         for plan, recorder, run in zip(plans, recorders, runs, strict=True):
             stack.callback(_write_board, run)
             keep, total = _keeper(recorder, progress), len(run.index.planned())
             if done := total - len(run.remaining()):
                 progress.echo(printable(f"note: {run.folder}: keeping {done} of {total} episodes"), err=True)
-            due += [Due(run, *key, plan.selection.tasks[key[0]].document, keep) for key in run.remaining()]
-        player(due)
+            pending += [
+                PendingEpisode(run, *key, plan.selection.tasks[key[0]].document, keep)
+                for key in run.remaining()
+            ]
+        player(pending)
     return runs
-
-
-def _index(plan: PlannedRun) -> RunIndex:
-    task_set = plan.selection.describe(plan.folder)
-    return RunIndex(floodgate_version=version("floodgate-bench"), settings=plan.settings, task_set=task_set)
 
 
 def _write_board(run: Run) -> None:
@@ -66,19 +70,19 @@ def _write_board(run: Run) -> None:
 
 
 def _keeper(recorder: Recorder, progress: Progress) -> Callable[[Transcript], None]:
-    """Failures go to standard error as they come, and so does the first ending by refusals."""
-    refusal_told = False
+    """Make the function that saves a transcript, and reports failures and the first ending by refusals."""
+    refusal_reported = False
 
     def keep(transcript: Transcript) -> None:
-        nonlocal refusal_told
+        nonlocal refusal_reported
         recorder.add(transcript)
         record = transcript.episode
         what = printable(f"{recorder.run.folder}: {record.task_id}, repeat {record.repeat}: {record.reason}")
         if record.ending == "failed":
             progress.echo(f"error: {what}", err=True)
-        elif record.ending == "refused" and not refusal_told:
+        elif record.ending == "refused" and not refusal_reported:
             progress.echo(f"note: {what}", err=True)
-            refusal_told = True
+            refusal_reported = True
         progress.advance(record.ending != "interrupted")
 
     return keep

@@ -11,7 +11,7 @@ from urllib.parse import quote, unquote
 
 REDACTED = "[redacted]"
 
-_SHORTEST = 8  # local servers take dummy keys such as "x", which also occur in answers
+_MIN_SECRET_LENGTH = 8  # Local servers take dummy keys such as "x", which also occur in answers.
 _CREDENTIAL = re.compile(
     r"((api|access|secret|subscription).?key|token|secret|password|authorization|cookie)$", re.IGNORECASE
 )
@@ -28,13 +28,13 @@ class Redactor:
         secrets = {
             spelling
             for secret in _secrets(named | settings)
-            if len(secret) >= _SHORTEST * (2 if secret.isdigit() else 1)
+            if len(secret) >= _MIN_SECRET_LENGTH * (2 if secret.isdigit() else 1)
             for spelling in (secret, unquote(secret), quote(secret, safe=""), secret.replace("/", r"\/"))
         }
         self._secrets = sorted(secrets, key=len, reverse=True)
 
     def __call__(self, value: Any) -> Any:
-        """Text, or lists and objects of it, with no secret and nothing that UTF-8 cannot hold."""
+        """Replace secrets, and characters that UTF-8 cannot hold, in text or in lists and dicts of it."""
         if isinstance(value, str):
             for secret in self._secrets:
                 value = value.replace(secret, REDACTED)
@@ -61,5 +61,5 @@ def _secrets(settings: Mapping[str, Any]) -> Iterator[str]:
         elif isinstance(value, str) and (url := _URL.match(value)):
             if login := url["login"]:
                 yield from (login.split(":", 1)[-1], b64encode(unquote(login).encode()).decode())
-            yield from (part for part in url["path"].split("/") if len(part) >= 2 * _SHORTEST)
+            yield from (part for part in url["path"].split("/") if len(part) >= 2 * _MIN_SECRET_LENGTH)
             yield from (part.split("=", 1)[-1] for part in re.split("[?&#]", url["query"]))

@@ -21,13 +21,13 @@ _UNSTATED = Provenance(label="unstated", note="The tasks do not say where their 
 
 
 class Operator(NamedTuple):
-    """The releases of a task's record."""
+    """Identifies the releases that the real operator made, where a task holds them."""
 
     provenance: Provenance
     digest: str
 
 
-class Chosen(NamedTuple):
+class SelectedTask(NamedTuple):
     """A task is kept as its text, which is a tenth of the size and quick to send to a worker."""
 
     document: Document
@@ -43,7 +43,7 @@ class Selection:
     path: Path
     kind: Any
     mode: Mode
-    tasks: dict[str, Chosen]
+    tasks: dict[str, SelectedTask]
     left_out: list[str]
     """Why each task that has no such mode cannot be played."""
 
@@ -60,7 +60,7 @@ class Selection:
         return self.path.parent.name if stem == "tasks" else stem
 
     def describe(self, folder: Path) -> TaskSet:
-        """For the index of a run in `folder`."""
+        """Describe these tasks for the index of a run in `folder`."""
         provenance = distinct(task.provenance for task in self.tasks.values())
         return TaskSet(
             name=self.name,
@@ -86,7 +86,7 @@ def distinct(provenances: Iterable[Provenance]) -> tuple[Provenance, ...]:
 
 
 def select(source: str, mode: Mode | None, ids: Sequence[str] = (), limit: int | None = None) -> Selection:
-    """The tasks of a file or shipped set that can be played in `mode`; by default, in the first one's."""
+    """Select the tasks that can be played in `mode`, which defaults to the first task's own mode."""
     if source == STANDARD_INPUT:
         raise InputError("a run needs its tasks in a file, to resume and regrade it")
     file = TaskFile(source)
@@ -101,7 +101,7 @@ def select(source: str, mode: Mode | None, ids: Sequence[str] = (), limit: int |
                 left_out.append(f"{document}: {fault}")
                 continue
             kinds.add(task.kind)
-            tasks[task.id] = _chosen(document, task)
+            tasks[task.id] = _selected(document, task)
             progress.advance()
             if len(tasks) == limit:
                 break
@@ -112,23 +112,23 @@ def select(source: str, mode: Mode | None, ids: Sequence[str] = (), limit: int |
     return Selection(Path(file.path).resolve(), kinds.pop(), mode, tasks, left_out)
 
 
-def _chosen(document: Document, task: Task) -> Chosen:
+def _selected(document: Document, task: Task) -> SelectedTask:
     meta = task.meta or {}
     tier, storm = (None if meta.get(name) is None else str(meta[name]) for name in ("tier", "storm"))
-    return Chosen(
+    return SelectedTask(
         document, task.digest, tier, storm, read_provenance(meta.get("provenance")), _operator(task)
     )
 
 
-def read_provenance(told: Any) -> Provenance:
-    """From a `meta`, which may hold anything."""
-    if isinstance(told, dict) and told.get("label"):
-        return Provenance(label=str(told["label"]), note=str(told.get("note") or ""))
-    return Provenance(label=told, note="") if told and isinstance(told, str) else _UNSTATED
+def read_provenance(stated: Any) -> Provenance:
+    """Read a provenance from a task's `meta`, which may hold anything."""
+    if isinstance(stated, dict) and stated.get("label"):
+        return Provenance(label=str(stated["label"]), note=str(stated.get("note") or ""))
+    return Provenance(label=stated, note="") if stated and isinstance(stated, str) else _UNSTATED
 
 
 def _operator(task: Task) -> Operator | None:
-    told = (task.meta or {}).get("operator")
-    if task.kind != "flood" or not isinstance(told, dict) or told.get("source") != "record":
+    stated = (task.meta or {}).get("operator")
+    if task.kind != "flood" or not isinstance(stated, dict) or stated.get("source") != "record":
         return None
-    return Operator(read_provenance(told), digest_of([repr(told.get("releases_cfs"))]))
+    return Operator(read_provenance(stated), digest_of([repr(stated.get("releases_cfs"))]))

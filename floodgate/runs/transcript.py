@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 class ToolUse(Schema):
     name: str
     arguments: str
-    """As text, since a model's may hold NaN."""
+    """The arguments are kept as text, because a model may write NaN, which JSON cannot hold."""
     result: str
 
 
@@ -23,7 +23,7 @@ class TranscriptTurn(Schema):
     """One reply of a model, or one answer of an agent."""
 
     decision: int
-    """From 0."""
+    """The decision's number, counted from 0."""
     situation: str | None = None
     """What a model was shown, on its first turn of the decision."""
     reply: str = ""
@@ -54,7 +54,7 @@ def transcript_of(
     failure: str | None = None,
     instructions: str | None = None,
 ) -> Transcript:
-    """The episode as it stands, graded if it is over."""
+    """Record the episode as it stands, and grade it if it is over."""
     ending: Literal["finished", "refused", "failed", "interrupted"]
     if failure or not episode.done:
         ending, reason, grade = "failed" if failure else "interrupted", failure, None

@@ -12,7 +12,7 @@ import pytest
 
 from floodgate.runs import load_run
 from sim.tasks import write_tasks
-from tests.floodgate.evals.provider import KEY, MODEL, calls, fails, says
+from tests.floodgate.evals.provider import FAULTS, KEY, MODEL, calls, fails, says
 from tests.floodgate.runs.commands import BEST, floodgate, small_set
 from tests.reservoirs import random_task
 
@@ -68,8 +68,9 @@ def test_settings_reach_the_provider_and_the_index(provider):
         (calls(("submit", '{"releases_cfs": {"dam": [80, NaN, 80, 80]}}')), "finite"),
         (calls(("submit", ANSWER), ("submit", OTHER)), "different answers"),
         (calls(("open_gates", ANSWER)), "neither ran a simulation"),
-        (fails(400, "too long", "context_length_exceeded"), "context"),
-        (fails(400, "This model's maximum context length is 512 tokens.", 400), "context"),
+        (says("I cannot", "content_filter"), "no answer"),
+        (says("Hm.", "eos_token"), "no answer"),
+        (says("", "MALFORMED_FUNCTION_CALL"), "empty"),
     ],
 )
 def test_an_unreadable_answer_is_an_illegal_commit_and_its_zero_counts(provider, reply, cause):
@@ -88,8 +89,53 @@ def test_a_refusal_is_explained_and_the_next_try_counts_in_full(provider):
     assert load_run("run").episodes[0].grade.reward == 1
 
 
-def test_after_an_overflow_the_next_try_has_the_briefing_alone(provider):
-    provider.answer = in_turn(says("blah " * 99), fails(400, "too long", "context_length_exceeded"), GOOD)
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_providers_fault_gets_no_grade_and_is_played_again(provider, fault):
+    reply, cause = FAULTS[fault]
+    provider.answer = lambda request: reply
+    done = run()
+    [episode] = load_run("run").episodes
+    assert (done.exit_code, episode.ending, episode.grade, len(provider.requests)) == (2, "failed", None, 1)
+    assert cause in episode.reason
+
+    provider.answer = in_turn(says("?"), says("?"), GOOD)  # The fault has cost none of the three tries.
+    assert run().exit_code == 0 and load_run("run").episodes[0].grade.reward == 1
+
+
+@pytest.mark.parametrize("fault", [name for name in FAULTS if name.startswith("max_tokens")])
+def test_no_room_for_max_tokens_is_a_fault_later_in_a_conversation_too(provider, fault):
+    provider.answer = in_turn(says("?"), FAULTS[fault][0])
+    run()
+    assert "--max-tokens" in load_run("run").episodes[0].reason
+
+
+def test_a_cancelled_response_of_the_responses_api_is_a_fault(provider):
+    response = {"id": "r", "object": "response", "model": "test", "status": "cancelled", "output": []}
+    provider.answer = lambda request: (200, response | {"tools": []})
+    run("-M", "responses_api=true")
+    assert "'cancelled'" in load_run("run").episodes[0].reason
+
+
+@pytest.mark.parametrize(
+    ("model", "retries"),
+    [([MODEL], 0), ([MODEL], 2), (["openai/gpt-4o", "-M", "responses_api=false"], 2), (["vllm/test"], 0)],
+)
+def test_max_retries_counts_every_request(provider, monkeypatch, model, retries):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    provider.answer = lambda request: fails(500)
+    done = run("--model", *model, "--base-url", provider.url, "--max-retries", retries)
+    assert (done.exit_code, len(provider.requests)) == (2, retries + 1)
+
+
+@pytest.mark.parametrize(
+    "overflow",
+    [
+        fails(400, "too long", "context_length_exceeded"),
+        fails(400, "This model's maximum context length is 512 tokens. You requested 0 output tokens.", 400),
+    ],
+)
+def test_after_an_overflow_the_next_try_has_the_briefing_alone(provider, overflow):
+    provider.answer = in_turn(says("blah " * 99), overflow, GOOD)
     run()
     assert [len(request["messages"]) for request in provider.requests] == [1, 3, 1]
     assert load_run("run").episodes[0].grade.reward == 1
@@ -136,11 +182,6 @@ def test_a_passing_failure_is_retried_at_no_cost_to_the_model(provider, status):
     assert transcript.episode.grade.reward == 1 and len(transcript.turns) == 1
 
 
-def test_retries_go_on_beyond_those_of_the_providers_client(provider):
-    provider.answer = in_turn(*[fails(500)] * 3, GOOD)
-    assert run().exit_code == 0
-
-
 @pytest.mark.parametrize("failure", [fails(429), fails(500), fails(401), (200, {"choices": []})])
 def test_a_lasting_failure_is_reported_not_scored_and_taken_up_where_it_stopped(provider, failure):
     answers = iter([says("?"), says('{"releases_cfs": {"dam": [80, 0]}}'), says("?")])
@@ -157,6 +198,16 @@ def test_a_lasting_failure_is_reported_not_scored_and_taken_up_where_it_stopped(
     assert transcript.episode.grade.reward == pytest.approx(1)
     assert "Tries left: 1" in transcript.turns[-2].message  # a failure gives no tries back
     assert transcript.episode.tokens.output == 50
+
+
+def test_a_model_whose_run_is_finished_is_asked_again(provider):
+    small_set(Path("tasks.jsonl"), 1)
+    for reply in says("?"), GOOD:
+        provider.answer = lambda request, reply=reply: reply
+        done = floodgate("run", "--tasks", "tasks.jsonl", "--mode", "plan", "--model", MODEL)
+    assert "| 1.000 |" in done.stdout
+    assert [load_run(f).episodes[0].grade.reward for f in sorted(Path("runs").glob("*/*"))] == [0, 1]
+    assert [run().exit_code, run().exit_code] == [0, 2]
 
 
 def test_a_provider_that_is_down_stops_the_run_early(provider):

@@ -88,10 +88,10 @@ def test_an_exception_fails_its_episode_alone_and_the_same_command_tries_it_agai
     monkeypatch.setenv("MY_API_KEY", "sk-0123456789")
     small_set(TASKS)
     source = f"""import os
-calls = []
+from pathlib import Path
 def act(seen):
-    calls.append(seen)
-    if len(calls) == 2:
+    with open('calls', 'a') as calls: calls.write('.')
+    if Path('calls').read_text() == '..':
         {fault}
     return {{'dam': {BEST}}}
 """
@@ -108,7 +108,7 @@ def act(seen):
     ]
 
     assert run("mine:act", "--mode", "plan").exit_code == 0
-    assert rewards() == [1, 1, 1] and len(sys.modules["mine"].calls) == 4
+    assert rewards() == [1, 1, 1] and Path("calls").read_text() == "...."
 
 
 def test_a_run_killed_with_sigkill_resumes_without_losing_or_repeating_an_episode():
@@ -129,6 +129,56 @@ def act(seen):
     assert floodgate("run", *options).exit_code == 0
     assert rewards() == [1] * 8 and len(Path("calls").read_text()) == 8 + 1
     assert len(list(Path("run/transcripts").iterdir())) == 8
+
+
+RETRAINED = """import json
+weights = json.load(open('weights.json'))
+def act(seen):
+    return {'dam': weights}
+"""
+
+
+def test_a_retrained_agent_gets_its_new_score_in_a_new_folder():
+    """The module stays imported between the commands, as it does on a cluster's worker."""
+    small_set(TASKS, 1)
+    agent = mine(RETRAINED)
+    for weights in 50, BEST, 50:
+        Path("weights.json").write_text(str(weights))
+        done = floodgate("run", "--tasks", TASKS, "--mode", "plan", "--agent", agent, "--agent", "hold")
+        assert done.exit_code == 0 and ("1.000" in done.stdout) == (weights == BEST)
+    [home] = Path("runs").iterdir()
+    first, second, third = (rewards(home / f"mine-act{number}") for number in ("", "@2", "@3"))
+    assert second == [1] and first == third != second and rewards(home / "hold@3")
+
+
+@pytest.mark.parametrize(
+    ("first", "then"), [("hold", ["hold"]), ("baselines", ["mine:act", "--agent", "hold"])]
+)
+def test_a_finished_run_in_a_named_folder_is_refused_and_nothing_is_written(first, then):
+    small_set(TASKS, 1)
+    mine("def act(seen): return {'dam': 50}")
+    run(first)
+    before = {path: path.stat().st_mtime_ns for path in Path("run").rglob("*")}
+    done = run(*then)
+    assert (done.exit_code, done.stdout) == (2, "") and "holds a finished run" in done.stderr
+    assert before == {path: path.stat().st_mtime_ns for path in Path("run").rglob("*")}
+
+
+@pytest.mark.parametrize("out", [[], ["--out", "runs/named"]])
+def test_of_several_agents_the_unfinished_resumes_and_no_finished_run_is_shown(out):
+    small_set(TASKS, 2)
+    source = """import os
+def act(seen):
+    if not os.path.exists('once'):
+        os.mkdir('once')
+        raise OSError
+    return {'dam': 50}
+"""
+    command = "run", "--tasks", TASKS, "--mode", "plan", "--agent", "hold", "--agent", mine(source), *out
+    assert floodgate(*command).exit_code == 2
+    done = floodgate(*command)
+    assert done.exit_code == 0 and "mine-act: keeping 1 of 2" in done.stderr
+    assert "| hold " not in done.stdout and ("| hold@2 " in done.stdout) == (not out)
 
 
 def test_workers_change_no_result():
@@ -189,7 +239,7 @@ def test_a_run_moved_with_its_tasks_and_without_its_transcripts_is_whole():
         shutil.move(each, "moved")
     assert load_run("moved/run").task("t1").id == "t1"
     assert floodgate("grade", "moved/run").exit_code == 0
-    assert "keeping 3 of 3" in run("hold", "--tasks", "moved/tasks.jsonl", out="moved/run").stderr
+    assert "holds a finished run" in run("hold", "--tasks", "moved/tasks.jsonl", out="moved/run").stderr
 
 
 def test_any_id_stays_inside_the_folder():
