@@ -1,4 +1,4 @@
-"""A basin's limits, cost curves and routes, at a given step."""
+"""Turn a basin into a task's network: its limits, cost curves and routes for a given length of step."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from floodgate.basins.basin import Basin
 from floodgate.basins.prices import FlowPrices, Prices
 from floodgate.basins.sites import BasinDam, BasinGauge
 from sim.errors import InputError, located
+from sim.flood import physics
 from sim.flood.curves import Hinge
 from sim.flood.network import AF_PER_CFS_HOUR, MAX_LAGS, DamTerms, GaugeTerms, Network, Route
 from sim.schema import LARGEST, Array
@@ -36,7 +37,7 @@ def _network(basin: Basin, step_hours: float, steps: int) -> Network:
 
 
 def _routes(basin: Basin, dam: BasinDam, step_hours: float) -> Iterator[Route]:
-    """To each gauge down to the next dam, and to that dam."""
+    """Yield a route from the dam to each place below it, stopping at the next dam."""
     for place, hours, spread in basin.travel(dam):
         if hours + spread > (MAX_LAGS - 1) * step_hours:
             raise InputError(f"travel_hours: {dam.id} to {place} takes more than {MAX_LAGS - 1} steps")
@@ -57,16 +58,15 @@ def arrival_weights(lag: float, spread: float = 0.0) -> tuple[float, ...]:
 
 
 def arriving(network: Network, releases: Mapping[str, Array], place: str, steps: int) -> Array:
-    """What reaches a place of each dam's series of releases, whose first repeats further back, as in a task.
+    """Route recorded releases, given by dam, to one place, exactly as a task would.
 
-    A gap in a release spoils only the steps that its water reaches.
+    Each dam is taken to have made its first release since long before. A dam that is not given counts as
+    unknown, which matters only if its water reaches the place.
     """
-    total, times = np.zeros(steps), np.arange(steps)
-    for route in network.routes_to[place]:
-        for lag, weight in enumerate(route.weights):
-            if weight:
-                total += weight * releases[route.source][np.maximum(0, times - lag)]
-    return total
+    known = np.array([releases.get(dam, np.full(steps, np.nan))[:steps] for dam in network.dam_ids])
+    history = np.pad(known, [(0, 0), (network.memory, 0)], mode="edge")
+    routed: Array = physics.arriving(network, history)[network.place[place]]
+    return routed
 
 
 def _gauge_terms(gauge: BasinGauge, prices: Prices, step_hours: float) -> GaugeTerms:
@@ -117,15 +117,15 @@ def _dam_terms(basin: Basin, dam: BasinDam, gauges: dict[str, GaugeTerms], step_
 
 
 def _breach_price(basin: Basin, dam: BasinDam, gauges: dict[str, GaugeTerms], step_hours: float) -> float:
-    """For each acre-foot and step outside the storage limits: more than that acre-foot could save.
+    """Price an acre-foot outside the storage limits, for one step, above anything that it could save.
 
-    At best it comes off the crest of every gauge below, at their steepest prices, spares the gates a move
-    each way, and stays out of a full lake. Each dam above another pays a little more than the one below.
+    At best that water comes off the crest of every gauge below, at their steepest prices, spares the gates
+    a move each way, and stays out of a full lake. A dam pays a little more than the dam below it.
     """
     prices, below = basin.prices, [place for place, _, _ in basin.travel(dam)]
-    passed = [gauges[place] for place in below if place in gauges]
-    per_cfs = sum(h.rate for gauge in passed for h in gauge.flow_cost + gauge.peak_cost)
-    lakes = 1 + len(below) - len(passed)
+    gauges_below = [gauges[place] for place in below if place in gauges]
+    per_cfs = sum(h.rate for gauge in gauges_below for h in gauge.flow_cost + gauge.peak_cost)
+    lakes = 1 + len(below) - len(gauges_below)
     per_af = (per_cfs + 4 * lakes * prices.change_per_cfs) / (step_hours * AF_PER_CFS_HOUR)
     stored = sum(price for _, price in prices.flood_pool_per_af_day) + prices.below_guide_per_af_day
     at_end = sum(price for _, price in prices.end_flood_pool_per_af) + prices.end_above_guide_per_af
@@ -135,13 +135,13 @@ def _breach_price(basin: Basin, dam: BasinDam, gauges: dict[str, GaugeTerms], st
 def _curve(
     *, below: Iterable[tuple[float, float]] = (), above: Iterable[tuple[float, float]] = ()
 ) -> tuple[Hinge, ...]:
-    """Hinges from (level, rate) pairs: one for each level, and none that is free."""
+    """Build a cost curve from (level, rate) pairs, adding up the rates at one level and dropping zeros."""
     rates: dict[tuple[float, str], float] = defaultdict(float)
     for side, pairs in ("below", below), ("above", above):
         for level, rate in pairs:
             rates[level, side] += rate
-    if (most := max(rates.values(), default=0)) > LARGEST:
-        raise InputError(f"prices: they give a rate of {most:g}, and the limit is {LARGEST:g}")
+    if (steepest := max(rates.values(), default=0)) > LARGEST:
+        raise InputError(f"prices: they give a rate of {steepest:g}, and the limit is {LARGEST:g}")
     return tuple(
         Hinge.model_validate({side: level, "rate": float(f"{rate:.12g}")})
         for (level, side), rate in sorted(rates.items(), key=lambda item: item[0][0])

@@ -1,1 +1,1 @@
-"""From what was measured, at any interval, to a record on even steps, with a report of how."""
+"""Turn measurements, taken at any interval, into a record on even steps and a report of how it was made."""

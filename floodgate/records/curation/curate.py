@@ -26,7 +26,7 @@ STEP_HOURS = 6
 MAX_STEPS = 1_000_000  # 114 hourly years
 _GAPS_SHOWN = 8
 
-_HINTS = {
+_DERIVATION_HINTS = {
     "inflow_cfs": "or give the release, and storage or elevations within elevation_ft_af",
     "local_cfs": "or give the releases above, and flow or stages within rating_ft_cfs",
 }
@@ -39,6 +39,7 @@ class Curated:
 
 
 def curate(basin: Basin, measured: Measurements, settings: CurationSettings) -> Curated:
+    """Put the measurements onto even steps, and derive the inflows and local flows."""
     if not any(len(each.series) for each in measured.values()):
         raise InputError("no series has any value")
     intervals = {key: each.series.interval for key, each in measured.items() if len(each.series)}
@@ -63,7 +64,11 @@ def curate(basin: Basin, measured: Measurements, settings: CurationSettings) -> 
 
 
 def _edges(measured: Measurements, settings: CurationSettings, step: float) -> Array:
-    """From midnight in UTC, unless the flows are already means over such steps, which then stay."""
+    """Return the times at which steps begin and end.
+
+    They count from midnight in UTC, unless a flow is already a mean over steps of this length. Then its own
+    steps are kept, as moving them would smooth it.
+    """
     series = [each.series for each in measured.values() if len(each.series)]
     phase = next((each.begins[0] % step for each in series if each.holds_means and each.interval == step), 0)
     begin = settings.begin.timestamp() if settings.begin else min(each.begins[0] for each in series)
@@ -81,9 +86,9 @@ def _edges(measured: Measurements, settings: CurationSettings, step: float) -> A
 
 
 def missing(water: Water) -> dict[Key, Flags]:
-    """The empty steps of each column that a task takes values from, causes before what follows from them."""
+    """Flag the empty steps of each column that a task needs. Derived columns come after their sources."""
     keys = [key for key in water.columns if key[1] in ("release_cfs", "storage_af")]
-    keys += [key for key in water.columns if key[1] in _HINTS]
+    keys += [key for key in water.columns if key[1] in _DERIVATION_HINTS]
     return {key: np.isnan(water.values(*key)[: water.steps]) for key in keys}
 
 
@@ -92,7 +97,8 @@ def _refuse_gaps(water: Water) -> None:
     for key, empty in missing(water).items():
         if empty.all():
             gaps.append(
-                f"{'_'.join(key)} has no value at all" + (f" ({_HINTS[key[1]]})" if key[1] in _HINTS else "")
+                f"{'_'.join(key)} has no value at all"
+                + (f" ({_DERIVATION_HINTS[key[1]]})" if key[1] in _DERIVATION_HINTS else "")
             )
         else:
             gaps += [
@@ -108,6 +114,7 @@ def _refuse_gaps(water: Water) -> None:
 
 
 def when(second: float) -> str:
+    """Format a time, given in seconds since 1970, for a message."""
     return f"{moment(second):%Y-%m-%d %H:%M}Z"
 
 
@@ -118,7 +125,7 @@ def write_curated(path: PathLike, water: Water) -> None:
         for row in np.flatnonzero(water.columns[key].filled[: water.steps]):
             filled[row].append(key)
     labels = {key: each.label for key, each in water.measured.items()}
-    as_given = all(key in water.measured for key in keys if key[1] in _HINTS)
+    as_given = all(key in water.measured for key in keys if key[1] in _DERIVATION_HINTS)
     flows = least_real([*labels.values(), "real" if as_given else "derived"])
     releases = least_real([label for key, label in labels.items() if key[1] == "release_cfs"] or [flows])
     texts: dict[str, Sequence[str]] = {

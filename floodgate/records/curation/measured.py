@@ -17,8 +17,8 @@ from sim.errors import InputError
 from sim.io.tables.times import in_order, read_times
 from sim.schema import Array
 
-# Beyond any river or lake. Archives hold levels of 99,999 ft and −1e38 m, marked as good.
-_POSSIBLE = {"flow": (-1e7, 1e7), "volume": (0, 1e9), "level": (-1500, 20_000)}
+# No river or lake lies outside these ranges. Archives hold levels of 99,999 ft and −1e38 m, marked as good.
+_POSSIBLE_RANGE = {"flow": (-1e7, 1e7), "volume": (0, 1e9), "level": (-1500, 20_000)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,12 +36,17 @@ Measurements = dict[Key, Measured]
 
 
 def screened(values: Array, quantity: str) -> Array:
-    low, high = _POSSIBLE[QUANTITIES[quantity].kind]
+    """Replace impossible values with NaN."""
+    low, high = _POSSIBLE_RANGE[QUANTITIES[quantity].kind]
     return np.where((values >= low) & (values <= high), values, np.nan)
 
 
 def read_measurements(basin: Basin, files: Iterable[tuple[str | None, str]], label: Label) -> Measurements:
-    """From files, each with the place that its headers leave out, if any. `label` is for those without."""
+    """Read every series in some spreadsheets.
+
+    Each file comes with the place that it is about, if its headers do not say. `label` applies to files that
+    have no column of labels.
+    """
     found: Measurements = {}
     for place, path in files:
         table = read_table(path)
@@ -59,15 +64,15 @@ def read_measurements(basin: Basin, files: Iterable[tuple[str | None, str]], lab
                 series = Series.means(stamps, values, ending=times.ending and not times.whole_days)
             else:
                 series = Series.readings(stamps + 24 * HOUR * (times.ending and times.whole_days), values)
-            said = labels.get("release_label") if key[1] == "release_cfs" else None
-            own = least_real(said or labels.get("label") or [label])
+            release_labels = labels.get("release_label") if key[1] == "release_cfs" else None
+            own = least_real(release_labels or labels.get("label") or [label])
             measured = Measured(series, Path(table.file).name, own, len(rows) - len(series))
             found[key] = _joined(key, found[key], measured) if key in found else measured
     return found
 
 
 def _joined(key: Key, one: Measured, other: Measured) -> Measured:
-    """One series from two files, such as a year's each."""
+    """Join the parts of one series that two files hold, such as one file for each year."""
     parts = [np.array([each.series.begins, each.series.ends, each.series.values]) for each in (one, other)]
     begins, ends, values = np.unique(np.hstack(parts), axis=1)
     if (begins[1:] < ends[:-1]).any() or (np.diff(begins) == 0).any():

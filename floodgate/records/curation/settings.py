@@ -29,18 +29,19 @@ class CurationSettings:
 
     @property
     def begin(self) -> datetime | None:
-        return _moment(self.first, timedelta())
+        return _in_utc(self.first, timedelta())
 
     @property
     def end(self) -> datetime | None:
-        return _moment(self.last, timedelta(days=1))
+        return _in_utc(self.last, timedelta(days=1))
 
     def longest_gap(self, series: Series) -> float:
-        """In seconds."""
+        """Return the longest gap in this series that may be filled, in seconds."""
         return max(FILL_HOURS * HOUR, series.interval) if self.fill_hours is None else self.fill_hours * HOUR
 
 
-def _moment(when: date | datetime | None, into_day: timedelta) -> datetime | None:
+def _in_utc(when: date | datetime | None, into_day: timedelta) -> datetime | None:
+    """Convert to UTC. A date without a time stands for its midnight plus `into_day`."""
     if isinstance(when, datetime):
         return when.replace(tzinfo=when.tzinfo or UTC).astimezone(UTC)
     return datetime.combine(when, time(), UTC) + into_day if when else None

@@ -15,23 +15,23 @@ from floodgate.basins.sites import BasinDam, Site
 from floodgate.records.curation.water import Water
 from sim.schema import Array
 
-MAX_HOURS = 120  # of one reach
-# Of some hundred delays, none reaches this many standard errors by chance.
-LEAST_EVIDENCE = 6.0
-LEAST_CORRELATION = 0.25  # in a long record, rain alone makes a weaker one significant
-_ROUNDS = 3
+MAX_HOURS = 120  # the longest travel time that is tried for one reach
+# About a hundred delays are tried, and none of them reaches this many standard errors by chance.
+MIN_STANDARD_ERRORS = 6.0
+MIN_CORRELATION = 0.25  # in a long record, rain alone makes a weaker one significant
+_ROUNDS = 3  # reaches that meet at one place are fitted in turn, this many times
 
 
 class Fit(NamedTuple):
     place: str
     given_hours: float
     hours: float | None
-    """None if the record does not show it."""
+    """The fitted time, or None if the record does not show one."""
     correlation: float
 
 
 def fit_travel(water: Water) -> list[Fit]:
-    """For each reach that ends where the flow was measured, upstream first."""
+    """Fit the travel time of each reach that ends where the flow was measured, upstream first."""
     basin, step = water.basin, water.network.step_hours
     hours = {place.id: place.travel_hours for place in basin.places.values()}
     moves = {dam.id: _changes(water.values(dam.id, "release_cfs")) for dam in basin.dams}
@@ -44,6 +44,7 @@ def fit_travel(water: Water) -> list[Fit]:
         return [(dam, so_far + hours[p.id]) for p in _feeders(basin, place) for dam, so_far in leaving(p)]
 
     def signal(place: Site, delay: float) -> Array:
+        """The gate changes that leave a place, as they would be seen `delay` hours later."""
         waves = [_delayed(moves[dam], round((so_far + delay) / step)) for dam, so_far in leaving(place)]
         return sum(waves, np.zeros(water.steps))
 
@@ -54,8 +55,8 @@ def fit_travel(water: Water) -> list[Fit]:
             rest, own = np.where(seen != 0, seen - others, 0), signal(place, 0)
             scores = np.array([_delayed(own, lag) @ rest for lag in range(round(MAX_HOURS / step) + 1)])
             scores /= np.linalg.norm(own) * np.linalg.norm(rest) or 1
-            least = max(LEAST_CORRELATION, LEAST_EVIDENCE / np.sqrt(np.count_nonzero(seen) or 1))
-            best, shown = float(scores.argmax() * step), scores.max() >= least
+            threshold = max(MIN_CORRELATION, MIN_STANDARD_ERRORS / np.sqrt(np.count_nonzero(seen) or 1))
+            best, shown = float(scores.argmax() * step), scores.max() >= threshold
             # A fit in whole steps cannot better a given time that lies within half a step of it.
             found = place.travel_hours if abs(best - place.travel_hours) <= step / 2 else best
             hours[place.id] = found if shown else place.travel_hours
@@ -82,7 +83,7 @@ def _feeders(basin: Basin, place: Site) -> list[Site]:
 
 
 def _changes(flow: Array) -> Array:
-    """From step to step; 0 where unknown."""
+    """Return the change from each step to the next, or 0 where it is unknown."""
     return np.nan_to_num(np.diff(flow, prepend=np.nan))
 
 

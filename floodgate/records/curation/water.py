@@ -6,12 +6,13 @@ import numpy as np
 
 from floodgate.basins import Basin
 from floodgate.basins.lookups import Pairs
-from floodgate.basins.network import arriving, build_network
+from floodgate.basins.network import build_network
 from floodgate.basins.sites import BasinDam, BasinGauge
 from floodgate.records.columns import QUANTITIES, Key
 from floodgate.records.curation.measured import Measurements
 from floodgate.records.curation.settings import CurationSettings
 from floodgate.records.series import HOUR, Series, Stepped
+from sim.flood.physics import arriving
 from sim.schema import Array
 
 
@@ -25,26 +26,24 @@ class Water:
         self.steps, step = len(edges) - 1, edges[1] - edges[0]
         self.network = build_network(basin, float(step / HOUR), 1)
         self.columns = {key: self._on_steps(key[1], each.series, edges) for key, each in measured.items()}
-        """The measured series, and all that follows from them."""
+        """The measured series, and those that are derived from them."""
         self.totals: dict[str, Array] = {}
-        """All that was seen to reach a place, where something measures it."""
+        """The whole flow into each place, with the releases from above. NaN where it is unknown."""
         self.balance_inflow: dict[str, Array] = {}
+        """Each lake's own inflow as its storage and release imply it, to check a measured one against."""
 
         lead_in = edges[0] + step * np.arange(-self.network.memory, 1)
-        self._releases = {dam.id: self._with_lead_in(dam.id, lead_in) for dam in basin.dams}
+        releases = np.array([self._with_lead_in(dam, lead_in) for dam in self.network.dam_ids])
+        self._arriving = dict(zip(self.network.place, arriving(self.network, releases), strict=True))
         for dam in basin.dams:
-            self._balance(dam)
+            self._derive_inflow(dam)
         for gauge in basin.gauges:
-            self._local(gauge)
+            self._derive_local_flow(gauge)
 
     def values(self, place: str, quantity: str) -> Array:
-        """NaN throughout, if nothing gives this series."""
+        """Return a series on the steps. It is all NaN if it was neither measured nor derived."""
         absent = np.full(self.steps + (QUANTITIES[quantity].kind != "flow"), np.nan)
         return self.columns[place, quantity].values if (place, quantity) in self.columns else absent
-
-    def arriving(self, place: str) -> Array:
-        memory = self.network.memory
-        return arriving(self.network, self._releases, place, memory + self.steps)[memory:]
 
     def _on_steps(self, quantity: str, series: Series, edges: Array) -> Stepped:
         longest = self._settings.longest_gap(series)
@@ -54,20 +53,20 @@ class Water:
         return series.mean_over(edges, longest, hold=quantity == "release_cfs")
 
     def _with_lead_in(self, dam: str, lead_in: Array) -> Array:
-        """The releases, after those still on their way at the start. Unknown ones are taken as the first."""
+        """Prefix the dam's releases with those still on their way. If unknown, they equal the first."""
         releases, before = self.values(dam, "release_cfs"), np.full(len(lead_in) - 1, np.nan)
         if measured := self.measured.get((dam, "release_cfs")):
             before = self._on_steps("release_cfs", measured.series, lead_in).values
         return np.concatenate([np.where(np.isnan(before), releases[0], before), releases])
 
-    def _look_up(self, level: Key, table: Pairs | None, quantity: str) -> None:
+    def _derive_from_level(self, level: Key, table: Pairs | None, quantity: str) -> None:
         """Complete a place's storage or flow from its level."""
         if table and level in self.measured:
             series = self.measured[level].series.through(table)
-            self._complete((level[0], quantity), self._on_steps(quantity, series, self.edges))
+            self._fill_from((level[0], quantity), self._on_steps(quantity, series, self.edges))
 
-    def _complete(self, key: Key, other: Stepped) -> None:
-        """What was measured goes first, then what follows from other measurements, and a filled gap last."""
+    def _fill_from(self, key: Key, other: Stepped) -> None:
+        """Fill a column's gaps from a derived series, which is better than interpolating across them."""
         own = self.columns.get(key, other)
         better = np.isnan(own.values) | (own.filled & ~other.filled & ~np.isnan(other.values))
         values, filled = (
@@ -76,9 +75,9 @@ class Water:
         )
         self.columns[key] = Stepped(values, filled)
 
-    def _balance(self, dam: BasinDam) -> None:
-        self._look_up((dam.id, "elevation_ft"), dam.elevation_ft_af, "storage_af")
-        key, from_above = (dam.id, "inflow_cfs"), self.arriving(dam.id)
+    def _derive_inflow(self, dam: BasinDam) -> None:
+        self._derive_from_level((dam.id, "elevation_ft"), dam.elevation_ft_af, "storage_af")
+        key, from_above = (dam.id, "inflow_cfs"), self._arriving[dam.id]
         gain = np.diff(self.values(dam.id, "storage_af")) / self.network.af_per_cfs
         total = gain + self.values(dam.id, "release_cfs")
         self.totals[dam.id], self.balance_inflow[dam.id] = total, total - from_above
@@ -89,13 +88,13 @@ class Water:
         filled = np.zeros(self.steps, bool)
         if storage := self.columns.get((dam.id, "storage_af")):
             filled = storage.filled[:-1] | storage.filled[1:]
-        self._complete(key, Stepped(total - from_above, filled))
+        self._fill_from(key, Stepped(total - from_above, filled))
 
-    def _local(self, gauge: BasinGauge) -> None:
-        self._look_up((gauge.id, "stage_ft"), gauge.rating_ft_cfs, "flow_cfs")
+    def _derive_local_flow(self, gauge: BasinGauge) -> None:
+        self._derive_from_level((gauge.id, "stage_ft"), gauge.rating_ft_cfs, "flow_cfs")
         self.totals[gauge.id] = self.values(gauge.id, "flow_cfs")
         flow = self.columns.get((gauge.id, "flow_cfs"))
         filled = flow.filled if flow else np.zeros(self.steps, bool)
-        self._complete(
-            (gauge.id, "local_cfs"), Stepped(self.totals[gauge.id] - self.arriving(gauge.id), filled)
+        self._fill_from(
+            (gauge.id, "local_cfs"), Stepped(self.totals[gauge.id] - self._arriving[gauge.id], filled)
         )
