@@ -43,6 +43,7 @@ class Agencies:
         self.shift = 0  # seconds by which CWMS misreads the period that is asked for
         self.requests = []
         self.recorded = []  # replies to send first, whatever is asked
+        self.headers = {}  # sent with every reply, in place of the usual ones
         self.tamper = lambda service, query, reply: None
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), self._handler())
         self.root = f"http://127.0.0.1:{self._server.server_port}"
@@ -70,15 +71,15 @@ class Agencies:
             return np.interp(hours, edges, record.columns[f"{place.id}_{quantity}"])
 
         for dam in basin.dams:
-            for name, units, times, values in [
+            for names, units, times, values in [
                 (dam.cwms.release, "cms", hours + 3600, means(dam, "release_cfs", hours) * 0.3048**3),
                 (dam.cwms.inflow, "cfs", hours + 3600, means(dam, "inflow_cfs", hours)),
                 (dam.cwms.elevation, "m", hours, levels(dam, "elevation_ft") * 0.3048),
                 (dam.cwms.storage, "ac-ft", hours, levels(dam, "storage_af")),
             ]:
                 rows = [[time, value, 0] for time, value in zip(times.tolist(), values.tolist(), strict=True)]
-                if name:
-                    self.cwms[name] = {"units": units, "rows": rows}
+                if names:
+                    self.cwms[names[0]] = {"units": units, "rows": rows}
         times = np.arange(first, edges[-1], 60 * minutes)
         for gauge in basin.gauges:
             flows = (
@@ -146,7 +147,7 @@ class Agencies:
 
     def _hml(self, query):
         begin, end, station = second(query["sts"]), second(query["ets"]), query["station"]
-        gauge, minute = self.gauges[station], "%Y-%m-%d %H:%M"
+        gauge, minute = self.gauges.get(station, {"observed": [], "forecasts": []}), "%Y-%m-%d %H:%M"
         if query["kind"] == "obs":
             lines = [
                 f"{station},{stamp(t, minute)},{s:.4f}" for t, s in gauge["observed"] if begin <= t < end
@@ -198,8 +199,9 @@ class Agencies:
                 body = body.encode() if isinstance(body, str) else body
                 self.send_response(status)
                 kind = "octet-stream" if service in ("obs", "forecasts") else "json"
-                self.send_header("Content-Type", f"application/{kind}")
-                self.send_header("Content-Length", str(len(body)))
+                usual = {"Content-Type": f"application/{kind}", "Content-Length": str(len(body))}
+                for name, value in (usual | agencies.headers).items():
+                    self.send_header(name, value)
                 self.end_headers()
                 self.wfile.write(body)
 

@@ -184,8 +184,6 @@ class BasinGauge(Site):
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
-        if self.usgs and self.cwms and self.cwms.flow:
-            raise ValueError("takes its flow from usgs or from cwms.flow, not both")
         if self.stages_ft and self.stages_cfs:
             raise ValueError("takes stages_ft or stages_cfs, not both")
         if self.stages_ft and not self.rating_ft_cfs:

@@ -49,7 +49,7 @@ class Centring:
         centres: dict[str, Array] = {}
         ensembles: dict[str, dict[str, Array]] = {}
         self._used[step] = {}
-        for place in sorted(self.forecasts.places):
+        for place in sorted(self.builder.network.place.keys() & self.forecasts.places):
             issue = self.forecasts.latest(place, now)
             if issue and (members := self._uncontrolled(place, issue, step, drawn.shape[-1])):
                 self._used[step][place] = issue.time.isoformat()

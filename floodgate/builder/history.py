@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import date, datetime, time
+from itertools import product
 
 import numpy as np
 
@@ -33,35 +34,44 @@ def recorded_tasks(
     name: str | None = None,
     seed: int = 0,
     forecasts: Forecasts | None = None,
+    on_refusal: Callable[[str, InputError], None] | None = None,
 ) -> Iterator[FloodTask]:
-    """A task for each start, in order of time, and each tier. Ids begin with `name`, or the basin's id."""
+    """A task for each start, in order of time, and each tier. Ids begin with `name`, or the basin's id.
+
+    A task that cannot be built raises an error, unless `on_refusal` is there to take its id and the cause.
+    """
     name = name or builder.basin.id
+
+    def build(task_id: str, rows: range, tier: Tier, storm: str) -> FloodTask:
+        window = cut_window(builder.on(record.times[rows.start]), record, rows.start, tier)
+        meta: Meta = {
+            "basin": builder.basin.name or builder.basin.id,
+            "tier": tier.name,
+            "storm": storm,
+            "provenance": _provenance(builder, record, rows, tier),
+        }
+        centring = None
+        if forecasts and builder.scenarios:
+            centring = Centring(builder, forecasts, record, rows.start, tier.flood_scale, f"{task_id} {seed}")
+        with located(task_id[:100] if centring else record.file):
+            task = _drawn(builder, task_id, window, seed, centring)
+            if centring:
+                meta["forecasts_issued"] = centring.issues_used()
+        return task.model_copy(update={"meta": meta | {"operator": _operator(task, record, rows, tier)}})
+
     windows = [record.rows_from(row, builder.span) for row in sorted({*map(record.row_at, starts)})]
     for storm in _storms(windows):
         crest = _crest(builder, record, range(storm[0].start, storm[-1].stop))
-        for rows in storm:
-            for tier in tiers:
-                window = cut_window(builder.on(record.times[rows.start]), record, rows.start, tier)
-                meta: Meta = {
-                    "basin": builder.basin.name or builder.basin.id,
-                    "tier": tier.name,
-                    "storm": f"{name}-{crest.date()}",
-                    "provenance": _provenance(builder, record, rows, tier),
-                }
-                start = window.start
-                when = f"{start:%Y-%m-%d}" if start.time() == time() else f"{start:%Y-%m-%dT%H%M}"
-                task_id = f"{name}-{when}-{tier.name}"
-                centring = None
-                if forecasts and builder.scenarios:
-                    key = f"{task_id} {seed}"
-                    centring = Centring(builder, forecasts, record, rows.start, tier.flood_scale, key)
-                with located(task_id[:100] if centring else record.file):
-                    task = _drawn(builder, task_id, window, seed, centring)
-                    if centring:
-                        meta["forecasts_issued"] = centring.issues_used()
-                yield task.model_copy(
-                    update={"meta": meta | {"operator": _operator(task, record, rows, tier)}}
-                )
+        for rows, tier in product(storm, tiers):
+            start = record.times[rows.start]
+            when = f"{start:%Y-%m-%d}" if start.time() == time() else f"{start:%Y-%m-%dT%H%M}"
+            task_id = f"{name}-{when}-{tier.name}"
+            try:
+                yield build(task_id, rows, tier, f"{name}-{crest.date()}")
+            except InputError as cause:
+                if on_refusal is None:
+                    raise
+                on_refusal(task_id, cause)
 
 
 def _drawn(builder: Builder, task_id: str, window: Window, seed: int, centring: Centring | None) -> FloodTask:

@@ -7,12 +7,13 @@ from typing import Any
 
 import click
 
-from floodgate.cli._options import Command, basin_option, check_distinct, curation_options
-from oracle.cli.batch import Progress, exit_on_fault
+from floodgate.cli._options import Command, basin_option, curation_options
+from oracle.cli.batch import Progress, exit_on_fault, force_option
 from oracle.cli.table import printable
 from sim.errors import located
 from sim.extras import needs_extra
 from sim.io.files import together
+from sim.outputs import check_outputs
 
 ADDRESSES = {
     "CWMS": "https://cwms-data.usace.army.mil/cwms-data/",
@@ -38,13 +39,20 @@ def _address_options(command: Command) -> Command:
 @click.command()
 @basin_option
 @curation_options(dates_required=True)
-@click.option("--retries", type=click.IntRange(0, 20), default=6, show_default=True, help="Of each request.")
+@click.option(
+    "--retries",
+    type=click.IntRange(0, 20),
+    default=6,
+    show_default=True,
+    help="How often to repeat a request that fails.",
+)
 @_address_options
+@force_option
 @exit_on_fault()
-def command(basin_file: str, out: Path, retries: int, **options: Any) -> None:
+def command(basin_file: str, out: Path, retries: int, force: bool, **options: Any) -> None:
     """Fetch a basin's record and river forecasts from the agencies, and curate them."""
     from floodgate.basins import load_basin
-    from floodgate.records.curation.report import BASIN, FORECASTS, RECORD, REPORT
+    from floodgate.records.curation.report import folder_outputs
     from floodgate.records.curation.settings import CurationSettings
 
     with needs_extra("data"):
@@ -53,11 +61,13 @@ def command(basin_file: str, out: Path, retries: int, **options: Any) -> None:
 
     services = {n: Service(n, options.pop(f"{n.lower()}_url"), out / "raw", retries) for n in ADDRESSES}
     settings = CurationSettings(**options)
-    written = [out / name for name in (BASIN, RECORD, FORECASTS, REPORT)]
-    check_distinct([basin_file], written)
+    outputs = folder_outputs(out, basin=True, forecasts=True)
+    check_outputs(outputs, inputs=[basin_file], force=force)
+    written = [path for path, _ in outputs]
     basin = load_basin(basin_file)
     with located(basin_file):
         check_sources(basin)
     with Progress("places", lambda: len(basin.places)) as progress, together(*written):
-        summary = fetch(basin, services, settings, out, progress.advance)
-    click.echo(printable(summary))
+        lines = fetch(basin, services, settings, out, progress.advance)
+    for line in lines:
+        click.echo(printable(line))

@@ -2,5 +2,6 @@
 
 import logging
 
-# Before it is imported: it warns of a mapping library that is not needed here, and quotes its cursors.
+# Quiet dataretrieval before it is imported. It warns that a mapping library is missing, which we do not need,
+# and it logs its paging cursors.
 logging.getLogger("dataretrieval").setLevel(logging.ERROR)

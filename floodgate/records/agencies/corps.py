@@ -12,11 +12,11 @@ import numpy as np
 
 from floodgate.basins.sources import cwms_period
 from floodgate.records.agencies.service import (
+    Interrupted,
     Service,
-    Unknown,
+    UnknownId,
     check_window,
     in_our_units,
-    interrupted,
     once_each,
     settled,
     years,
@@ -33,7 +33,7 @@ PAGE_SIZE = 50_000
 MAX_PAGES = 2_000
 OVERLAP = timedelta(hours=2)  # so that nothing falls between two replies that the server shifts
 _MISSING_OR_REJECTED = 4 | 16  # bits of the quality code
-# CWMS stores SI units, and converts a mark for no value like any other number.
+# CWMS stores SI units, and converts a mark for no value, such as −999, like any other number.
 _STORED_AS = {"flow": CUBIC_METRE, "level": METRE, "volume": CUBIC_METRE / 43560}
 
 Page = dict[str, Any]
@@ -42,6 +42,7 @@ Page = dict[str, Any]
 def fetch_series(
     service: Service, office: str, name: str, quantity: str, begin: datetime, end: datetime
 ) -> Measured:
+    """Fetch one series by its id. `quantity` says what it holds, such as `release_cfs`."""
     service.prepared(cwms.api.init_session(api_root=service.root))
     parts = []
     for first, last in years(begin, end):
@@ -60,7 +61,10 @@ def fetch_series(
 
 
 def _pages(endpoint: str, query: dict[str, Any]) -> list[Page]:
-    """The client's own paging never ends if a cursor repeats, and does not notice pages that stop short."""
+    """Fetch every page of a reply, or none if the answer is 404.
+
+    The client's own paging is not used: it never ends if a cursor repeats, and misses pages that stop short.
+    """
     pages: list[Page] = []
     cursors: list[str | None] = [None]
     while len(pages) < MAX_PAGES:
@@ -69,7 +73,7 @@ def _pages(endpoint: str, query: dict[str, Any]) -> list[Page]:
         except cwms.api.ApiError as error:
             if error.response.status_code == 404 and not pages:
                 return []
-            raise InputError(interrupted(error)) from None
+            raise Interrupted(error) from None
         if (cursor := pages[-1].get("next-page") or None) in cursors:
             return pages
         cursors.append(cursor)
@@ -79,22 +83,21 @@ def _pages(endpoint: str, query: dict[str, Any]) -> list[Page]:
 def _series_pages(query: dict[str, Any]) -> list[Page]:
     if pages := _pages("timeseries", query):
         return pages
-    # A dam's pool and tailwater are two locations that share only some words. Those need no escaping.
+    # The series is unknown, so look for near matches. Search by each word of its location, because a dam's
+    # pool and tailwater share only some words. Letters and digits need no escaping in the pattern.
     words = re.findall("[A-Za-z0-9]{3,}", query["name"].split(".")[0]) or ["."]
     catalogue = _pages("catalog/TIMESERIES", {"office": query["office"], "like": f".*({'|'.join(words)}).*"})
     names = [entry["name"] for page in catalogue for entry in page["entries"]]
-    raise Unknown(f"office {query['office']}: {unknown('series', query['name'], names)}")
+    raise UnknownId(f"office {query['office']}: {unknown('series', query['name'], names)}")
 
 
 def _rows(name: str, kind: Kind, pages: list[Page]) -> Array:
-    """`(row, 2)`: the time and the value. Stamps are in UTC, whatever the reply's `time-zone` says."""
+    """Parse pages into rows of time and value. Stamps are in UTC, whatever the reply's `time-zone` says."""
+    times, values, quality = np.array([r for p in pages for r in p["values"]], float).reshape(-1, 3).T
+    total, count = pages[0].get("total"), len(np.unique(times))
+    if count < total if total is not None else pages[-1].get("next-page"):
+        raise Interrupted(f"{name}: the pages stop short, after {count:,} of {total or 'more'} values")
     with located(name):
-        times, values, quality = np.array([r for p in pages for r in p["values"]], float).reshape(-1, 3).T
-        total, count = pages[0].get("total"), len(np.unique(times))
-        if count < total if total is not None else pages[-1].get("next-page"):
-            raise InputError(
-                interrupted(f"the pages stop short, after {count:,} of {total or 'more'} values")
-            )
         check_window(times / 1000, _time(pages[0]["begin"]), _time(pages[0]["end"]))
         values[(np.nan_to_num(quality) % 32).astype(int) & _MISSING_OR_REJECTED != 0] = np.nan
         values = in_our_units(values, [p.get("units") or "" for p in pages for _ in p["values"]], kind)

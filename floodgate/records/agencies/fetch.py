@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from datetime import datetime, timedelta
+from collections.abc import Callable, Mapping
+from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
 
 from floodgate.basins import Basin
 from floodgate.basins.lookups import looked_up
-from floodgate.basins.sites import BasinGauge
-from floodgate.records.agencies import corps, iem, nwps, usgs
-from floodgate.records.agencies.service import Service, Unknown
+from floodgate.records.agencies import nwps
+from floodgate.records.agencies.collector import Collector
+from floodgate.records.agencies.omissions import Omission, gap_omissions
+from floodgate.records.agencies.service import Service
 from floodgate.records.curation.curate import curate, when
-from floodgate.records.curation.measured import Measurements
 from floodgate.records.curation.report import FORECASTS, Section, write_folder
 from floodgate.records.curation.settings import CurationSettings
 from floodgate.records.series import moment
@@ -23,19 +22,11 @@ from sim.errors import InputError
 from sim.io.tables.csv_files import write_csv
 from sim.schema import Array
 
-MARGIN = timedelta(days=2)  # for the values at each end, and for a forecast issued before the first day
 NOTE = "The flows are derived from the agencies' record of releases, lake levels and gauges."
-
-_DAM_SERIES = {
-    "release": "release_cfs",
-    "elevation": "elevation_ft",
-    "storage": "storage_af",
-    "inflow": "inflow_cfs",
-}
-_GAUGE_SERIES = {"flow": "flow_cfs", "stage": "stage_ft"}
 
 
 def check_sources(basin: Basin) -> None:
+    """Refuse a basin that does not say where each place's series are kept."""
     for index, dam in enumerate(basin.dams):
         if not dam.cwms:
             raise InputError(f"dams[{index}].cwms: missing: name the Corps' series of {dam.id}")
@@ -52,78 +43,56 @@ def fetch(
     settings: CurationSettings,
     out: Path,
     done: Callable[[], None],
-) -> str:
-    """Fetch, curate and write. `done` is called after each dam or gauge. Returns a summary."""
-    assert settings.begin and settings.end
+) -> list[str]:
+    """Fetch, curate and write the record, and return lines to print. `done` is called after each place."""
     travel = timedelta(hours=max(h + spread for dam in basin.dams for _, h, spread in basin.travel(dam)))
-    period = settings.begin - travel - MARGIN, settings.end + MARGIN
-    measured: Measurements = {}
-    revised: list[nwps.Revised] = []
+    collector = Collector(services, settings, travel)
+    revised: list[nwps.RevisedGauge] = []
     forecasts: dict[str, Array] = {}
-    unknown: list[str] = []
-
-    @contextmanager
-    def going_on(field: str) -> Iterator[None]:
-        """Unknown ids are all reported at once."""
-        try:
-            yield
-        except Unknown as fault:
-            unknown.append(f"{field}: {fault}")
-
-    for place in basin.dams + basin.gauges:
-        for field, quantity in (_GAUGE_SERIES if isinstance(place, BasinGauge) else _DAM_SERIES).items():
-            if place.cwms and (name := getattr(place.cwms, field)):
-                with going_on(f"{place.id}: cwms.{field}"):
-                    series = corps.fetch_series(services["CWMS"], place.cwms.office, name, quantity, *period)
-                    measured[place.id, quantity] = series
-        if isinstance(place, BasinGauge):
-            with going_on(f"{place.id}: usgs"):
-                if place.usgs:
-                    measured[place.id, "flow_cfs"] = usgs.fetch_flow(
-                        services["USGS"], place.usgs, place.usgs_series, *period
-                    )
-            with going_on(f"{place.id}: nws"):
-                revised.append(
-                    nwps.revise_gauge(services["NWPS"], place)
-                    if place.nws
-                    else nwps.Revised(place, False, False)
-                )
-                if place.nws:
-                    measured |= _observed(services["IEM"], place, *period)
-                    issued = iem.fetch_forecasts(
-                        services["IEM"], place.nws, settings.begin - MARGIN, settings.end
-                    )
-                    forecasts[place.id] = _rated(issued, revised[-1])
+    for dam in basin.dams:
+        collector.add_dam(dam)
         done()
-    if unknown:
-        raise InputError("; ".join(unknown))
+    for gauge in basin.gauges:
+        revised.append(collector.revised_gauge(gauge))
+        collector.add_gauge(revised[-1].gauge)
+        if gauge.nws:
+            forecasts[gauge.id] = _with_rated_flows(collector.forecasts(gauge), revised[-1])
+        done()
+    collector.check()
 
     real = basin.model_copy(
         update={
-            # Task ids begin with it, so those of the real record are never those of another.
+            # Task ids begin with the basin's, so this keeps them apart from those of any other record.
             "id": f"{basin.id.removesuffix('-real')[:95]}-real",
             "gauges": [each.gauge for each in revised],
             "notes": {"derived": NOTE} | basin.notes,
         }
     )
-    curated = curate(real, measured, settings)
+    curated = curate(real, collector.measured, settings)
     _write_forecasts(out / FORECASTS, forecasts)
+    omissions = [*collector.omissions, *gap_omissions(curated.water)]
+    for gauge_id, rows in forecasts.items():
+        what = f"{gauge_id}'s forecasts"
+        if not len(rows) and all(each.what != what for each in omissions):
+            remedy = "Check the gauge's nws id; without forecasts, its scenarios are drawn"
+            omissions.append(Omission(what, "IEM's archive has none for these days", remedy))
     addresses = [{"service": name, "address": service.root} for name, service in services.items()]
-    more = [_nws_section(revised, forecasts), ("Services", "Their replies are kept in `raw/`.", addresses)]
-    return write_folder(out, curated, more, basin=True)
+    sections: list[Section] = [
+        ("Left out", "What could not be had, and how to get it.", [each._asdict() for each in omissions]),
+        ("Sources passed over", "Another source stands in for each of these.", collector.passed_over),
+        _nws_section(revised, forecasts),
+        ("Services", "Their replies are kept in `raw/`.", addresses),
+    ]
+    summary = write_folder(out, curated, sections, basin=True)
+    return [
+        summary,
+        *(f"passed over: {each['series']}: {each['why']}" for each in collector.passed_over),
+        *(f"left out: {each}" for each in omissions),
+    ]
 
 
-def _observed(service: Service, gauge: BasinGauge, begin: datetime, end: datetime) -> Measurements:
-    """The archive's observations stand in only for a gauge that names no other."""
-    if not gauge.nws or gauge.usgs or (gauge.cwms and (gauge.cwms.flow or gauge.cwms.stage)):
-        return {}
-    return {
-        (gauge.id, name): each for name, each in iem.fetch_observed(service, gauge.nws, begin, end).items()
-    }
-
-
-def _rated(rows: Array, revised: nwps.Revised) -> Array:
-    """With flows through the rating. One that the forecast itself gives is better than the basin's own."""
+def _with_rated_flows(rows: Array, revised: nwps.RevisedGauge) -> Array:
+    """Give forecasts a flow: by the NWS's rating, else as issued, else by the basin's own rating."""
     stages, issued = rows[:, 2], rows[:, 3]
     rated = looked_up(table, stages) if (table := revised.gauge.rating_ft_cfs) else issued
     first, second = (rated, issued) if revised.rating_is_nws else (issued, rated)
@@ -139,7 +108,7 @@ def _write_forecasts(path: Path, forecasts: Mapping[str, Array]) -> None:
     write_csv(path, [["gauge", "issue_time", "valid_time", "stage_ft", "flow_cfs"], *rows])
 
 
-def _nws_section(revised: list[nwps.Revised], forecasts: Mapping[str, Array]) -> Section:
+def _nws_section(revised: list[nwps.RevisedGauge], forecasts: Mapping[str, Array]) -> Section:
     rows = []
     for gauge, stages_are_nws, rating_is_nws in revised:
         stages = ", ".join(gauge.stages) or "none"

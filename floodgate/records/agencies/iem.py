@@ -9,10 +9,10 @@ from functools import partial
 import numpy as np
 
 from floodgate.records.agencies.service import (
+    Interrupted,
     Service,
     check_window,
     in_our_units,
-    interrupted,
     once_each,
     settled,
     years,
@@ -27,7 +27,7 @@ from sim.io.tables.table import Table
 from sim.io.tables.times import read_times
 from sim.schema import Array
 
-FIRST = datetime(2012, 1, 1, tzinfo=UTC)  # of the archive
+ARCHIVE_BEGINS = datetime(2012, 1, 1, tzinfo=UTC)
 _QUANTITIES: dict[str, Kind] = {"stage_ft": "level", "flow_cfs": "flow"}
 _NAMES = {
     "level": ("stage", "tailwater"),
@@ -36,13 +36,13 @@ _NAMES = {
 
 
 def fetch_forecasts(service: Service, station: str, begin: datetime, end: datetime) -> Array:
-    """`(row, 4)`: issue time, valid time, stage and flow, of the forecasts issued in a period."""
+    """Fetch the forecasts issued in a period, as rows of issue time, valid time, stage and flow."""
     rows = once_each(_rows(service, station, "forecasts", begin, end, _forecasts), keys=2)
     return np.column_stack([rows[:, :2], *map(screened, rows[:, 2:].T, _QUANTITIES)])
 
 
 def fetch_observed(service: Service, station: str, begin: datetime, end: datetime) -> dict[str, Measured]:
-    """Stage and flow."""
+    """Fetch the observed stage and flow, keyed by quantity. Either may be empty."""
     _, times, *columns = once_each(_rows(service, station, "obs", begin, end, _observations), keys=2).T
     found = {}
     for quantity, values in zip(_QUANTITIES, columns, strict=True):
@@ -55,8 +55,8 @@ def _rows(
     service: Service, station: str, kind: str, begin: datetime, end: datetime, read: Callable[[Table], Array]
 ) -> Array:
     parts = [np.empty((0, 4))]
-    for first, last in years(max(begin, FIRST), end):
-        # The end is left out. One at New Year would make this a request for two years.
+    for first, last in years(max(begin, ARCHIVE_BEGINS), end):
+        # The end is exclusive, yet an end at New Year would count as a request for two years.
         until = last - timedelta(minutes=1) if kind == "forecasts" and last.year > first.year else last
         window = {"sts": f"{first:%Y-%m-%dT%H:%MZ}", "ets": f"{until:%Y-%m-%dT%H:%MZ}"}
         query = {"station": station.upper(), "kind": kind, "fmt": "csv", "tz": "UTC", **window}
@@ -70,7 +70,7 @@ def _text(service: Service, query: dict[str, str]) -> str:
     if response is None:
         raise InputError(f"{service.root} has no HML archive")
     if not response.content.endswith(b"\n"):
-        raise InputError(interrupted(f"{query['station']}: the reply is cut off"))
+        raise Interrupted(f"{query['station']}: the reply is cut off")
     return response.content.decode()
 
 
@@ -85,7 +85,7 @@ def _parse(station: str, begin: datetime, end: datetime, read: Callable[[Table],
 
 
 def _forecasts(table: Table) -> Array:
-    """Either of a row's two values may be the flow."""
+    """Read forecasts. A row has a primary and a secondary value, and either may be the flow."""
     issued, valid = (seconds(read_times(table, issue=issue).values) for issue in (True, False))
     found = {kind: np.full(len(valid), np.nan) for kind in _QUANTITIES.values()}
     for slot in "secondary", "primary":
@@ -100,7 +100,7 @@ def _forecasts(table: Table) -> Array:
 
 
 def _kind(name: str, unit: str) -> str:
-    """By its name if that is a usual one, so that a blank unit is refused rather than passed over."""
+    """Tell a level from a flow. The name goes first, so that a blank unit is refused rather than skipped."""
     by_unit = unit_named(unit)
     return next(
         (kind for kind, names in _NAMES.items() if name_key(name) in names), by_unit.kind if by_unit else ""
@@ -108,7 +108,7 @@ def _kind(name: str, unit: str) -> str:
 
 
 def _observations(table: Table) -> Array:
-    """With the time twice, to be shaped like forecasts. Columns are named like `Flow[kcfs]`."""
+    """Read columns named like `Flow[kcfs]`. The time is given twice, so the rows look like forecasts."""
     times = seconds(read_times(table).values)
     columns = {name_key(header.partition("[")[0]): column for column, header in enumerate(table.header)}
     found = []

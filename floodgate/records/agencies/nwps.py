@@ -9,20 +9,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from floodgate.basins.sites import STAGES, BasinGauge
-from floodgate.records.agencies.service import Service, Unknown, in_our_units
+from floodgate.records.agencies.service import Service, UnknownId, in_our_units
 from floodgate.records.curation.measured import screened
 from sim.errors import located
 from sim.schema import Array
 
 
-class Revised(NamedTuple):
+class RevisedGauge(NamedTuple):
+    """A gauge, and which of its figures now come from the NWS rather than from the basin file."""
+
     gauge: BasinGauge
     stages_are_nws: bool
     rating_is_nws: bool
 
 
-def revise_gauge(service: Service, gauge: BasinGauge) -> Revised:
-    """The gauge with the service's flood categories and rating, as far as those can stand together."""
+def revise_gauge(service: Service, gauge: BasinGauge) -> RevisedGauge:
+    """Give a gauge the NWS's flood categories and rating, keeping its own where those are unusable."""
     path = f"/gauges/{gauge.nws}"
     feet, cfs = service.reply({"path": path}, partial(_gauge, service, path), _categories)
     path += "/ratings"
@@ -32,21 +34,22 @@ def revise_gauge(service: Service, gauge: BasinGauge) -> Revised:
     rated = {stage: ft for stage, ft in feet.items() if table and table[0][0] <= ft <= table[-1][0]}
     # The control flow defaults to the lowest stage, and should not move because that stage is new.
     kept = {"control_cfs": gauge.control, "rating_ft_cfs": table}
-    theirs = [{"stages_ft": rated, "stages_cfs": {}}, {"stages_ft": {}, "stages_cfs": cfs}]
-    for stages in sorted(theirs, key=lambda each: -max(map(len, each.values()))):
+    choices = [{"stages_ft": rated, "stages_cfs": {}}, {"stages_ft": {}, "stages_cfs": cfs}]
+    # Prefer the form, feet or cfs, in which more categories are given.
+    for stages in sorted(choices, key=lambda each: -max(map(len, each.values()))):
         if any(stages.values()):
             with suppress(ValueError):  # categories out of order
-                return Revised(gauge.model_copy(update=kept | stages), True, bool(rating))
+                return RevisedGauge(gauge.model_copy(update=kept | stages), True, bool(rating))
     with suppress(ValueError):  # a rating that does not reach the basin's own stages
-        return Revised(gauge.model_copy(update=kept), False, bool(rating))
+        return RevisedGauge(gauge.model_copy(update=kept), False, bool(rating))
     with located(f"NWPS: {gauge.nws}"):
         in_cfs = {"stages_ft": {}, "stages_cfs": gauge.stages}
-        return Revised(gauge.model_copy(update=kept | in_cfs), False, True)
+        return RevisedGauge(gauge.model_copy(update=kept | in_cfs), False, True)
 
 
 def _gauge(service: Service, path: str) -> Any:
     if (response := service.get(path)) is None:
-        raise Unknown(
+        raise UnknownId(
             f"unknown gauge {path.rpartition('/')[2]!r}; the service has no catalogue to search by name"
         )
     return response.json()
@@ -58,7 +61,7 @@ def _ratings(service: Service, path: str) -> Any:
 
 
 def _categories(reply: dict[str, Any]) -> tuple[dict[str, float], dict[str, float]]:
-    """The stages in feet, and those that are given as flows in cfs."""
+    """Read the flood categories: those given as stages in feet, and those given as flows in cfs."""
     flood = reply["flood"] or {}
     levels = [(flood.get("categories") or {}).get(stage) or {} for stage in STAGES]
     with located(f"{reply['lid']}: flood categories"):
@@ -78,7 +81,7 @@ def _columns(points: list[dict[str, Any]], units: dict[str, Any]) -> tuple[Array
 
 
 def _rating(reply: dict[str, Any] | None) -> Array:
-    """`(point, 2)`, both rising; empty if the gauge has no rating."""
+    """Read a rating as rows of stage and flow, both rising. It is empty if the gauge has none."""
     with located("rating"):
         table = np.column_stack(_columns(reply["data"] or [], reply) if reply else ([], [])).round(2)
     table = table[~np.isnan(table).any(axis=1)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import io
 import json
 import os
 from collections.abc import Callable, Iterator
@@ -15,9 +16,9 @@ from urllib.parse import urlsplit
 
 import numpy as np
 import requests
+import urllib3
 from dataretrieval.credentials import API_KEY_ENV, api_key
 from requests.adapters import HTTPAdapter
-from urllib3.util import Retry
 
 from floodgate.records.series import moment
 from sim.errors import InputError
@@ -30,18 +31,28 @@ from sim.schema import LARGEST, Array
 Parsed = TypeVar("Parsed")
 
 TIMEOUT_SECONDS = (15, 300)  # to connect, and between bytes: a station's year has taken IEM 34 s
-LONGEST_WAIT_SECONDS = 330  # that a Retry-After may ask for; NWPS counts requests over 5 minutes
-SETTLING = timedelta(days=3)  # a newer reply may still grow, so it is not cached
-MAX_REPLY_BYTES = 64 * 2**20  # once unzipped
+MAX_WAIT_SECONDS = 330  # the longest Retry-After that is obeyed; NWPS counts requests over 5 minutes
+SETTLING_TIME = timedelta(days=3)  # values for more recent days may still arrive, so those are not cached
+MAX_REPLY_BYTES = 64 * 2**20  # measured after unzipping
 _SHAPE_FAULTS = (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError)
 
 
-class Unknown(InputError):
-    """A service does not know an id of the basin's."""
+class ServiceFault(InputError):
+    """A service did not give what was asked of it."""
 
 
-@dataclass(frozen=True)
+class UnknownId(ServiceFault):
+    """A service does not know an id that the basin file names."""
+
+
+class Interrupted(ServiceFault):
+    """A request failed or its reply was cut short, so asking again later may help."""
+
+
+@dataclass
 class Service:
+    """One agency's service: where it is, where its replies are cached, and how often to retry a request."""
+
     name: str
     root: str
     cache: Path
@@ -62,7 +73,10 @@ class Service:
         parse: Callable[[Any], Parsed],
         keep: bool = True,
     ) -> Parsed:
-        """From the cache, if it is there. Only a reply that is whole, understood and not empty is kept."""
+        """Parse the cached reply to `request`, or else the one that `ask` gets.
+
+        A new reply is cached only if `keep` is set, and if it can be parsed and is not empty.
+        """
         request = {"service": self.root, **request}
         digest = hashlib.sha256(json.dumps(request).encode()).hexdigest()[:24]
         file = self.cache / self.name.lower() / f"{digest}.json.gz"
@@ -81,29 +95,34 @@ class Service:
         """Turn whatever goes wrong with a request or its reply into a message."""
         try:
             yield
+        except (Interrupted, requests.RequestException, urllib3.exceptions.HTTPError) as fault:
+            # If the service is down, waiting out the retries of every other series would take many minutes.
+            self.retries = 0
+            cause = without_key(str(fault))[:600].rstrip(".")
+            raise Interrupted(f"{self.name}: {cause}") from None
         except InputError as fault:
-            raise type(fault)(without_key(f"{self.name}: {fault}")) from None
-        except requests.RequestException as fault:
-            raise InputError(without_key(f"{self.name}: {interrupted(fault)}")) from None
+            kind = UnknownId if isinstance(fault, UnknownId) else ServiceFault
+            raise kind(without_key(f"{self.name}: {fault}")) from None
         except _SHAPE_FAULTS as fault:
-            raise InputError(
+            raise ServiceFault(
                 without_key(f"{self.name}: the reply is not as expected: {fault!r}")[:500]
             ) from None
 
     def prepared(self, session: requests.Session) -> requests.Session:
-        retry = Retry(
+        """Give a session retries, a timeout and a limit on the size of a reply."""
+        retry = urllib3.Retry(
             total=self.retries,
             backoff_factor=1,
             status_forcelist=(429, 500, 502, 503, 504),
             raise_on_status=False,
-            retry_after_max=LONGEST_WAIT_SECONDS,
+            retry_after_max=MAX_WAIT_SECONDS,
         )
         for scheme in "http://", "https://":
-            session.mount(scheme, _Bounded(max_retries=retry))
+            session.mount(scheme, _BoundedAdapter(max_retries=retry))
         return session
 
     def get(self, path: str, **query: object) -> requests.Response | None:
-        """None for 404."""
+        """Send a GET request. Return None if the answer is 404."""
         with self.prepared(requests.Session()) as session:
             response = session.get(self.root.rstrip("/") + path, params={k: str(v) for k, v in query.items()})
         if response.status_code == 404:
@@ -112,24 +131,18 @@ class Service:
         return response
 
 
-class _Bounded(HTTPAdapter):
+class _BoundedAdapter(HTTPAdapter):
     """Neither requests nor cwms-python limits the time that a reply takes, or its size."""
 
     def send(self, request: requests.PreparedRequest, *args: Any, **options: Any) -> requests.Response:
         options["timeout"] = TIMEOUT_SECONDS
-        body = bytearray()
-        with super().send(request, *args, **options) as response:
-            for chunk in response.iter_content(2**20):
-                body += chunk
-                if len(body) > MAX_REPLY_BYTES:
-                    raise InputError(f"the reply is larger than the limit of {MAX_REPLY_BYTES >> 20} MiB")
-        response._content = bytes(body)  # where `content` keeps it: requests has no other way to hand it back
+        response = super().send(request, *args, **options)
+        with response.raw as stream:
+            body = stream.read(MAX_REPLY_BYTES + 1, decode_content=True)
+        if len(body) > MAX_REPLY_BYTES:
+            raise InputError(f"the reply is larger than the limit of {MAX_REPLY_BYTES >> 20} MiB")
+        response.raw = io.BytesIO(body)
         return response
-
-
-def interrupted(fault: object) -> str:
-    cause = without_key(str(fault))[:600].rstrip(".")
-    return f"{cause}. What was fetched is kept: run the same command again to go on"
 
 
 def without_key(text: str) -> str:
@@ -141,7 +154,7 @@ def without_key(text: str) -> str:
 
 
 def years(begin: datetime, end: datetime) -> Iterator[tuple[datetime, datetime]]:
-    """A period cut at each New Year, which IEM cannot cross. A year is also well within USGS's limit."""
+    """Split a period at each New Year, which an IEM request cannot cross. USGS allows 1,100 days."""
     while begin < end:
         cut = min(end, datetime(begin.year + 1, 1, 1, tzinfo=UTC))
         yield begin, cut
@@ -149,11 +162,12 @@ def years(begin: datetime, end: datetime) -> Iterator[tuple[datetime, datetime]]
 
 
 def settled(end: datetime) -> bool:
-    return end < datetime.now(UTC) - SETTLING
+    """Whether a period ended so long ago that no more of its values are expected."""
+    return end < datetime.now(UTC) - SETTLING_TIME
 
 
 def check_window(times: Array, begin: datetime, end: datetime) -> None:
-    """Times outside the period of a reply show that they are all shifted, as by a time zone."""
+    """Refuse a reply with times outside its own period: they are probably all in another time zone."""
     if not (np.abs(times) < 1e10).all():  # seconds: about three centuries from 1970
         raise InputError("the reply holds a value without a time, or with an impossible one")
     for time in times[(times < begin.timestamp()) | (times > end.timestamp())]:
@@ -164,16 +178,16 @@ def check_window(times: Array, begin: datetime, end: datetime) -> None:
 
 
 def in_our_units(values: Array, units: list[str], kind: Kind) -> Array:
-    """In cfs, acre-feet or feet, with NaN for the marks for no value. A value needs its own unit."""
+    """Convert each value from its own unit to cfs, acre-feet or feet. Marks such as −999 become NaN."""
     values = gaps_as_nan(np.where(np.abs(values) <= LARGEST, values, np.nan))
     sizes = {unit: unit_size(unit, kind) for unit, value in zip(units, values, strict=True) if value == value}
     return values * np.array([sizes.get(unit, np.nan) for unit in units])
 
 
 def once_each(rows: Array, keys: int = 1) -> Array:
-    """`(row, column)` in order of the first `keys` columns, without the repeats of overlapping pages.
+    """Sort rows by their first `keys` columns, and drop the repeats that overlapping pages cause.
 
-    Where repeats differ, neither is believed.
+    Where repeats disagree, the value becomes NaN.
     """
     unique, first, group = np.unique(rows[:, :keys], axis=0, return_index=True, return_inverse=True)
     values, kept = rows[:, keys:], rows[first, keys:]

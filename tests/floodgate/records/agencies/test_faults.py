@@ -178,6 +178,7 @@ def test_a_period_that_may_still_grow_is_not_cached(agencies):
 def test_empty_replies_are_gaps_and_are_asked_for_again(creek):
     agencies = creek.agencies
     agencies.cwms[POOL]["rows"], agencies.usgs[SITE], agencies.gauges["NAST1"]["forecasts"] = [], [], []
+    agencies.gauges["NAST1"]["observed"] = []
     creek.assert_refused("lake_storage_af has no value at all.*town_local_cfs has no value at all")
     Creek(agencies).assert_whole()
     assert len(pd.read_csv("out/forecasts.csv.gz")) == 160
@@ -186,6 +187,7 @@ def test_empty_replies_are_gaps_and_are_asked_for_again(creek):
 def test_an_archive_without_forecasts_is_reported_and_not_built_on(creek):
     creek.agencies.gauges["NAST1"]["forecasts"] = []
     creek.assert_whole()
+    assert "left out: town's forecasts: IEM's archive has none" in creek.fetch().stdout
     checked = CliRunner().invoke(main, "check out/forecasts.csv.gz")
     assert checked.exit_code == 2 and "has no forecast of any" in checked.stderr
 
@@ -209,7 +211,7 @@ def test_unknown_ids_are_all_answered_from_the_catalogues(creek):
     creek.basin["dams"][0]["cwms"]["elevation"] = odd
     creek.basin["gauges"][0] |= {"usgs": "03425000", "nws": "ZZZZ9"}
     creek.assert_refused(
-        f"did you mean '{POOL}'.*03425000: has no continuous flow.*00065 Gage height.*'ZZZZ9'"
+        f"did you mean '{POOL}'.*'ZZZZ9'.*03425000: has no continuous flow.*00065 Gage height"
     )
     assert any(
         (query.get("name"), query.get("office")) == (odd, "LRN") for _, query, _ in creek.agencies.requests
@@ -220,6 +222,7 @@ def test_a_site_with_two_flows_needs_a_choice(creek):
     creek.agencies.usgs[SITE] += [
         row | {"time_series_id": "b2", "value": "1"} for row in creek.agencies.usgs[SITE]
     ]
+    del creek.basin["gauges"][0]["nws"]  # or the archive's observations would stand in
     creek.assert_refused(r"several flows at once \(a1, b2\)")
     creek.basin["gauges"][0]["usgs_series"] = "a1"
     creek.assert_whole()
@@ -249,6 +252,40 @@ def test_a_page_that_is_not_the_services_gets_a_message(creek, service):
 
 def test_the_given_basin_is_never_overwritten(creek):
     creek.assert_refused("would be overwritten", "--out", ".")
+
+
+def test_a_users_own_file_in_the_folder_is_kept(creek):
+    Path("out").mkdir()
+    Path("out/report.md").write_text("My notes")
+    creek.assert_refused("report.md: is not .*--force")
+    assert Path("out/report.md").read_text() == "My notes" and not creek.agencies.requests
+    creek.assert_whole("--force")
+
+
+def test_a_zipped_reply_is_read_and_limited_by_its_unzipped_size(creek):
+    creek.agencies.headers = {"Content-Encoding": "gzip"}
+    creek.agencies.tamper = lambda *_: (200, gzip.compress(b" " * (2**26 + 1), 1))
+    creek.assert_refused("the reply is larger than the limit of 64 MiB")
+    creek.agencies.tamper = lambda service, query, reply: (
+        200,
+        gzip.compress((reply if isinstance(reply, str) else json.dumps(reply)).encode()),
+    )
+    creek.assert_whole()
+
+
+def test_a_reply_shorter_than_its_stated_length_is_not_kept(creek):
+    creek.agencies.headers = {"Content-Length": "1000000"}
+    creek.assert_refused("IncompleteRead.*run the same command again", "--retries", "0")
+    assert not Path("out/raw").exists()
+
+
+@pytest.mark.parametrize(("retry_after", "waits"), [(None, [1, 2]), ("7", [7, 7]), ("331", [])])
+def test_usgs_is_retried_after_the_wait_that_it_asks_for(creek, monkeypatch, retry_after, waits):
+    monkeypatch.setattr("time.sleep", (slept := []).append)
+    creek.agencies.headers = {"Retry-After": retry_after} if retry_after else {}
+    creek.agencies.tamper = on("usgs", lambda *_: (429, {"message": "busy"}))
+    creek.assert_refused("429", "--retries", "2")
+    assert slept == waits
 
 
 def test_the_services_own_replies(agencies, shared):
