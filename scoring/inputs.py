@@ -31,7 +31,7 @@ def open_submissions(
     path: PathLike, tasks: PathLike | None = None, task_ids: Sequence[str] = (), mode: Mode | None = None
 ) -> tuple[Iterator[Entry], TaskFile | ShippedTasks]:
     """The submissions, and where their tasks are: in `tasks`, else in a run's own set, else shipped."""
-    known = cache(known_tasks)
+    known: Callable[[PathLike | None], TaskFile | ShippedTasks] = cache(known_tasks)  # read each once
     entries, tasks_of_run = read_entries(
         path, lambda task_id: parse_task(known(tasks or None).find(task_id)), task_ids, mode
     )

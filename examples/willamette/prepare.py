@@ -6,6 +6,7 @@ docs/willamette.md says what the tables are and where they come from.
 from __future__ import annotations
 
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import click
@@ -15,10 +16,11 @@ import pandas as pd
 from floodgate.basins import Basin, write_basin
 from floodgate.basins.basin import basin_text
 from floodgate.basins.network import arriving, build_network
+from floodgate.cli.init import write_starter
 from floodgate.records.record import write_record
 from oracle.cli.batch import exit_on_fault, force_option
 from sim.io.files import together
-from sim.outputs import FileKind, check_outputs, header_and_first_row
+from sim.outputs import FileKind, Output, check_outputs, header_and_first_row
 
 
 def describe(tables: Path) -> dict[str, Any]:
@@ -101,6 +103,24 @@ def above_winter_low(gain_af: pd.Series) -> pd.Series:
     return level - level.where(dates.month.isin([11, 12, 1, 2])).groupby(winters).transform("min")
 
 
+def outputs(out: Path, description: dict[str, Any]) -> list[Output]:
+    """The files to write. Each may replace an earlier one of its own, or what `floodgate init` wrote."""
+    with TemporaryDirectory() as folder:
+        starter_basin, starter_record = (path.read_bytes() for path in write_starter(Path(folder)))
+    header = ["time", "label", "release_label", f"{description['dams'][0]['id']}_inflow_cfs"]
+
+    def is_basin(path: Path) -> bool:
+        return path.read_bytes() in (basin_text(description).encode(), starter_basin)
+
+    def is_record(path: Path) -> bool:
+        return header_and_first_row(path)[0][:4] == header or path.read_bytes() == starter_record
+
+    return [
+        (out / "basin.json", FileKind("this basin, unedited", is_basin)),
+        (out / "record.csv", FileKind("this basin's record", is_record)),
+    ]
+
+
 @click.command(help=__doc__)
 @click.argument("tables", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.argument("out", type=click.Path(file_okay=False, path_type=Path))
@@ -108,11 +128,7 @@ def above_winter_low(gain_af: pd.Series) -> pd.Series:
 @exit_on_fault()
 def main(tables: Path, out: Path, force: bool) -> None:
     description = describe(tables)
-    basin_kind = FileKind("this basin", lambda path: path.read_bytes() == basin_text(description).encode())
-    inflow = f"{description['dams'][0]['id']}_inflow_cfs"
-    header = ["time", "label", "release_label", inflow]
-    record_kind = FileKind("this basin's record", lambda path: header_and_first_row(path)[0][:4] == header)
-    check_outputs([(out / "basin.json", basin_kind), (out / "record.csv", record_kind)], force=force)
+    check_outputs(outputs(out, description), force=force)
     flows = record(tables, Basin.model_validate(description))
     columns = {str(name): series.to_numpy() for name, series in flows.items()}
     labels = {"label": "derived", "release_label": "real"}

@@ -28,7 +28,11 @@ def test_the_corps_releases_are_graded_on_the_largest_floods(shared, tmp_path, m
     monkeypatch.chdir(tmp_path)
     assert CliRunner().invoke(main, "init .").exit_code == 0
     prepare = [sys.executable, ROOT / "examples/willamette/prepare.py", tables, "."]
-    assert [subprocess.call([*prepare, *force]) for force in ([], ["--force"], [])] == [2, 0, 0]
+    starter = Path("basin.json").read_text()
+    Path("basin.json").write_text(starter.replace('"id"', '"id" ', 1))  # edited, it is the user's
+    assert subprocess.call(prepare) == 2
+    Path("basin.json").write_text(starter)
+    subprocess.run(prepare, check=True)
     checked = CliRunner().invoke(main, "check basin.json record.csv")
     assert checked.exit_code == 0 and "record.csv:184: rows are missing before this one" in checked.stdout
 
