@@ -76,18 +76,20 @@ class AnswerForm:
 
     def _in_text(self, text: str, depth: int) -> Iterator[_Attempt]:
         text = respell(text)
-        previous_end = answer_end = numbered = 0
-        unclosed_call = None
+        previous_end = answer_end = 0
+        numbered = 0  # how many answers in a row are headed "Step 1", "Step 2" and so on
+        unclosed_call, whole_answer = None, ""
         for span in spans(text):
             lead_in = text[max(previous_end, span.start - wording.MAX_LEAD_IN) : span.start]
             written, previous_end = text[span.start : span.end], span.end
             tool = wording.tool_called(lead_in) or (unclosed_call if lead_in.count("}") == 0 else None)
+            # Reading resumes inside broken JSON, so the next value may be a broken call's argument.
             unclosed_call = "simulate" if span.fault and re.search("simulate[\"']", written) else None
             if span.fault:
                 meant = tool or span.fault == "is cut off" or self._starts_an_answer(written)
                 attempts = [_Attempt(fault=f"the JSON {span.fault}")] if meant else []
             elif _BLANK_FORM.search(lead_in) and not re.search(r"[:[]\s*+\d", written):
-                attempts, answer_end = [], answer_end and span.end
+                attempts, answer_end = [], span.end
             else:
                 attempts = list(self._in_value(span.value, depth, lead_in))
             if attempts:
@@ -96,8 +98,10 @@ class AnswerForm:
                 yield from (replace(attempt, tool=attempt.tool or tool) for attempt in attempts)
                 if numbered > 1:
                     yield _Attempt(fault="the reply answers step by step; give the whole commit as one value")
-                last_is_whole = not attempts[-1].fault
-        if answer_end and last_is_whole and self._answers_again(text[answer_end:]):
+                whole_answer = "" if attempts[-1].fault else written
+        if whole_answer and self._answers_again(
+            wording.without_restatements(text[answer_end:], whole_answer)
+        ):
             yield _Attempt(fault="the reply goes on to another answer, which is not in the JSON asked for")
 
     def _in_value(self, value: Any, depth: int, lead_in: str = "") -> Iterator[_Attempt]:

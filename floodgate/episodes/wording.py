@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 
+from sim.submission import as_number
+
 MAX_LEAD_IN = 400
 """How many characters before a value are searched for what it is."""
 
@@ -42,7 +44,7 @@ _FILLER = re.compile(
     "the|this|that|which|so|then|and|of|at|in|by|for|each|per|step|is|are|will|would|be|becomes?|gives?|giving"
     "|leaves?|leaving|end(?:s|ing)?|final|expected|resulting|projected|predicted|mean|total|af|cfs|json"
 )
-_NUMBERS = r"\d[\d.k]{0,12}+(?:,|, | ?\| ?|, then | then )\d"
+_NUMBERS = r"\d[\d.k]{0,12}+(?:, ?| | ?\| ?|,? then )\d"
 _ANNOUNCED = (
     r"(?:\b(?:final|correct(?:ed)?|revised|updated|new|better|actual) "
     r"(?:answer|plan|release|transfer|schedule|decision|matrix)s?|\b(?:answer|correction|final|commit|submit))"
@@ -51,13 +53,18 @@ _ANNOUNCED = (
 _ANNOUNCEMENT = re.compile(_ANNOUNCED, re.IGNORECASE)
 _CORRECTION = re.compile(
     r"\b(?:actually|wait|instead(?! of)|rather(?! than)|better|second thought|scratch that|use|try|go with"
-    rf"|should be|make (?:it|that))\b[^\n]{{0,80}}?{_NUMBERS}(?!\d\d(?![\d,]))"
+    rf"|should be|make (?:it|that)|so(?=:))\b[^\n]{{0,80}}?{_NUMBERS}(?!\d\d(?![\d,]))"
     r"|\b(?:actually|wait|on second thoughts?|scratch that)[,:][^\n]{0,80}?"
     r"\b(?:use|make|change|set|release|send|move)\b[^\n.]{0,40}?\d"
+    r"|(?:[.!?]\s|\n) ?\[ ?\d[\d.k]*+,"  # a list that stands alone
     rf"|{_CALL_OPENING}|<\|tool_call>|<\|python_tag|\bsimulate\(|```json\s*+\Z|\\begin\{{[bp]matrix",
     re.IGNORECASE,
 )
-_ASSIGNMENT = re.compile(r"""(?<![\w .-])([\w .-]++)["'*`]*+ ?[:=]\s*+(?:[{\[]|- \d|\d[\d.k]*+, \d)""")
+_ASSIGNMENT = re.compile(
+    r"""(?<![\w .-])([\w .-]++)["'*`]*+ ?(?:[:=]\s*+(?:[{\[]|- \d|\d[\d.k]*+, \d)|\{|\[\d++,)"""
+)
+_NUMBER = r"(?:\d{1,3}(?:,\d{3})++(?!\d)|\d++)(?:\.\d++)?k?"
+_SERIES = re.compile(rf"\[?{_NUMBER}(?:(?:,? then |, ?){_NUMBER})*+]?")
 
 
 def tool_called(lead_in: str) -> str | None:
@@ -79,9 +86,20 @@ def names_an_answer(key: str) -> bool:
 def names_other_figures(lead_in: str) -> bool:
     """Whether a key or the last clause names another quantity and nothing else, as "End storage is:" does."""
     clauses = [re.findall("[a-z]+", clause) for clause in re.split(r"[.,;!?\n]", lead_in.lower())]
-    words = next((clause for clause in reversed(clauses) if clause not in ([], ["json"])), [])
+    words: list[str] = next((clause for clause in reversed(clauses) if clause not in ([], ["json"])), [])
     nouns = [word for word in words if not _FILLER.fullmatch(word)]
     return bool(nouns) and all(_OTHER_QUANTITY.fullmatch(noun) for noun in nouns)
+
+
+def without_restatements(text: str, answer: str) -> str:
+    """The text without any series of numbers that only repeats how the answer, as written, begins."""
+    given = [as_number(number) for number in re.findall(r"(?<![\w.])\d[\d.]*+k?", answer)]
+
+    def unless_repeated(series: re.Match[str]) -> str:
+        numbers = [as_number(number) for number in re.findall(_NUMBER, series[0])]
+        return "them" if len(numbers) > 1 and numbers == given[: len(numbers)] else series[0]
+
+    return _SERIES.sub(unless_repeated, text)
 
 
 def answers_again(text: str) -> bool:

@@ -144,6 +144,9 @@ def test_the_last_answer_counts(gives_final, reply):
         '{"laek": [2500, 4100, 6000, 6000]}',
         '{"other": BARE}',
         "[[0, 1",
+        "Hmm, no. [2500, 4100, 6000, 6000]",
+        "That overfills, so: lake 2500 4100 6000 6000",
+        "{FIELD {lake [1, 2]}}",
         "Final answer:",
         "**Final answer:** [2500, 4100, 6000, 6000]",
         "Final answer\n| 2500 | 4100 |",
@@ -190,6 +193,13 @@ def test_near_json_is_read_exactly(reply):
 def test_thousands_separators_never_split_a_number(numbers):
     with pytest.raises(InputError, match="without separators"):
         lake(f'{{"releases_cfs": {{"lake": {numbers}}}}}')
+
+
+@pytest.mark.parametrize("remark", ["I use 2,500 then 4,100 at first.", "Final answer: [2500, 4100, 6k, 6k]"])
+def test_saying_the_same_numbers_again_is_no_new_answer(remark):
+    assert lake(f'{{"lake": {PLAN}}}\n{remark}') == PLAN
+    with pytest.raises(InputError, match="another answer"):
+        lake(f'{{"lake": [2500, 2500, 4100, 6000]}}\n{remark}')
 
 
 def test_compact_lists_are_not_taken_for_thousands():
