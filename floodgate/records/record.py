@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta, timezone
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 
 from floodgate.basins import Basin
 from floodgate.basins.provenance import Label, least_real
-from floodgate.records.columns import QUANTITIES, read_columns, read_labels
-from floodgate.records.series import seconds, usual_interval
-from floodgate.records.spreadsheets import read_table
+from floodgate.basins.sites import BasinDam
+from floodgate.records.balance import BALANCE_NOTE, gain_af, levels_end_steps
+from floodgate.records.codes import KEEP, find_codes
+from floodgate.records.columns import QUANTITIES, Key, find_columns, read_labels
+from floodgate.records.series import HOUR, seconds, usual_interval
+from floodgate.records.spreadsheets import Source, read_table
 from sim.errors import InputError
 from sim.io.files import PathLike
 from sim.io.tables.csv_files import write_csv
-from sim.io.tables.numbers import NO_VALUE
+from sim.io.tables.numbers import NO_VALUE, read_numbers
 from sim.io.tables.table import Table
-from sim.io.tables.times import in_order, read_times
+from sim.io.tables.times import Times, in_order, read_times
 from sim.schema import Array
 
 
@@ -38,6 +42,8 @@ class Record:
     """By `<id>_<quantity>`; NaN where a cell is empty."""
     filled: Sequence[bool] = ()
     """Whether curation filled a gap in each row."""
+    notes: Sequence[str] = ()
+    """What was not taken as it is written, for the user to see."""
 
     @property
     def step_hours(self) -> float:
@@ -93,22 +99,49 @@ class Record:
         return least_real(labels[rows.start : rows.stop]) if labels else "assumed"
 
 
+class Values(NamedTuple):
+    """A table's known columns, in order of time, and in cfs, acre-feet and feet."""
+
+    times: Times
+    rows: list[int]
+    """Which of the table's they are."""
+    columns: dict[Key, Array]
+    notes: dict[Key, list[str]]
+    """Each value that was taken for a code, and is now a gap."""
+
+
+def read_values(table: Table, basin: Basin, source: Source | None = None) -> Values:
+    times = read_times(table, basin.zone)
+    found = find_columns(table, basin, source, daily=usual_interval(seconds(times.values)) == 24 * HOUR)
+    numbers = read_numbers(table, [column.number for column in found])
+    rows = in_order(table, times, numbers) if found else []
+    if found and len(rows) < 2:
+        raise InputError(f"{table.file}: needs at least two rows under its header")
+    values = Values(times, rows, {}, {})
+    for (key, number, size), written in zip(found, numbers, strict=True):
+        codes = find_codes(table, rows, written, size, key[1])
+        values.notes[key] = [
+            f"{table.at(row, number)}: {table.columns[number][row]} is far outside its series, and was taken "
+            f"for a missing value; {KEEP}"
+            for row in codes
+        ]
+        written[codes] = np.nan
+        values.columns[key] = written[rows] * size
+    return values
+
+
 def read_record(path: PathLike, basin: Basin) -> Record:
     return record_of(read_table(path), basin)
 
 
 def record_of(table: Table, basin: Basin) -> Record:
-    columns = read_columns(table, basin)
+    read, rows, columns, codes = read_values(table, basin)
     needed = [(dam.id, "inflow_cfs") for dam in basin.dams] + [(g.id, "local_cfs") for g in basin.gauges]
     if absent := ["_".join(key) for key in needed if key not in columns]:
         raise table.fault(
             f"has no column {', '.join(absent)}; `floodgate curate` derives these from levels, releases and "
             "gauge flows"
         )
-    read = read_times(table, basin.zone)
-    rows = in_order(table, read, list(columns.values()))
-    if len(rows) < 2:
-        raise InputError(f"{table.file}: needs at least two rows under its header")
     times, lines = [read.values[row] for row in rows], [table.lines[row] for row in rows]
     if (zone := basin.zone) and not read.whole_days:
         # So that a day is the basin's, whatever the file's offsets.
@@ -116,21 +149,39 @@ def record_of(table: Table, basin: Basin) -> Record:
             time.astimezone(timezone(time.astimezone(zone).utcoffset() or timedelta())) for time in times
         ]
     step = _step(table, times, lines)
-    columns = {key: values[rows] for key, values in columns.items()}
     if read.ending and not read.whole_days:
-        # A level then belongs to the end of its row's step, which is the start of the next.
-        follows = np.diff(seconds(times), prepend=np.nan) == step.total_seconds()
         times = [time - step for time in times]
-        for key, values in columns.items():
-            if QUANTITIES[key[1]].kind != "flow":
-                columns[key] = np.where(follows, np.roll(values, 1), np.nan)
+    notes = [
+        *chain(*codes.values()),
+        *_levels_to_starts(table.file, basin, columns, times, step, read.ending),
+    ]
     labels = {name: [said[row] for row in rows] for name, said in read_labels(table).items()}
     filled = (
         [] if (column := table.find("filled")) is None else [bool(table.columns[column][r]) for r in rows]
     )
     return Record(
-        table.file, step, times, lines, labels, {"_".join(k): v for k, v in columns.items()}, filled
+        table.file, step, times, lines, labels, {"_".join(k): v for k, v in columns.items()}, filled, notes
     )
+
+
+def _levels_to_starts(
+    file: str, basin: Basin, columns: dict[Key, Array], times: list[datetime], step: timedelta, ending: bool
+) -> Iterator[str]:
+    """Move levels that end their steps to the next rows, with a note where only the balance shows it."""
+    follows = np.diff(seconds(times), prepend=np.nan) == step.total_seconds()
+    for place in basin.places.values():
+        at_end, gain = ending, np.full(len(times), np.nan)
+        if isinstance(place, BasinDam):
+            gain = gain_af(basin, place, columns, step.total_seconds() / HOUR)
+            if (shown := levels_end_steps(place, columns, gain, follows)) not in (None, ending):
+                at_end = bool(shown)
+                yield f"{file}: {place.id}: {BALANCE_NOTE.format('end' if shown else 'start')}"
+        for key in [
+            key for key in columns if at_end and key[0] == place.id and QUANTITIES[key[1]].kind != "flow"
+        ]:
+            # Where no row comes before, the balance gives the storage at the step's start.
+            first = columns[key] - gain if key[1] == "storage_af" else np.nan
+            columns[key] = np.where(follows, np.roll(columns[key], 1), first)
 
 
 def write_record(

@@ -1,16 +1,18 @@
-"""A table from a CSV file or an Excel workbook."""
+"""The tables of a CSV file, an Excel workbook or a HEC-DSS file, as a command's argument names them."""
 
 from __future__ import annotations
 
+import os
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime, time, timedelta
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple, Self
 from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile, ZipFile
 
+from floodgate.records.dss import read_dss
 from sim.errors import InputError
 from sim.extras import needs_extra
 from sim.io.files import PathLike, reading
@@ -36,13 +38,52 @@ _DAMAGE = (
 )
 
 
-def read_table(path: PathLike) -> Table:
-    """Of a workbook's sheets, the one that has a column of times."""
-    suffix = Path(path).suffix.lower()
+class Source(NamedTuple):
+    """A file, and what the user says of it that it does not say itself: `[NAME=]FILE[:COLUMN]`."""
+
+    path: str
+    name: str = ""
+    """A place, such as `town`, or a series, such as `town_flow_cfs`."""
+    column: str = ""
+    """A header or its number or, in HEC-DSS, a pathname."""
+
+    @classmethod
+    def parse(cls, argument: PathLike) -> Self:
+        """A file's own name may hold `=` or `:`, so what exists goes first."""
+        text = os.fspath(argument)
+        name, _, rest = text.partition("=") if "=" in text else ("", "", text)
+        for said, file in ("", text), (name, rest):
+            for end in len(file), *(at for at, mark in enumerate(file) if mark == ":"):
+                if os.path.exists(file[:end]):  # noqa: PTH110 (Path.exists raises for a name that is too long)
+                    return cls(file[:end], said, file[end + 1 :])
+        return cls(rest, name)
+
+    @property
+    def is_dss(self) -> bool:
+        return self.path.lower().endswith(".dss")
+
+
+def read_tables(source: Source) -> list[Table]:
+    suffix = Path(source.path).suffix.lower()
     if suffix in OTHER_WORKBOOKS:
-        raise InputError(f"{path}: {suffix} files are not read: save it as .xlsx or CSV UTF-8")
-    if suffix not in WORKBOOKS:
-        return read_csv(path)
+        raise InputError(f"{source.path}: {suffix} files are not read: save it as .xlsx or CSV")
+    if source.is_dss:
+        return read_dss(source.path, source.column)
+    return [_read_workbook(source.path) if suffix in WORKBOOKS else read_csv(source.path)]
+
+
+def read_table(argument: PathLike) -> Table:
+    table, *others = read_tables(Source.parse(argument))
+    if others:
+        raise InputError(
+            f"{table.file} and {others[0].file} cannot be one record: choose by pathname, as in "
+            "FILE.dss:/*/*/*//1Day/*/, or put them onto the same steps with `floodgate curate`"
+        )
+    return table
+
+
+def _read_workbook(path: PathLike) -> Table:
+    """Of its sheets, the one that has a column of times."""
     with needs_extra("excel"):
         import openpyxl
 
@@ -59,7 +100,8 @@ def read_table(path: PathLike) -> Table:
         except _DAMAGE as error:
             raise InputError(f"{path}: is not an Excel workbook, or is damaged: {error}") from None
     if not tables:
-        raise InputError(f"{path}: no sheet has a header with a column 'time' or 'date'")
+        raise InputError(f"{path}: no sheet has a column of times")
+    tables = [table for table in tables if len(table.lines) > 1] or tables  # a sheet of notes may hold a date
     if len(tables) > 1:
         raise InputError(f"{tables[0].file} and {tables[1].file} both hold times: keep one sheet to a file")
     return tables[0]
@@ -87,6 +129,8 @@ def _text(value: object) -> str:
     match value:
         case float() if not value.is_integer():
             return f"{value:.16e}"  # no thousands separator can be read into this
+        case timedelta():  # as 24:00 is stored
+            return "{}:{:02}".format(*divmod(round(value.total_seconds() / 60), 60))
         case datetime():
             # Times filled down a column drift by fractions of a second.
             moment = (value + timedelta(seconds=30)).replace(second=0, microsecond=0)

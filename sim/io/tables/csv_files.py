@@ -16,15 +16,15 @@ from sim.io.tables.table import MAX_CELLS, MAX_COLUMNS, MAX_TITLE_ROWS, Row, Tab
 MAX_BYTES = 2**30
 MAX_LINE = 2**20
 _SEPARATORS = ",;\t|"
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # the three that Excel saves
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # the three that Excel saves; the first that fits is right
 
 
 def read_csv(path: PathLike) -> Table:
     from charset_normalizer import from_bytes  # here, so that writing a table does not wait for it
 
-    data = _read_within_limits(path)
-    decoded = from_bytes(data, cp_isolation=_ENCODINGS, threshold=100).best()
-    if decoded is None or "\0" in str(decoded)[:MAX_LINE]:
+    readings = from_bytes(_read_within_limits(path), cp_isolation=_ENCODINGS, threshold=100)
+    decoded = min(readings, key=lambda each: _ENCODINGS.index(each.encoding), default=None)
+    if decoded is None or "\0" in str(decoded)[:10]:
         raise InputError(f"{path}: is not text: save it as CSV UTF-8, or name it .gz if gzipped")
     return parse_csv(str(path), _lines(path, str(decoded)))
 

@@ -212,6 +212,11 @@ def test_the_encodings_that_excel_saves(tmp_path, encoding):
     assert (table.header, read_numbers(table, [1])[0].tolist()) == (["Date", "Rhône (m³/s)"], [1041.5])
 
 
+def test_utf_8_is_never_read_as_windows_text(tmp_path):
+    (tmp_path / "t.csv").write_text("date,x\n2024-01-13,−42\n", encoding="utf-8")
+    assert read_csv(tmp_path / "t.csv").columns[1] == ["−42"]
+
+
 @pytest.mark.parametrize("date", ["1/8/97", "8/1/97", "08-Jan-97", "97-01-08", "08/01/1997"])
 def test_a_known_start_settles_the_century_and_the_order(date):
     start = datetime(1997, 1, 8, tzinfo=UTC)

@@ -1,0 +1,52 @@
+"""Whether a lake's levels are those of each step's start or its end, as the water balance shows."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from floodgate.basins import Basin
+from floodgate.basins.lookups import looked_up
+from floodgate.basins.network import build_network
+from floodgate.basins.sites import BasinDam
+from floodgate.records.columns import Key
+from sim.errors import InputError
+from sim.flood.physics import arriving
+from sim.schema import Array, Flags
+
+MIN_STEPS = 3  # that tell the two apart
+BALANCE_NOTE = "the water balance shows that its levels are those of each step's {}, and they were read so"
+
+
+def gain_af(basin: Basin, dam: BasinDam, columns: Mapping[Key, Array], step_hours: float) -> Array:
+    """What the flows add to a lake in each step. NaN where one of them is unknown."""
+    unknown = np.full(len(next(iter(columns.values()))), np.nan)
+    try:
+        network = build_network(basin, step_hours, 1)
+    except InputError:  # whoever builds a task in these steps is told why
+        return unknown
+    releases = np.array([columns.get((each, "release_cfs"), unknown) for each in network.dam_ids])
+    from_above = arriving(network, np.pad(releases, [(0, 0), (network.memory, 0)], "edge"))
+    row = network.place[dam.id]
+    inflow = columns.get((dam.id, "inflow_cfs"), unknown) + from_above[row]
+    lost = releases[row] + np.nan_to_num(columns.get((dam.id, "evaporation_cfs"), unknown))
+    return np.asarray((inflow - lost) * network.af_per_cfs)
+
+
+def levels_end_steps(dam: BasinDam, columns: Mapping[Key, Array], gain: Array, follows: Flags) -> bool | None:
+    """None if the balance does not show it. `follows` says which rows are one step after the one before."""
+    storage = columns.get((dam.id, "storage_af"), np.full(len(gain), np.nan))
+    if dam.elevation_ft_af and (feet := columns.get((dam.id, "elevation_ft"))) is not None:
+        storage = np.where(np.isnan(storage), looked_up(dam.elevation_ft_af, feet), storage)
+    # From one row to the next, storage changes by the first row's gain or, if it ends its step, the second's.
+    excess, apart = np.diff(storage) - gain[:-1], np.diff(gain)
+    telling = follows[1:] & ~np.isnan(excess) & (np.abs(apart) > 0)
+    if telling.sum() < MIN_STEPS:
+        return None
+    # Where the two gains differ most, evaporation and a gauge's errors matter least.
+    steps = np.flatnonzero(telling)[
+        np.argsort(-np.abs(apart[telling]))[: max(MIN_STEPS, telling.sum() // 10)]
+    ]
+    share = excess[steps] / apart[steps]
+    return next((bool(end) for end in (0, 1) if np.mean(np.abs(share - end) < 0.5) > 0.6), None)
