@@ -62,11 +62,9 @@ def test_settings_reach_the_provider_and_the_index(provider):
         (says(None, "length"), "token limit"),
         (says('{"releases_cfs": {"dam": [80, 0, 8', "length"), "cut off"),
         (says('{"releases_cfs": {"dam": [80, NaN, 80, 80]}}'), "finite"),
-        (says(f"{json.dumps(ANSWER)} or {json.dumps(OTHER)}"), "different answers"),
         (says("half a character: \ud83d"), "no answer"),
         (calls(("submit", '{"releases_cfs": {"dam": [80, 0')), "cut off"),
         (calls(("submit", '{"releases_cfs": {"dam": [80, NaN, 80, 80]}}')), "finite"),
-        (calls(("submit", ANSWER), ("submit", OTHER)), "different answers"),
         (calls(("open_gates", ANSWER)), "neither ran a simulation"),
         (says("I cannot", "content_filter"), "no answer"),
         (says("Hm.", "eos_token"), "no answer"),
@@ -80,6 +78,16 @@ def test_an_unreadable_answer_is_an_illegal_commit_and_its_zero_counts(provider,
     assert (done.exit_code, episode.ending, episode.grade.reward) == (0, "refused", 0)
     assert cause in episode.reason and len(provider.requests) == 3
     assert "| 0.000 | 1/1" in done.stdout
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [says(f"{json.dumps(OTHER)} No: {json.dumps(ANSWER)}"), calls(("submit", OTHER), ("submit", ANSWER))],
+)
+def test_the_last_of_two_answers_counts(provider, reply):
+    provider.answer = lambda request: reply
+    run("--tools")
+    assert load_run("run").episodes[0].grade.reward == 1
 
 
 def test_a_refusal_is_explained_and_the_next_try_counts_in_full(provider):
