@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import date, datetime
 from pathlib import Path
@@ -11,8 +11,6 @@ from typing import Any, TypeVar
 import click
 
 from oracle.cli.table import printable
-from sim.errors import InputError
-from sim.io.files import PathLike
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
@@ -58,14 +56,6 @@ def curation_options(*, dates_required: bool) -> Callable[[Command], Command]:
         return command
 
     return decorate
-
-
-def check_distinct(inputs: Iterable[PathLike | None], outputs: Iterable[PathLike | None]) -> None:
-    taken = {Path(path).resolve() for path in inputs if path}
-    for path in filter(None, outputs):
-        if Path(path).resolve() in taken:
-            raise InputError(f"{path}: is named twice, and would be overwritten: write somewhere else")
-        taken.add(Path(path).resolve())
 
 
 def note(text: str) -> None:

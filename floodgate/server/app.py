@@ -21,7 +21,7 @@ from floodgate.server.messages import FloodGateAction, FloodGateObservation, Flo
 from floodgate.server.origins import OriginGuard
 from floodgate.server.sockets import SocketGuard, rpc_error
 from sim.errors import InputError
-from sim.io.files import PathLike
+from sim.io.files import PathLike, without_bom
 
 MAX_SESSIONS = 256
 IDLE_SECONDS = 1800.0  # a model may think for a long time
@@ -90,7 +90,7 @@ async def _step_over_http() -> None:
 async def _check_body(request: HTTPConnection) -> None:
     """Hold an HTTP request to the limits of a WebSocket message."""
     if isinstance(request, Request) and (body := await request.body()):
-        message = read_message(body.decode("utf-8-sig", errors="replace"))
+        message = read_message(without_bom(body).decode(errors="replace"))
         if _is_rpc(request):
             check_rpc_request(message)
 
