@@ -12,7 +12,7 @@ from pydantic_core import to_json
 
 from sim.errors import InputError, located
 from sim.io.documents import MAX_BYTES, Document, read_documents
-from sim.io.files import PathLike, reading, shipped_sets, writing
+from sim.io.files import PathLike, reading, shipped_sets, without_bom, writing
 from sim.schema import Cost, Count, Format, Meta, Mode, Name, Schema
 
 INDEX = "index.json"
@@ -158,7 +158,7 @@ def read_document(path: PathLike) -> Document:
         text = file.read(limit + 1)
     if len(text) > limit:
         raise InputError(f"{path}: unzips to more than the limit of {MAX_BYTES >> 20} MiB; unzip it first")
-    return Document(str(path), 1, text.removeprefix(b"\xef\xbb\xbf"))
+    return Document(str(path), 1, without_bom(text))
 
 
 def parse_index(document: Document) -> RunIndex:
