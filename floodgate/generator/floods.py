@@ -19,7 +19,7 @@ from sim.flood.task import FloodTask
 
 
 def draw_flood(basin: Basin, key: Key, difficulty: str, *, solved: bool) -> FloodTask:
-    """A task that is worth playing, or else `Redraw`."""
+    """Draw a task, and raise `Redraw` if it is not worth playing."""
     storms = _storms(basin, difficulty)
     window = storms.draw(key)
     task = within_design_flood(storms.builder.as_drawn("generated", window, seed=key.number("forecasts")))

@@ -1,6 +1,6 @@
 """When a drawn task is not worth playing."""
 
-LEAST_GAIN = 0.05  # of the optimum
+MIN_GAIN = 0.05  # what acting must save over doing nothing, as a share of the optimum
 
 
 class Redraw(Exception):
@@ -8,5 +8,5 @@ class Redraw(Exception):
 
 
 def require_gain(optimum: float, lazy: float) -> None:
-    if lazy <= (1 + LEAST_GAIN) * optimum:
+    if lazy <= (1 + MIN_GAIN) * optimum:
         raise Redraw("doing nothing is nearly best")

@@ -13,7 +13,7 @@ from sim.errors import InputError
 from sim.io.files import PathLike, reading
 
 PRIVATE_LENGTH = 32  # characters; a shorter seed may be found by trying them all
-LONGEST = 4096
+MAX_SEED_BYTES = 4096
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,10 @@ def new_seed() -> str:
 
 def read_seed(path: PathLike) -> str:
     with reading(path) as file:
-        text = file.read(LONGEST + 1)
+        text = file.read(MAX_SEED_BYTES + 1)
     seed = text.decode("utf-8-sig", "replace").strip()
-    if not seed or not seed.isprintable() or "\ufffd" in seed or len(text) > LONGEST:
-        raise InputError(f"{path}: should hold a seed: one line of UTF-8 text, of up to {LONGEST} bytes")
+    if not seed or not seed.isprintable() or "\ufffd" in seed or len(text) > MAX_SEED_BYTES:
+        raise InputError(
+            f"{path}: should hold a seed: one line of UTF-8 text, of up to {MAX_SEED_BYTES} bytes"
+        )
     return seed

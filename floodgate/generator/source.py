@@ -48,7 +48,7 @@ class GeneratedTasks(Sequence[Task]):
     difficulty: Difficulty = "mixed"
     """`mixed` takes the other three in turn."""
     basin: Basin | PathLike | None = field(default=None, repr=False)
-    """Of floods; by default the Cumberland."""
+    """The river to flood; by default the Cumberland."""
     dams: int | tuple[int, int] | None = None
     """Generate basins with this many dams or reservoirs, or any number from the first to the second."""
     basins: int | None = None
@@ -95,17 +95,19 @@ class GeneratedTasks(Sequence[Task]):
         return load_basin(shipped_data() / "basin.json" if self.basin is None else self.basin)
 
     @cached_property
+    def _settings(self) -> tuple[object, ...]:
+        """All that the tasks depend on, except the seed."""
+        return self.kind, self.split, self.difficulty, self._basin and self._basin.id, self._dams, self.basins
+
+    @cached_property
     def _key(self) -> Key:
-        basin = self._basin and self._basin.id
-        return Key(str(self.seed)).child(
-            self.kind, self.split, self.difficulty, basin, self._dams, self.basins
-        )
+        return Key(str(self.seed)).child(*self._settings)
 
     @cached_property
     def prefix(self) -> str:
-        """What every id begins with. Its tag keeps the ids of different seeds apart."""
+        """What every id begins with. Agents see ids, so its tag hashes the settings and never the seed."""
         place = self._basin.id if self._basin else "river" if self.kind == "flood" else "supply"
-        tag = self._key.child("tag").secret[:8]
+        tag = Key("tag").child(*self._settings).secret[:8]
         return f"{self.name or f'{place}-{self.split}-{tag}'}-"
 
     def __len__(self) -> int:
@@ -150,6 +152,7 @@ class GeneratedTasks(Sequence[Task]):
         raise InputError(f"none of {MAX_DRAWS} draws was worth playing: {reasons}")
 
     def _drawer(self, index: int) -> tuple[Callable[..., Task], Meta]:
+        """The function that draws task `index`, and what its `meta` says of the basin."""
         basin, size = self._basin, None
         key = Key(str(self.seed)).child(index % self.basins) if self.basins else self._key.child(index)
         if self._dams:

@@ -24,7 +24,7 @@ START = datetime(2001, 1, 15, tzinfo=UTC)  # of every task, so that a date says 
 ONSET_DAYS = (-3.0, 10.0)  # from before the start to the very end, so that no hour is safe to release in
 DAYS_TO_PEAK = (0.6, 1.3)
 RECESSION_DAYS, RECESSION_SHARE = 4.0, 0.15
-FULLEST = 0.9  # a flood takes no more than this share of the room under a lake's upper limit
+MAX_ROOM_USED = 0.9  # a flood takes no more than this share of the room under a lake's upper limit
 
 _AF_PER_CFS_DAY = 24 * AF_PER_CFS_HOUR
 
@@ -152,6 +152,6 @@ class Storms:
     def _bounded(self, inflow: Array, storage: Array) -> Array:
         """Ease off a flood that the lake could not hold. With many lakes, one nearly always would be."""
         network = self.builder.network
-        room = FULLEST * (network.limits["storage_max_af"][:, 0] - storage) / network.af_per_cfs
+        room = MAX_ROOM_USED * (network.limits["storage_max_af"][:, 0] - storage) / network.af_per_cfs
         load = np.maximum(inflow.sum(axis=1) / np.maximum(room, 1e-9), 1e-9)
         return inflow / ((1 + load**4) ** 0.25)[:, None]

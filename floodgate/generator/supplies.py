@@ -32,7 +32,7 @@ HARDSHIPS = {
 
 
 def draw_supply(reservoirs: int | None, key: Key, difficulty: str, *, solved: bool) -> SupplyTask:
-    """A task that is worth playing, or else `Redraw`. It holds its weather, and no seed."""
+    """Draw a task, which holds its weather and no seed. Raise `Redraw` if it is not worth playing."""
     hardship = HARDSHIPS[difficulty]
     config = _system(key.rng("system"), reservoirs or hardship.reservoirs, hardship)
     weather = config.climate(hardship.days).draw(key.rng("weather")).round(4)
@@ -42,7 +42,7 @@ def draw_supply(reservoirs: int | None, key: Key, difficulty: str, *, solved: bo
         | {"grader": difficulty, "rain": weather[:, RAIN].tolist(), "demand": weather[:, DEMAND].tolist()}
     )
     plan = solve_supply(task)
-    require_gain(plan.replayed, plan.lazy)  # against what can be had, which the bound may be short of
+    require_gain(plan.replayed, plan.lazy)  # the gain that a real plan makes
     return with_reference(task, plan) if solved else task
 
 

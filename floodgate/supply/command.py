@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import secrets
 from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any, TypeVar
@@ -39,16 +40,33 @@ def _rows(family: str, grades: list[dict[str, SupplyGrade]]) -> Iterator[dict[st
 @click.command()
 @click.option("--task", "families", multiple=True, type=click.Choice(list(FAMILIES)), help="Only this task.")
 @click.option("--seeds", type=click.IntRange(1), default=len(SEEDS), show_default=True, help="How many.")
-@click.option("--first-seed", type=click.IntRange(0), default=SEEDS[0], show_default=True)
+@click.option("--first-seed", type=click.IntRange(0), help="Count the seeds up from this one.  [default: 0]")
+@click.option(
+    "--private", is_flag=True, help="Use random seeds that nobody can guess, and keep none of them."
+)
 @click.option("--out", metavar="FILE", help="Write the tasks, solved, and print no table.")
 @json_option
 @jobs_option
 def command(
-    families: tuple[str, ...], seeds: int, first_seed: int, out: str | None, as_json: bool, jobs: int
+    families: tuple[str, ...],
+    seeds: int,
+    first_seed: int | None,
+    private: bool,
+    out: str | None,
+    as_json: bool,
+    jobs: int,
 ) -> None:
     """Play the supply agents on the three tasks, and print their means over the seeds."""
     chosen = [family for family in FAMILIES if family in families or not families]
-    tasks = (family_task(family, first_seed + index) for family in chosen for index in range(seeds))
+    if private and first_seed is not None:
+        raise click.UsageError("give only one of --first-seed and --private")
+    first = first_seed or 0
+    shipped = 0 if private else len(SEEDS[first:])  # these come first, and the others are numbered from 0
+    tasks = (
+        family_task(family, secrets.randbits(128) if private else first + index, index - shipped)
+        for family in chosen
+        for index in range(seeds)
+    )
     with exit_on_fault():
         with Progress("tasks", lambda: len(chosen) * seeds) as progress:
 

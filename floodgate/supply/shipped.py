@@ -23,13 +23,16 @@ PROVENANCE = {
 }
 
 
-def family_task(family: str, seed: int) -> SupplyTask:
-    """One of the three tasks on any seed, not yet solved."""
+def family_task(family: str, seed: int, number: int = 0) -> SupplyTask:
+    """One of the three tasks on any seed, not yet solved.
+
+    Agents see the id, so only the shipped seeds, which are public, appear in it. Others go by their `number`.
+    """
     module, config = FAMILIES[family]
     return SupplyTask(
         format=1,
         kind="supply",
-        id=f"{family}-{seed}",
+        id=f"{family}-{seed}" if seed in SEEDS else f"{family}-own-{number}",
         horizon=module.TASK_HORIZON,
         config=config(seed),
         grader=module.GRADER,
@@ -39,7 +42,10 @@ def family_task(family: str, seed: int) -> SupplyTask:
 
 def finished(task: SupplyTask) -> SupplyTask:
     """The task as it is shipped: with its draws, its reference and the agents' rewards."""
-    task = with_reference(task.with_draws())
+    task = task.with_draws()
+    if task.config.seed not in SEEDS:  # the draws are all that a grade needs
+        task = task.model_copy(update={"config": task.config.with_seed(None)})
+    task = with_reference(task)
     baselines = {
         mode: {name: round(reward, 6) for name, reward in rewards.items()}
         for mode, rewards in baseline_rewards(task).items()

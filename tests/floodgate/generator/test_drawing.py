@@ -43,7 +43,7 @@ def test_a_recipe_finds_its_seed_beside_it(tmp_path):
     (tmp_path / "seed").write_text("open sesame\n")
     recipe = tmp_path / "recipe.json"
     recipe.write_text(json.dumps({"seed_file": "seed", "dams": [1, 2], "split": "test"}))
-    assert read_recipe(recipe).prefix == GeneratedTasks(seed="open sesame", dams=(1, 2), split="test").prefix
+    assert (read := read_recipe(recipe)).seed == "open sesame" and (read.dams, read.split) == ((1, 2), "test")
     recipe.write_text(json.dumps({"dificulty": "easy"}))
     with pytest.raises(InputError, match=r"recipe\.json.*dificulty"):
         read_recipe(recipe)

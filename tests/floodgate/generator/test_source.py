@@ -38,7 +38,7 @@ def test_neighbouring_seeds_and_the_splits_share_no_storm():
         replace(QUICK, **each) for each in ({}, {"seed": 8}, {"split": "validation"}, {"split": "test"})
     ]
     tasks = [task for source in sources for task in source[:6]]
-    assert len({task.id for task in tasks}) == len({task.meta["storm"] for task in tasks}) == 24
+    assert len({task.id for task in tasks}) == len({task.meta["storm"] for task in tasks}) == 18  # by split
     assert len({task.dams[0].inflow_cfs for task in tasks}) == 24
     assert [task.meta["tier"] for task in tasks[:4]] == ["easy", "medium", "hard", "easy"]
 
@@ -50,6 +50,14 @@ def test_nothing_in_a_task_gives_the_seed(kind):
     text = task_line(tasks[0]).decode() + repr(tasks)
     assert not any(seed[start : start + 20] in text for start in range(44))
     assert "seed" not in text
+
+
+@pytest.mark.parametrize("settings", [{}, {"dams": 2}, {"kind": "supply"}])
+def test_ids_and_meta_are_the_same_whatever_the_seed(settings):
+    one, other = (replace(QUICK, seed=seed, **settings)[0] for seed in (123456, 654321))
+    assert one.id == other.id and one.digest != other.digest
+    assert one.meta | {"redraws": None} == other.meta | {"redraws": None}
+    assert replace(QUICK, difficulty="hard").prefix != QUICK.prefix
 
 
 def test_every_flood_is_worth_playing():

@@ -2,11 +2,13 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 import floodgate
 from floodgate.agents.baselines import supply_grade
 from floodgate.agents.supply import greedy
 from floodgate.supply import ReservoirEnv
+from floodgate.supply.command import command
 from floodgate.supply.shipped import FAMILIES, family_task, finished
 from sim.io.files import shipped_sets
 from sim.tasks import task_line
@@ -36,6 +38,26 @@ def test_the_command_rebuilds_the_set_byte_for_byte(tmp_path):
     run("floodgate.supply", "--task", "task1_easy", "--out", tmp_path / "tasks.jsonl")
     assert (tmp_path / "tasks.jsonl").read_bytes() == b"".join(shipped[:5])
     assert [task_line(finished(family_task(family, 0))) for family in list(FAMILIES)[1:]] == shipped[5::5]
+
+
+def written(path, *options):
+    done = CliRunner().invoke(command, ["--task", "task1_easy", "--seeds", "2", "--out", str(path), *options])
+    assert done.exit_code == 0, done.output
+    return floodgate.load_tasks(path)
+
+
+def test_only_the_shipped_seeds_are_named(tmp_path):
+    tasks = written(tmp_path / "own.jsonl", "--first-seed", "918273645")
+    assert [task.id for task in tasks] == ["task1_easy-own-0", "task1_easy-own-1"]
+    assert "918273645" not in (tmp_path / "own.jsonl").read_text()
+    assert tasks[1].digest == family_task("task1_easy", 918273646).digest
+    mixed = written(tmp_path / "mixed.jsonl", "--first-seed", "4")
+    assert [task.id for task in mixed] == ["task1_easy-4", "task1_easy-own-0"]
+
+
+def test_private_seeds_never_repeat(tmp_path):
+    tasks = [task for name in "ab" for task in written(tmp_path / f"{name}.jsonl", "--private")]
+    assert len({task.digest for task in tasks}) == 4 and {task.config.seed for task in tasks} == {None}
 
 
 def test_the_command_prints_the_five_seed_table(tasks):
