@@ -20,7 +20,8 @@ from benchmarks.jobs import textbook_supply
 from benchmarks.measuring import show
 from floodgate.supply import Action, ReservoirEnv
 from floodgate.supply.shipped import family_task
-from oracle.supply.answers import hindsight_bound
+from oracle.supply.plans import best_plan
+from sim.supply.task import SupplyTask
 
 TASK, ENV, ENVS = "task3_hard-0", "floodgate.gym:FloodGate/Supply-v0", 1024
 ROUNDS = 9
@@ -90,6 +91,10 @@ def compare(unit: str, works: dict[str, Work]) -> None:
     measured = rates(works)
     peer = next(iter(measured.values()))
     show([{"what": name, unit: rate, "× peer": rate / peer} for name, rate in measured.items()])
+
+
+def hindsight_bound(task: SupplyTask) -> float:
+    return best_plan(task.network, task.initial_storage, task.weather).cost
 
 
 def main() -> None:

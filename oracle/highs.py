@@ -115,6 +115,18 @@ def minimise(
     )
 
 
+# Presolve, heuristics and strong branching are not counted in nodes, and can take minutes for little gain.
+_FEW_NODES = {
+    "presolve": "off",
+    "mip_heuristic_effort": 0.0,
+    "mip_heuristic_run_rins": False,
+    "mip_heuristic_run_rens": False,
+    "mip_heuristic_run_root_reduced_cost": False,
+    "mip_pscost_minreliable": 0,
+    "mip_allow_cut_separation_at_nodes": False,
+}
+
+
 class IntegerOptimum(NamedTuple):
     bound: float
     """No solution costs less. It is the optimum if the search `finished`."""
@@ -127,7 +139,7 @@ def search_integer(program: Program, bounds: Bounds, max_nodes: int | None = Non
     """Branch and bound. A limit of nodes, unlike one of time, stops at the same place on every machine."""
     highs, stop = highspy.Highs(), threading.Event()
     highs.cbMipInterrupt.subscribe(lambda event: event.interrupt(stop.is_set()))
-    options = _PROVEN if max_nodes is None else _PROVEN | {"mip_max_nodes": max_nodes}
+    options = _PROVEN if max_nodes is None else _PROVEN | _FEW_NODES | {"mip_max_nodes": max_nodes}
     with ThreadPoolExecutor(1) as pool:  # it may take minutes, and only a waiting thread sees Ctrl-C
         try:
             status = pool.submit(_run, highs, program, bounds, None, options).result()

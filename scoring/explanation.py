@@ -7,14 +7,16 @@ import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice, pairwise
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import Any, TypedDict
 
 import numpy as np
 from cachetools import LRUCache, cached
 
 from oracle.errors import InfeasibleError
 from oracle.flood.answers import plan_optimum
+from oracle.supply.answers import Hindsight, hindsight
 from scoring.grading import grade
+from scoring.supply import supply_answers
 from sim.errors import InputError
 from sim.flood.network import DAM_CURVES
 from sim.flood.observation import Observation, advance_on_true_flows, decisions, observe
@@ -23,18 +25,14 @@ from sim.flood.submission import FloodSubmission
 from sim.flood.task import FloodTask
 from sim.results import Result
 from sim.schema import Array
-from sim.supply.physics import costs
+from sim.supply.physics import Costs, costs, costs_by_reservoir
 from sim.supply.submission import SupplySubmission
 from sim.supply.task import SupplyTask
 from sim.tasks import Task, as_task
 
-if TYPE_CHECKING:
-    from oracle.supply.plans import Plan
-
 CACHE_BYTES = 32 * 2**20
 MAX_PERIODS = 31  # each takes an LP, so a long supply episode is explained several days at a time
 _BATCH_VALUES = 2**21
-_SUPPLY_COSTS = "transfer_cost", "shortage_cost", "overflow_cost"
 
 
 class Decision(TypedDict):
@@ -188,44 +186,46 @@ def _supply_periods(task: SupplyTask, plan: Array) -> Iterator[Decision]:
     best = {day: _best_from(task, day, storage[day]) for day in edges}
     # The oracle takes over at each edge in turn, so two neighbours differ by what one period led to.
     taken_over = (np.concatenate([plan[:day], best[day].transfers]) for day in edges)
-    paid_daily = np.concatenate(list(_paid_daily(task, taken_over)))
-    daily = costs(network, played).total
+    paid = np.concatenate(list(_paid_by_plan(task, taken_over)))
+    # The least that the episode could still cost at each edge. It never falls, though a bound from a search
+    # that was cut short might, so the regrets add up to the grade's.
+    spent = np.append(0, costs(network, played).total.cumsum())
+    later = [spent[day] + best[day].optimum for day in edges[1:]]
+    least = np.maximum.accumulate([supply_answers(task)[0], *later])
     for index, (first, end) in enumerate(pairwise(edges)):
-        more = dict(zip(_SUPPLY_COSTS, (paid_daily[index + 1] - paid_daily[index]).sum(axis=1), strict=True))
-        paid = {
-            f"reservoir {i}": {kind: float(extra[i]) for kind, extra in more.items() if abs(extra[i]) > 1e-9}
+        more = Costs(*(paid[index + 1] - paid[index]))
+        rounding = 1e-9 * max(network.cost_floor, 1e-3 * least[-1])
+        by_place = {
+            f"reservoir {i}": {
+                kind: float(extra[i]) for kind, extra in more.by_name().items() if abs(extra[i]) > rounding
+            }
             for i in range(network.size)
         }
         yield Decision(
             first=first + 1,
             last=end,
-            regret=max(0.0, float(daily[first:end].sum()) + best[end].cost - best[first].cost),
+            regret=float(least[index + 1] - least[index]),
             by_dam={},
-            paid={place: kinds for place, kinds in paid.items() if kinds},
+            paid={place: kinds for place, kinds in by_place.items() if kinds},
             made=played.transfers[first:end].tolist(),
             oracle=best[first].transfers[: end - first].tolist(),
         )
 
 
-def _paid_daily(task: SupplyTask, plans: Iterator[Array]) -> Iterator[Array]:
-    """What each plan pays, `(plan, kind of cost, day, reservoir)`, in batches that keep the memory small."""
+def _paid_by_plan(task: SupplyTask, plans: Iterator[Array]) -> Iterator[Array]:
+    """What each plan pays, `(plan, kind of cost, reservoir)`, in batches that keep the memory small."""
     network = task.network
     while batch := list(islice(plans, max(1, _BATCH_VALUES // (task.horizon * network.size**2)))):
-        played = task.simulate(np.array(batch))
-        moving = np.einsum("...ij,ij->...i", played.transfers, network.transfer_price)
-        unmet, spilt = played.shortage * network.shortage_price, played.overflow * network.overflow_price
-        yield np.stack([moving, unmet, spilt], axis=1)
+        yield np.stack(costs_by_reservoir(network, task.simulate(np.array(batch))), axis=1).sum(axis=2)
 
 
 @cached(
-    LRUCache(CACHE_BYTES, getsizeof=lambda plan: 1024 + plan.transfers.nbytes),
+    LRUCache(CACHE_BYTES, getsizeof=lambda best: 1024 + best.transfers.nbytes),
     key=lambda task, day, storage: (task.network.key, task.digest, day, storage.tobytes()),
     condition=threading.Condition(),
 )
-def _best_from(task: SupplyTask, day: int, storage: Array) -> Plan:
-    """Kept, so that an episode that is explained as it goes solves each period once."""
-    from oracle.supply.plans import Plan, best_plan
-
+def _best_from(task: SupplyTask, day: int, storage: Array) -> Hindsight:
+    """The best from this morning on. Cached, so that explaining as one plays solves each period once."""
     if day == task.horizon:
-        return Plan(0.0, np.zeros((0, *task.network.transfer_limit.shape)))
-    return best_plan(task.network, storage, task.weather[day:])
+        return Hindsight(0.0, 0.0, 0.0, np.zeros((0, *task.network.transfer_limit.shape)))
+    return hindsight(task, storage, day)

@@ -49,8 +49,10 @@ def stale_reference(task: Task) -> str | None:
     """What to tell the user if the task's stored answers cannot be used."""
     if task.reference is None or task.fresh_reference:
         return None
+    changed = task.reference.digest != task.digest
+    cause = "has changed since it was solved" if changed else "has an optimum that its plan does not reach"
     return (
-        f"reference: stale, as {task.id!r} has changed since it was solved; solving it again "
+        f"reference: stale, as {task.id!r} {cause}; solving it again "
         "(`floodgate solve --out` stores the new answers)"
     )
 
@@ -88,6 +90,6 @@ def _grade_supplies(task: SupplyTask, submissions: Sequence[Mapping[str, Any]]) 
             results[index] = fault
     try:
         results |= zip(entries, grade_supply(task, list(entries.values())) if entries else [], strict=True)
-    except SolverError as fault:
+    except (InputError, SolverError) as fault:
         results |= dict.fromkeys(entries, fault)
     return [results[index] for index in range(len(submissions))]

@@ -10,15 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from cachetools import LRUCache, cached
 
-from oracle.supply.answers import hindsight_bound, lazy_cost
+from oracle.supply.answers import hindsight
 from oracle.threshold import is_negligible
 from scoring.reward import Grade, partial_reward, reward_of
 from sim.schema import Array, Flags, Mode
-from sim.supply.physics import NOTICEABLE, WaterBalance, total_cost
+from sim.supply.physics import WaterBalance, total_cost
 from sim.supply.task import Grader, SupplyTask
-from sim.supply.weather import DEMAND
+from sim.supply.weather import DEMAND, RAIN, withdrawals
 
-TALLIES = 10
 _BATCH_VALUES = 2**21  # plans are simulated together, in this many transfers at most
 
 
@@ -28,6 +27,21 @@ class SupplyGrade(Grade):
     lazy: float
     score: float | None
     """None if the task has no grader, or the episode is unfinished."""
+
+
+class Tally(NamedTuple):
+    """What the graders count. A pair is one reservoir on one day."""
+
+    pairs: Any
+    overflow_pairs: Any
+    shortage_pairs: Any
+    days: Any
+    overflow_days: Any
+    shortage_days: Any
+    pairs_outside_drought: Any
+    shortage_pairs_outside_drought: Any
+    drought_demand: Any
+    drought_shortage: Any
 
 
 class Entry(NamedTuple):
@@ -52,14 +66,15 @@ def grade_played(task: SupplyTask, days: WaterBalance) -> SupplyGrade:
 
 
 def _grades(
-    task: SupplyTask, entries: Sequence[Entry], whole: Iterator[tuple[float, float | None]]
+    task: SupplyTask, entries: Sequence[Entry], finished: Iterator[tuple[float, float | None]]
 ) -> list[SupplyGrade]:
+    """Grade the entries. `finished` yields the cost and score of each one that reaches the horizon."""
     optimum, lazy = supply_answers(task)
     grades = []
     for transfers, mode, label in entries:
         days = len(transfers)
-        cost, points = next(whole) if days == task.horizon else (None, None)
-        rho = None if cost is None else rho_of(cost, optimum, lazy)
+        cost, points = next(finished) if days == task.horizon else (None, None)
+        rho = None if cost is None else rho_of(cost, optimum, lazy, task.network.cost_floor)
         grade = SupplyGrade(
             task_id=task.id,
             task_digest=task.digest,
@@ -78,7 +93,7 @@ def _grades(
 
 
 def _costs_and_scores(task: SupplyTask, plans: list[Array]) -> Iterator[tuple[float, float | None]]:
-    """Of whole plans, in order."""
+    """Yield each whole plan's cost and score, in order."""
     size = max(1, _BATCH_VALUES // (task.horizon * task.network.size**2))
     for first in range(0, len(plans), size):
         days = task.simulate(np.array(plans[first : first + size]))
@@ -87,49 +102,61 @@ def _costs_and_scores(task: SupplyTask, plans: list[Array]) -> Iterator[tuple[fl
         yield from zip(costs, scores, strict=True)
 
 
-def rho_of(cost: float, optimum: float, lazy: float) -> float:
-    """Regret as a share of no transfers' or, where that is nothing, of the bound itself."""
-    scale = max(1.0, optimum) if is_negligible(lazy - optimum, lazy) else lazy - optimum
+def rho_of(cost: float, optimum: float, lazy: float, cost_floor: float) -> float:
+    """Regret as a share of the regret of no transfers or, where that is nothing, of the bound itself."""
+    nothing_to_gain = is_negligible((lazy - optimum) / cost_floor, lazy / cost_floor)
+    scale = max(cost_floor, optimum) if nothing_to_gain else lazy - optimum
     return max(0.0, (cost - optimum) / scale)
 
 
 def episode_score(task: SupplyTask, days: WaterBalance) -> Any:
     """The score of a whole episode, or of a batch of them. None if the task has no grader."""
-    counts = tally(days.overflow, days.shortage, task.weather[:, DEMAND], task.climate.drought)
+    rain, demand = task.weather[:, RAIN], task.weather[:, DEMAND]
+    counts = tally(days, rain, demand, task.climate.drought, task.network.noticeable)
     total = counts.cumsum(-1)[..., -1]  # day by day, to match a running tally to the last digit
     return task.grader and score(task.grader, total)
 
 
-def tally(overflow: Array, shortage: Array, demand: Array, drought: Flags) -> Array:
-    """What the graders count in days shaped `(..., reservoir)`, on a new first axis. Days add up."""
-    size, usual = overflow.shape[-1], ~drought
+def tally(days: WaterBalance, rain: Array, demand: Array, drought: Flags, noticeable: Array) -> Array:
+    """Each day's `Tally`, with its fields on a new first axis. An episode's tally is the sum of its days'."""
+    size, no_drought = days.overflow.shape[-1], ~drought
     # Bytes add fastest, and hold any count of reservoirs.
     overflowed, short = (
-        (lost > NOTICEABLE).view(np.uint8).sum(-1, np.uint8) for lost in (overflow, shortage)
+        (lost > noticeable).view(np.uint8).sum(-1, np.uint8) for lost in (days.overflow, days.shortage)
     )
-    counts = np.empty((TALLIES, *short.shape))
-    counts[0], counts[1], counts[2] = size, overflowed, short
-    counts[3], counts[4], counts[5] = 1, overflowed > 0, short > 0
-    counts[6], counts[7] = usual * size, usual * short
-    counts[8], counts[9] = drought * demand.sum(-1), drought * shortage.sum(-1)
-    return counts
+    counts = Tally(
+        pairs=size,
+        overflow_pairs=overflowed,
+        shortage_pairs=short,
+        days=1,
+        overflow_days=overflowed > 0,
+        shortage_days=short > 0,
+        pairs_outside_drought=no_drought * size,
+        shortage_pairs_outside_drought=no_drought * short,
+        drought_demand=drought * withdrawals(rain, demand).sum(-1),
+        drought_shortage=drought * days.shortage.sum(-1),
+    )
+    stacked = np.empty((len(counts), *short.shape))
+    for index, count in enumerate(counts):
+        stacked[index] = count
+    return stacked
 
 
 def score(grader: Grader, counts: Array) -> Array:
-    """A grader's score, from the sum of an episode's tallies. A pair is one reservoir on one day."""
-    pairs, overflowed, short, days, overflow_days, short_days, usual_pairs, usually_short, wanted, unmet = (
-        counts
-    )
+    """A grader's score, from the sum of an episode's tallies."""
+    total = Tally(*counts)
+    no_overflow = _spared(total.overflow_pairs, total.pairs)
     if grader == "easy":
-        return 0.7 * _spared(overflowed, pairs) + 0.3 * _spared(short, pairs)
+        return 0.7 * no_overflow + 0.3 * _spared(total.shortage_pairs, total.pairs)
     if grader == "medium":
-        return 0.5 * _spared(overflow_days, days) + 0.5 * _spared(short_days, days)
-    outside_drought = _spared(usually_short, usual_pairs)
-    return 0.3 * _spared(overflowed, pairs) + 0.3 * outside_drought + 0.4 * _spared(unmet, wanted)
+        return 0.5 * _spared(total.overflow_days, total.days) + 0.5 * _spared(total.shortage_days, total.days)
+    outside_drought = _spared(total.shortage_pairs_outside_drought, total.pairs_outside_drought)
+    in_drought = _spared(total.drought_shortage, total.drought_demand)
+    return 0.3 * no_overflow + 0.3 * outside_drought + 0.4 * in_drought
 
 
 def _spared(part: Array, whole: Array) -> Array:
-    """1 less a share. A share of nothing is 0."""
+    """The share of the `whole` that is not in `part`, or 1 if the whole is nothing."""
     return np.where(whole > 0, np.maximum(whole - part, 0) / np.where(whole > 0, whole, 1), 1.0)
 
 
@@ -141,4 +168,5 @@ def supply_answers(task: SupplyTask) -> tuple[float, float]:
 
 @cached(LRUCache(10_000), key=lambda task: (task.digest, task.network.key), lock=threading.Lock())
 def _solved(task: SupplyTask) -> tuple[float, float]:
-    return hindsight_bound(task), lazy_cost(task)
+    found = hindsight(task)
+    return found.optimum, found.lazy

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from oracle.solution import with_reference
-from scoring.grading import grade, stale_reference
+from scoring.grading import grade
 from sim.errors import InputError
 from sim.flood.task import FloodTask
+from sim.supply.task import SupplyTask
 from sim.tasks import Task, as_task
 
 _ANSWERS = ("optimum", "lazy", "lazy_regret")
@@ -18,16 +19,16 @@ _SAME = 1e-8  # a hundredth of the precision that rewards promise, and far above
 
 
 def verify(task: Task | Mapping[str, Any]) -> list[str]:
-    """Each way in which the task's reference is wrong. None, if it is right."""
+    """Each way in which the task's reference is wrong. The list is empty if it is right."""
     task = as_task(task)
     if task.reference is None:
         return ["reference: missing"]
-    if stale_reference(task):
+    if task.reference.digest != task.digest:
         return ["reference.digest: is not the task's, so the task has changed since it was solved"]
     fresh, differences = with_reference(task), []
     for name in _ANSWERS:
         stored, solved = getattr(task.reference, name, None), getattr(fresh.reference, name, None)
-        if not _same(stored, solved):
+        if not _same(task, stored, solved):
             differences.append(f"reference.{name}: is {_shown(stored)}, but solves to {_shown(solved)}")
     return differences + list(_plan_differences(task, fresh))
 
@@ -47,20 +48,21 @@ def _plan_differences(task: Task, fresh: Task) -> Iterator[str]:
         return
     if replayed.violations:
         yield f"reference.{field}: breaks a rule: {replayed.violations[0]}"
-    elif not _same(replayed.cost, claimed := getattr(task.reference, answer)):
+    elif not _same(task, replayed.cost, claimed := getattr(task.reference, answer)):
         yield f"reference.{field}: replays to {_shown(replayed.cost)}, but {answer} is {_shown(claimed)}"
     elif (
         answer == "replayed"
-        and not _same(claimed, least := getattr(fresh.reference, answer))
+        and not _same(task, claimed, least := getattr(fresh.reference, answer))
         and claimed > least
     ):
-        yield f"reference.{field}: replays to {_shown(claimed)}, but the LP's plan to {_shown(least)}"
+        yield f"reference.{field}: replays to {_shown(claimed)}, but the best plan to {_shown(least)}"
 
 
-def _same(stored: float | None, solved: float | None) -> bool:
+def _same(task: Task, stored: float | None, solved: float | None) -> bool:
     if stored is None or solved is None:
         return stored is solved
-    return bool(np.isclose(stored, solved, rtol=_SAME, atol=_SAME))
+    floor = task.network.cost_floor if isinstance(task, SupplyTask) else 1.0
+    return bool(np.isclose(stored, solved, rtol=_SAME, atol=_SAME * floor))
 
 
 def _shown(value: float | None) -> str:

@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from statistics import NormalDist
 
 import numpy as np
 
 from sim.schema import Array
 from sim.supply.config import ReservoirConfig
 from sim.supply.observation import Action, Agent, Observation
-from sim.supply.weather import DEMAND, RAIN, Climate
+from sim.supply.weather import DEMAND, RAIN, normal_cdf
 
 LOOKAHEAD_DAYS = 45
 
-_NORMAL = NormalDist()
-_cdf = np.vectorize(_NORMAL.cdf, otypes=[float])
 _PARCELS = 20  # greedy moves a pair's limit in this many pieces
 _MARGINS = np.array([0.0, 0.5, 1.0, 1.5, 2.0, 2.75])  # edges of the LP's bands, in sigmas from empty or full
 
@@ -35,15 +32,15 @@ def random_agent(seed: int = 0) -> Agent:
 def greedy(observation: Observation, config: ReservoirConfig) -> Action:
     """Make today's expected cost small: move water, a parcel at a time, wherever it saves the most."""
     network, storage = config.network, np.array(observation.storage)
-    [weather], [sigma] = _outlook(config.climate(1, observation.day))
+    [weather], [sigma] = _outlook(observation, config, 1)
     evening, room = storage + weather[RAIN] - weather[DEMAND], network.capacity - storage
     sigma = np.maximum(sigma, 1e-9 * network.capacity)
     transfers, parcel = np.zeros_like(network.transfer_limit), min(config.max_transfer_per_pair, sigma.max())
-    parcel = max(parcel, min(config.max_transfer_per_pair, weather.max())) / _PARCELS
+    parcel = max(parcel, min(config.max_transfer_per_pair, np.abs(weather).max())) / _PARCELS
 
     def price(level: Array) -> Array:
         """What a little more water would add to each reservoir's expected cost."""
-        overflowing, empty = _cdf([level - network.capacity, -level] / sigma)
+        overflowing, empty = normal_cdf(np.array([level - network.capacity, -level]) / sigma)
         return network.overflow_price * overflowing - network.shortage_price * empty
 
     while True:
@@ -68,8 +65,8 @@ def rolling_lp(observation: Observation, config: ReservoirConfig) -> Action:
     from oracle.supply.plans import Bands, best_plan
 
     network = config.network
-    weather, sigma = _outlook(config.climate(LOOKAHEAD_DAYS, observation.day))
-    chances = _cdf(-(_MARGINS[:-1] + _MARGINS[1:]) / 2)
+    weather, sigma = _outlook(observation, config, LOOKAHEAD_DAYS)
+    chances = normal_cdf(-(_MARGINS[:-1] + _MARGINS[1:]) / 2)
     low, high = np.outer(-network.shortage_price, chances), np.outer(network.overflow_price, chances[::-1])
     prices = np.hstack([low, np.zeros((network.size, 1)), high])
     capacity = network.capacity[:, None]
@@ -79,14 +76,12 @@ def rolling_lp(observation: Observation, config: ReservoirConfig) -> Action:
     return Action(transfers=plan.transfers[0].tolist())
 
 
-def _outlook(climate: Climate) -> tuple[Array, Array]:
-    """The mean weather, given that no draw is negative, and the sigma of rain less demand."""
-    mu, sigma = climate.mu, climate.sigma
-    z = np.clip(np.divide(mu, sigma, out=np.full_like(mu, np.inf), where=sigma > 0), 0, 40)
-    wet, density = _cdf(z), np.exp(-(z**2) / 2) * _NORMAL.pdf(0)
-    mean = mu * wet + sigma * density
-    variance = (mu**2 + sigma**2) * wet + mu * sigma * density - mean**2
-    return mean, np.sqrt(np.maximum(variance, 0).sum(axis=1))
+def _outlook(observation: Observation, config: ReservoirConfig, days: int) -> tuple[Array, Array]:
+    """The weather to expect over the coming days, and the standard deviation of rain less demand."""
+    climate = config.climate(days, observation.day)
+    # Where demand has no table, its forecast is yesterday's demand.
+    rain, demand = np.array(observation.recent_rain), np.array(observation.forecast_demand)
+    return climate.expected(slice(None), rain, demand), np.sqrt((climate.sd**2).sum(axis=1))
 
 
 SUPPLY_AGENTS: dict[str, Callable[[], Agent]] = {

@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
+from datetime import date, timedelta
 from itertools import groupby
 from typing import Any
 
-import numpy as np
-
 from floodgate.episodes.answers import read_transfers
 from floodgate.episodes.base import Episode
+from oracle.supply.limits import check_solvable
 from scoring.reward import Grade
 from scoring.supply import grade_played
+from sim.schema import Array
 from sim.supply.config import MonthlyParams
 from sim.supply.episode import SupplySimulation
 from sim.supply.observation import Observation
 from sim.supply.physics import costs, step
 from sim.supply.task import SupplyTask
-from sim.supply.weather import DEMAND, RAIN, month_of
+from sim.supply.weather import DEMAND, RAIN
 
 
 class SupplyEpisode(Episode):
@@ -27,13 +29,19 @@ class SupplyEpisode(Episode):
 
     def __init__(self, task: SupplyTask, simulations: int) -> None:
         super().__init__(task, "live", task.horizon, simulations)
-        self._days = SupplySimulation(task)
-        self.config = self._days.config
-        """Without the seed, so an agent may have it."""
+        if not task.fresh_reference:  # refuse now, and not once the episode has been played
+            check_solvable(task.network.size, task.horizon)
+        self._simulation = SupplySimulation(task)
+        self.config = self._simulation.config
+        """The task's config without its seed, so an agent may have it."""
 
     def observe(self) -> Observation:
         """The start of the day at hand, as the supply agents take it."""
-        return self._days.observe()
+        return self._simulation.observe()
+
+    def expected_weather(self, days: int) -> Array:
+        """The mean weather of the next `days` days, as far as an agent can know it."""
+        return self._simulation.expected_weather(days)
 
     def instructions(self) -> str:
         config, size = self.config, self.config.n_reservoirs
@@ -55,12 +63,20 @@ class SupplyEpisode(Episode):
                 f"Drought on days {config.drought_start_day}-{config.drought_end_day}: rain "
                 f"×{config.drought_rain_scale:g}, demand ×{config.drought_demand_scale:g}."
             )
+        if self.task.format > 1:
+            lines.append(
+                "Rain is the net inflow. If it is negative, it draws on the reservoir as demand does."
+            )
+        start = date(2001, 1, 1) + timedelta((config.start_day_of_year or 1) - 1)  # any year of 365 days
         form = f'{{"transfers": [...]}}, with {size} rows (from) of {size} numbers (to)'
-        return "\n".join([*lines, f"Day 1 is 1 January. Answer in JSON: {form}."])
+        return "\n".join([*lines, f"Day 1 is {start.day} {start:%B}. Answer in JSON: {form}."])
 
-    def _climate(self, name: str, table: MonthlyParams) -> Iterable[str]:
+    def _climate(self, name: str, table: MonthlyParams | None) -> Iterable[str]:
+        if table is None:
+            yield f"Daily {name} has no forecast, so today's is expected to repeat yesterday's."
+            return
         yield f"Daily {name} at each reservoir, as the mean±SD of a normal draw that is cut off at 0:"
-        months = range(1, int(month_of(np.arange(1, self.decisions + 1)).max()) + 1)
+        months = dict.fromkeys(self.task.climate.month.tolist())  # each once, in the order that they come
         for params, alike in groupby(months, table.__getitem__):
             first, *others = alike
             when = f"months {first}-{others[-1]}" if others else f"month {first}"
@@ -70,7 +86,7 @@ class SupplyEpisode(Episode):
         return self.observe().to_prompt()
 
     def _observation(self) -> dict[str, Any]:
-        fields = vars(self.observe()) | {"cost_so_far": self._days.cost}
+        fields = vars(self.observe()) | {"cost_so_far": self._simulation.cost}
         # The config is several times the size of the rest and never changes, so it comes once.
         return (
             fields
@@ -79,21 +95,24 @@ class SupplyEpisode(Episode):
         )
 
     def _commit(self, answer: Any) -> None:
-        self._days.step(read_transfers(answer, self.config.n_reservoirs))
+        self._simulation.step(read_transfers(answer, self.config.n_reservoirs))
 
     def _simulate(self, answer: Any) -> dict[str, Any]:
         """Today, if rain and demand were their means."""
-        network, mean = self.config.network, self.task.climate.mu[self.decision]
+        network, mean = self.config.network, self.expected_weather(1)[0]
         transfers = read_transfers(answer, network.size)
-        day = step(network, self._days.last.storage, transfers, mean[RAIN], mean[DEMAND])
-        paid = zip(("transfer_cost", "shortage_cost", "overflow_cost"), costs(network, day), strict=True)
-        return {name: values.round(6).tolist() for name, values in (*day._asdict().items(), *paid)}
+        day = step(network, self._simulation.last.storage, transfers, mean[RAIN], mean[DEMAND])
+        decimals = 6 + max(0, -math.floor(math.log10(network.capacity.max())))  # tiny volumes need more
+        results = day._asdict() | costs(network, day).by_name()
+        return {name: values.round(decimals).tolist() for name, values in results.items()}
 
     def _grade(self) -> Grade:
-        return grade_played(self.task, self._days.outcome()) if self._days.done else super()._grade()
+        return (
+            grade_played(self.task, self._simulation.outcome()) if self._simulation.done else super()._grade()
+        )
 
     def _made(self) -> Any:
-        return self._days.submission()["transfers"]
+        return self._simulation.submission()["transfers"]
 
 
 def _numbers(values: Iterable[float]) -> str:

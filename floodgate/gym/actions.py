@@ -12,7 +12,7 @@ from sim.supply.submission import refuse_nan
 
 
 def read_action(action: Any, shape: tuple[int, ...] | None) -> Array:
-    """Finite, and in Fortran order. It may still lie outside its box."""
+    """The action as a finite array in Fortran order. It may still lie outside its box."""
     try:
         shares = np.asarray(action, float, order="F")
     except (TypeError, ValueError, OverflowError):

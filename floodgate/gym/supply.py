@@ -12,10 +12,12 @@ from gymnasium.error import ResetNeeded
 from floodgate.generator import GeneratedTasks
 from floodgate.gym.supply_spaces import SupplySpaces
 from floodgate.supply.env import supply_task
+from oracle.supply.limits import check_solvable
 from scoring.reward import reward_of
 from scoring.supply import episode_score, rho_of, supply_answers
 from sim.errors import InputError
 from sim.supply.episode import SupplySimulation
+from sim.supply.task import SupplyTask
 from sim.tasks import Task
 
 DEFAULT_TASK = "task1_easy-0"
@@ -32,16 +34,20 @@ class Setting:
         if weather not in get_args(Weather):
             raise InputError(f"weather: should be 'task' or 'fresh', not {weather!r}")
         self.task, self.fresh = supply_task(task), weather == "fresh"
+        if self.fresh and not all(self.task.climate.tabled):
+            raise InputError(f"weather: 'fresh' is drawn from monthly tables, which {self.task.id!r} lacks")
         self.spaces = SupplySpaces(self.task, count)
         # Each fresh weather has its own bound, whose LP takes far longer than the episode.
         self.graded = not self.fresh if grade is None else grade
+        if self.graded and (self.fresh or not self.task.fresh_reference):
+            check_solvable(self.task.network.size, self.task.horizon)
 
 
-def final_info(cost: Any, score: Any, answers: tuple[Any, Any] | None) -> dict[str, Any]:
-    """What an episode's last step reports, given its optimum and lazy. Each may be a batch."""
+def final_info(task: SupplyTask, cost: Any, score: Any, answers: tuple[Any, Any] | None) -> dict[str, Any]:
+    """What an episode's last step reports, given its optimum and lazy cost. The numbers may be batches."""
     grade = {"cost": cost} if score is None else {"cost": cost, "score": score}
     if answers:
-        rho = np.vectorize(rho_of)(cost, *answers)[()]
+        rho = np.vectorize(rho_of)(cost, *answers, task.network.cost_floor)[()]
         grade |= {
             "reward": np.vectorize(reward_of)(rho)[()],
             "rho": rho,
@@ -90,7 +96,9 @@ class SupplyEnv(gymnasium.Env[Any, Any]):
         info = {}
         if episode.done:
             answers = supply_answers(episode.task) if self._setting.graded else None
-            info = final_info(episode.cost, episode_score(episode.task, episode.outcome()), answers)
+            info = final_info(
+                episode.task, episode.cost, episode_score(episode.task, episode.outcome()), answers
+            )
         return self._observe(episode), -cost.total, episode.done, False, info
 
     def submission(self) -> dict[str, Any]:
@@ -103,4 +111,4 @@ class SupplyEnv(gymnasium.Env[Any, Any]):
         return self._episode
 
     def _observe(self, episode: SupplySimulation) -> Any:
-        return self._setting.spaces.observe(episode.days, episode.last, episode.rain)
+        return self._setting.spaces.observe(episode.days, episode.last, episode.rain, episode.demand)

@@ -12,7 +12,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from floodgate.gym.supply import DEFAULT_TASK, Setting, Weather, final_info
-from scoring.supply import TALLIES, score, supply_answers, tally
+from scoring.supply import Tally, score, supply_answers, tally
 from sim.errors import InputError
 from sim.schema import Flags
 from sim.supply.physics import WaterBalance, costs, step
@@ -52,8 +52,10 @@ class SupplyVectorEnv(VectorEnv[Any, Any, Any]):
         self._generators: dict[int, np.random.Generator] = {}
         self._started = False
         self._days, self._cost = np.zeros(num_envs, np.intp), np.zeros(num_envs)
-        self._tallies = np.zeros((TALLIES, num_envs))
-        self._rain, *volumes = (np.zeros((num_envs, own.shape[-1]), order="F") for _ in range(4))
+        self._tallies = np.zeros((len(Tally._fields), num_envs))
+        self._rain, self._demand, *volumes = (
+            np.zeros((num_envs, own.shape[-1]), order="F") for _ in range(5)
+        )
         self._last = WaterBalance(np.empty(0), *volumes)
 
     def reset(
@@ -94,12 +96,13 @@ class SupplyVectorEnv(VectorEnv[Any, Any, Any]):
         day = self._days - over
         rows = self._weather.reshape(-1, *self._weather.shape[2:])
         weather = np.asfortranarray(rows.take(self._first_row + day, axis=0).swapaxes(1, 2))
-        self._rain, demand = weather[..., RAIN], weather[..., DEMAND]
-        self._last = last = step(self._network, self._last.storage, transfers, self._rain, demand)
+        self._rain, self._demand = weather[..., RAIN], weather[..., DEMAND]
+        self._last = last = step(self._network, self._last.storage, transfers, self._rain, self._demand)
         cost = costs(self._network, last).total
         self._days, self._cost = day + 1, self._cost + cost
         if task.grader:
-            self._tallies += tally(last.overflow, last.shortage, demand, task.climate.drought.take(day))
+            drought = task.climate.drought.take(day)
+            self._tallies += tally(last, self._rain, self._demand, drought, task.network.noticeable)
         if over.any():
             cost[over] = 0
             self._restart(over)
@@ -122,7 +125,7 @@ class SupplyVectorEnv(VectorEnv[Any, Any, Any]):
 
     def _restart(self, chosen: Flags) -> None:
         task = self._setting.task
-        for values in self._days, self._cost, self._tallies.T, self._rain, *self._last[2:]:
+        for values in self._days, self._cost, self._tallies.T, self._rain, self._demand, *self._last[2:]:
             values[chosen] = 0
         self._last.storage[chosen] = task.initial_storage
         if self._setting.fresh:
@@ -130,7 +133,7 @@ class SupplyVectorEnv(VectorEnv[Any, Any, Any]):
                 task.climate.draw(self._generators[env], out=self._weather[env])
 
     def _observe(self) -> Any:
-        return self._setting.spaces.observe(self._days, self._last, self._rain)
+        return self._setting.spaces.observe(self._days, self._last, self._rain, self._demand)
 
     def _final_info(self, ended: Flags) -> dict[str, Any]:
         setting, task, answers = self._setting, self._setting.task, None
@@ -139,11 +142,11 @@ class SupplyVectorEnv(VectorEnv[Any, Any, Any]):
             optimum, lazy = np.transpose([supply_answers(each) for each in tasks])
             answers = optimum, lazy
         scores = score(task.grader, self._tallies[:, ended]) if task.grader else None
-        return _spread(final_info(self._cost[ended], scores, answers), ended)
+        return _spread(final_info(task, self._cost[ended], scores, answers), ended)
 
 
 def _spread(info: dict[str, Any], ended: Flags) -> dict[str, Any]:
-    """In Gymnasium's vector form: a value for every environment, and under `_key` which of them count."""
+    """Put `info` in Gymnasium's vector form: a value for every environment, and a mask under `_key`."""
     spread: dict[str, Any] = {}
     for key, value in info.items():
         if isinstance(value, dict):

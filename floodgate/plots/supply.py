@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from floodgate.plots.axes import amount_axis, day_axis, name_levels
 from floodgate.plots.flood import MEAN
 from floodgate.plots.panels import GREY, ORANGE, RED, Mark, Panel
-from sim.supply.physics import NOTICEABLE, WaterBalance, costs
+from sim.supply.physics import WaterBalance, costs
 from sim.supply.task import SupplyTask
 
 AHEAD = MEAN._replace(label="ahead, in mean weather")
@@ -52,7 +52,7 @@ class SupplyScene:
             (played.overflow, 1.05, "^", OVERFLOW),
             (played.shortage, -0.05, "v", SHORTAGE),
         ):
-            [when] = np.nonzero(lost[:, index] > NOTICEABLE)
+            [when] = np.nonzero(lost[:, index] > self.task.network.noticeable[index])
             axes.plot(
                 when + 1, np.full(len(when), height * capacity), marker, color=mark.colour, markersize=3.5
             )

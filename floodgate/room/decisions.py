@@ -22,7 +22,7 @@ from sim.supply.weather import DEMAND, RAIN
 
 
 def decision_view(episode: Episode, visit: Visit, choice: Array | None, days: int = 1) -> dict[str, Any]:
-    """Without a `choice`, the gates are held or nothing is moved."""
+    """What the page shows of the decision. Without a `choice`, the gates are held or nothing is moved."""
     if isinstance(episode, FloodEpisode):
         view = _flood(episode, visit, choice)
     else:
@@ -66,7 +66,7 @@ def _river(task: FloodTask) -> dict[str, Any]:
 
 def _supply(episode: SupplyEpisode, visit: Visit, choice: Array | None, days: int) -> dict[str, Any]:
     task, today, network = episode.task, episode.observe(), episode.config.network
-    mean, storage = task.climate.mu[episode.decision :], np.array(today.storage)
+    mean, storage = episode.expected_weather(days), np.array(today.storage)
     nothing = np.zeros((days, network.size, network.size))
     lazy = simulate(network, storage, nothing, mean)
     ahead = lazy if choice is None else simulate(network, storage, nothing + choice, mean)

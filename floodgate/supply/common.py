@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from scoring.supply import score, tally
+from sim.supply.physics import WaterBalance, noticeable_loss
 from sim.supply.task import Grader
 
 SHORTAGE_PENALTY = 1.0
@@ -27,7 +28,7 @@ def in_a_row(capacities: Sequence[float]) -> dict[str, Any]:
 
 
 def rain(*mus: float, spread: float) -> list[tuple[float, float]]:
-    """A `spread` above 1 gives dry days and downpours, under which no fixed rate of pumping does well."""
+    """Each reservoir's `(mu, sigma)`. A `spread` above 1 gives dry days and downpours."""
     return [(mu, round(spread * mu, 6)) for mu in mus]
 
 
@@ -37,5 +38,7 @@ def demand(*means: float) -> list[tuple[float, float]]:
 
 def score_result(grader: Grader, result: Mapping[str, Any]) -> float:
     """A grader's score for what `ReservoirEnv.run_episode` returns."""
-    series = (np.array(result[name]) for name in ("overflow", "shortage", "demand", "drought_active"))
-    return float(score(grader, tally(*series).sum(-1)))
+    days = WaterBalance(*(np.array(result[name]) for name in WaterBalance._fields))
+    rains, demands, drought = (np.array(result[name]) for name in ("rain", "demand", "drought_active"))
+    counts = tally(days, rains, demands, drought, noticeable_loss(np.array(result["capacity"])))
+    return float(score(grader, counts.sum(-1)))

@@ -36,7 +36,12 @@ class ReservoirEnv:
     ) -> None:
         try:
             task = SupplyTask(
-                format=1, kind="supply", id=task_id, horizon=horizon, config=config, grader=grader
+                format=1 if getattr(config, "start_day_of_year", None) is None else 2,
+                kind="supply",
+                id=task_id,
+                horizon=horizon,
+                config=config,
+                grader=grader,
             )
         except ValidationError as error:
             raise InputError(describe(error)) from None
@@ -56,7 +61,7 @@ class ReservoirEnv:
 
     @property
     def config(self) -> ReservoirConfig:
-        """Without the seed, so it may be handed to an agent."""
+        """The config without its seed, so it may be handed to an agent."""
         return self._episode.config
 
     @property
@@ -114,6 +119,7 @@ class ReservoirEnv:
         return {
             "task_id": self.task_id,
             "steps": episode.days,
+            "capacity": list(self.config.capacities),
             "cumulative_reward": 0.0 - episode.cost,
             **{name: values.tolist() for name, values in series.items()},
             "drought_active": self.task.climate.drought.tolist(),

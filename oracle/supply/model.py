@@ -9,10 +9,21 @@ from __future__ import annotations
 from itertools import permutations
 from typing import Any
 
+import numpy as np
 import pyomo.core as pyo
 
 from sim.schema import Array
 from sim.supply.physics import SupplyNetwork
+from sim.supply.weather import DEMAND, RAIN, withdrawals
+
+GIVEN = "before", "rain", "demand", "width"
+"""The variables of `template_model` that stand for a day's data. Every other one is a decision."""
+
+
+def inflows_and_withdrawals(weather: Array) -> Array:
+    """The weather as the LP takes it, with any negative rain counted as demand."""
+    rain, demand = weather[:, RAIN], weather[:, DEMAND]
+    return np.stack([np.maximum(rain, 0), withdrawals(rain, demand)], axis=1)
 
 
 def define_day(day: pyo.Block, network: SupplyNetwork, before: Any, rain: Any, demand: Any) -> Any:
@@ -74,11 +85,11 @@ def define_bands(day: pyo.Block, prices: Array, widths: Any) -> Any:
 
 
 def hindsight_model(network: SupplyNetwork, storage: Array, weather: Array, *, exact: bool = False) -> Any:
-    """The least cost of a known weather. If `exact`, of a plan that the simulator follows to the letter."""
+    """The LP of a known weather or, if `exact`, the MILP, whose plans the simulator follows to the letter."""
     model = pyo.ConcreteModel()
     model.day = pyo.Block(range(len(weather)))
     before, costs = storage.tolist(), []
-    for day, (rain, demand) in zip(model.day.values(), weather, strict=True):
+    for day, (rain, demand) in zip(model.day.values(), inflows_and_withdrawals(weather), strict=True):
         costs.append(define_day(day, network, before, rain.tolist(), demand.tolist()))
         if exact:
             define_exactness(day, network, (rain - demand).tolist())
@@ -88,7 +99,7 @@ def hindsight_model(network: SupplyNetwork, storage: Array, weather: Array, *, e
 
 
 def template_model(network: SupplyNetwork, band_prices: Array | None) -> Any:
-    """One day, in which all that differs between days is a variable too."""
+    """One day's LP, with the data that differs between days as the variables in `GIVEN`."""
     model, places = pyo.ConcreteModel(), range(network.size)
     model.before, model.rain, model.demand = (pyo.Var(places) for _ in range(3))
     cost = define_day(model, network, model.before, model.rain, model.demand)

@@ -10,9 +10,9 @@ import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
 from sim.errors import InputError
-from sim.schema import Amount, Array, Count, Many, Schema, check_prices, not_a_flag, read_only
+from sim.schema import Amount, Array, Count, Indices, Many, Schema, check_prices, not_a_flag, read_only
 from sim.supply.physics import SupplyNetwork
-from sim.supply.weather import MONTHS, Climate, month_of
+from sim.supply.weather import MONTHS, YEAR_DAYS, Climate, mean_and_sd, month_of
 
 MAX_RESERVOIRS = 200
 
@@ -40,8 +40,9 @@ class ReservoirConfig(Schema):
     penalty_shortage: Many[Amount]
     penalty_overflow: Many[Amount]
     max_transfer_per_pair: Amount
-    rain_monthly_params: MonthlyParams
-    demand_monthly_params: MonthlyParams
+    rain_monthly_params: MonthlyParams | None = None
+    demand_monthly_params: MonthlyParams | None = None
+    start_day_of_year: Annotated[Count, Field(le=YEAR_DAYS)] | None = None
     drought_start_day: Count | None = None
     drought_end_day: Count | None = None
     drought_rain_scale: Amount = 1.0
@@ -49,11 +50,12 @@ class ReservoirConfig(Schema):
     seed: Seed | None = None
 
     @model_validator(mode="after")
-    def _is_whole(self) -> Self:
+    def _check_consistency(self) -> Self:
         lists: dict[str, Sized] = {name: getattr(self, name) for name in _PER_RESERVOIR}
         lists |= {f"transfer_cost_matrix[{i}]": row for i, row in enumerate(self.transfer_cost_matrix)}
         for name in _MONTHLY:
-            table = getattr(self, name)
+            if (table := getattr(self, name)) is None:
+                continue
             _check_months(name, table)
             if absent := [str(month) for month in MONTHS if month not in table]:
                 raise ValueError(f"{name}: month {', '.join(absent)} is missing")
@@ -91,15 +93,27 @@ class ReservoirConfig(Schema):
             overflow_price=read_only(self.penalty_overflow),
         )
 
+    def day_of_year(self, day: Indices) -> Indices:
+        """Where in the year, from 1 to 365, each day of the episode falls. Its first day is day 1."""
+        return (day + (self.start_day_of_year or 1) - 2) % YEAR_DAYS + 1
+
     def climate(self, days: int, first_day: int = 1) -> Climate:
         """What is known in advance of `days` days. The episode's first day is day 1."""
         day = np.arange(first_day, first_day + days)
-        month = month_of(day)
+        month = month_of(self.day_of_year(day))
         drought = (day >= (self.drought_start_day or 0)) & (day <= (self.drought_end_day or 0))
         scale = np.where(drought[:, None], [self.drought_rain_scale, self.drought_demand_scale], 1.0)
-        table = np.array([[getattr(self, name)[each] for name in _MONTHLY] for each in MONTHS])
-        mu, sigma = np.moveaxis(table, -1, 0)[:, month - 1] * scale[..., None]
-        return Climate(month, drought, mu, sigma)
+        mu, sigma, mean, sd = self._monthly_statistics[:, month - 1] * scale[..., None]
+        tabled = self.rain_monthly_params is not None, self.demand_monthly_params is not None
+        return Climate(month, drought, mu, sigma, mean, sd, tabled)
+
+    @cached_property
+    def _monthly_statistics(self) -> Array:
+        """Mu, sigma, the mean and the standard deviation, each as `(month, 2, reservoir)`."""
+        zeros = dict.fromkeys(MONTHS, ((0.0, 0.0),) * self.n_reservoirs)
+        tables = [getattr(self, name) or zeros for name in _MONTHLY]
+        mu, sigma = np.moveaxis(np.array([[table[month] for table in tables] for month in MONTHS]), -1, 0)
+        return np.array([mu, sigma, *mean_and_sd(mu, sigma)])
 
     def with_seed(self, seed: int | None) -> Self:
         """The same system under other weather. An agent is handed `with_seed(None)`."""

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from sim.errors import InputError
+from sim.schema import Array
 from sim.supply.observation import Agent, Observation
 from sim.supply.physics import Costs, WaterBalance, costs, step
 from sim.supply.submission import refuse_nan, square
@@ -15,7 +16,7 @@ from sim.supply.weather import DEMAND, RAIN
 
 
 class SupplySimulation:
-    """It knows the future, so hand an agent only `observe()` and `config`."""
+    """An episode in progress. It knows the future, so hand an agent only `observe()` and `config`."""
 
     def __init__(self, task: SupplyTask) -> None:
         self.task, self.config = task, task.config.with_seed(None)
@@ -33,12 +34,17 @@ class SupplySimulation:
 
     @property
     def days(self) -> int:
-        """How many have been played."""
+        """How many days have been played."""
         return len(self.history)
 
     @property
     def done(self) -> bool:
         return len(self.history) == len(self._weather)
+
+    def expected_weather(self, days: int) -> Array:
+        """The weather to expect over the next `days` days, today first, as far as the horizon."""
+        ahead = slice(self.days, min(self.days + days, self.task.horizon))
+        return self._climate.expected(ahead, self.rain, self.demand)
 
     def observe(self) -> Observation:
         days, last, capacity = len(self.history), self.last, self._network.capacity
@@ -49,7 +55,7 @@ class SupplySimulation:
             capacity=capacity.tolist(),
             storage_pct=(last.storage / capacity).tolist(),
             recent_rain=self.rain.tolist(),
-            forecast_demand=self._climate.mu[days, DEMAND].tolist(),
+            forecast_demand=self._climate.expected(days, self.rain, self.demand)[DEMAND].tolist(),
             overflow_last_step=last.overflow.tolist(),
             shortage_last_step=last.shortage.tolist(),
             episode_step=days,
@@ -80,7 +86,7 @@ class SupplySimulation:
         return self
 
     def outcome(self) -> WaterBalance:
-        """All the days so far, of which there must be one, on the first axis."""
+        """The days so far, stacked on the first axis. At least one must have been played."""
         return WaterBalance(*map(np.array, zip(*self.history, strict=True)))
 
     def submission(self) -> dict[str, Any]:

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Self, TypeAlias
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from sim.supply.config import ReservoirConfig
-from sim.supply.physics import NOTICEABLE
+from sim.supply.physics import noticeable_loss
 
 # The server writes this on every step, and % is faster than an f-string.
 _TODAY = "Reservoir %d holds %.4g of %.4g (%.0f%%) and expects a demand of %.4g today."
@@ -20,16 +21,16 @@ class Observation(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
     day: int
-    """From 1. It does not start again with a new year."""
+    """The day of the episode, from 1. It does not start again with a new year."""
     month: int
     storage: list[float]
     capacity: list[float]
     storage_pct: list[float]
-    """From 0 to 1."""
+    """Storage as a share of capacity, from 0 to 1."""
     recent_rain: list[float]
-    """Yesterday's."""
+    """Yesterday's rain."""
     forecast_demand: list[float]
-    """The mean of the normal distribution that today's demand is drawn from, any drought included."""
+    """Today's mean demand, any drought included. Without a monthly table, it is yesterday's demand."""
     overflow_last_step: list[float]
     shortage_last_step: list[float]
     episode_step: int
@@ -42,13 +43,13 @@ class Observation(BaseModel):
         lines = [f"Day {self.day}, month {self.month}. {drought}"]
         now = self.storage, self.capacity, self.storage_pct, self.forecast_demand
         yesterday = self.recent_rain, self.overflow_last_step, self.shortage_last_step
-        for i, (storage, capacity, share, demand, rain, overflow, shortage) in enumerate(
-            zip(*now, *yesterday, strict=True)
+        for i, (storage, capacity, share, demand, rain, overflow, shortage, noticeable) in enumerate(
+            zip(*now, *yesterday, noticeable_loss(np.array(self.capacity)).tolist(), strict=True)
         ):
             line = _TODAY % (i, storage, capacity, 100 * share, demand)
             if self.episode_step:
-                overflowed = f" and overflowed by {overflow:.4g}" if overflow > NOTICEABLE else ""
-                short = f" and fell short by {shortage:.4g}" if shortage > NOTICEABLE else ""
+                overflowed = f" and overflowed by {overflow:.4g}" if overflow > noticeable else ""
+                short = f" and fell short by {shortage:.4g}" if shortage > noticeable else ""
                 line = f"{line} Yesterday it got {rain:.4g} of rain{overflowed}{short}."
             lines.append(line)
         return "\n".join(lines)

@@ -10,9 +10,6 @@ import numpy as np
 
 from sim.schema import Array, digest_of
 
-NOTICEABLE = 1e-9
-"""A smaller shortage or overflow is rounding, and does not count as one."""
-
 _TINY = 1e-200  # added to a sum that may be 0 before dividing by it
 _ZERO = np.zeros(())  # NumPy takes this faster than a Python number
 _sum = np.add.reduce
@@ -36,8 +33,18 @@ class SupplyNetwork:
     def transfer_floor(self) -> Array:
         return np.zeros_like(self.transfer_limit)
 
+    @cached_property
+    def noticeable(self) -> Array:
+        return noticeable_loss(self.capacity)
+
+    @cached_property
+    def cost_floor(self) -> float:
+        """The least cost to measure regret against: 1, unless the task's units make all its costs smaller."""
+        dearest = max(p.max() for p in (self.transfer_price, self.shortage_price, self.overflow_price))
+        return min(1.0, float(dearest * self.capacity.max())) or 1.0
+
     def repeated(self, count: int) -> SupplyNetwork:
-        """For a batch in Fortran order: NumPy is several times faster when it need not broadcast."""
+        """Copy the network for each of a batch. NumPy is several times faster when it need not broadcast."""
         return SupplyNetwork(*(repeat(getattr(self, field.name), count) for field in fields(self)))
 
     @cached_property
@@ -46,7 +53,7 @@ class SupplyNetwork:
 
     @cached_property
     def key(self) -> str:
-        """For caches: as `digest`, but to the last bit."""
+        """A key for caches. Unlike `digest`, it does not round the numbers."""
         return digest_of(self._values(), exact=True)
 
     def _values(self) -> tuple[Array, ...]:
@@ -57,6 +64,14 @@ class SupplyNetwork:
             self.shortage_price,
             self.overflow_price,
         )
+
+
+def noticeable_loss(capacity: Array) -> Array:
+    """For each reservoir, the shortage or overflow up to which a loss is rounding, and is not counted.
+
+    It is 1e-9, except in units so small that real losses are less, or so large that rounding is more.
+    """
+    return np.maximum(1e-9 * min(1.0, capacity.max()), 1e-14 * capacity)
 
 
 def repeat(values: Array, count: int) -> Array:
@@ -76,7 +91,7 @@ class WaterBalance(NamedTuple):
 
 
 class Costs(NamedTuple):
-    """Numbers for one day, and arrays for a batch."""
+    """What is paid, by kind of cost. Each is a number for one day, and an array for several."""
 
     transfer: Any
     shortage: Any
@@ -86,11 +101,17 @@ class Costs(NamedTuple):
     def total(self) -> Any:
         return self.transfer + self.shortage + self.overflow
 
+    def by_name(self) -> dict[str, Any]:
+        """The costs under the names that users see, such as `transfer_cost`."""
+        return {f"{kind}_cost": cost for kind, cost in self._asdict().items()}
+
 
 def step(
     network: SupplyNetwork, storage: Array, transfers: Array, rain: Array, demand: Array
 ) -> WaterBalance:
     """One day: clip the transfers, move the water, add the rain, serve the demand, and spill.
+
+    Rain is the net inflow, and may be negative. What a reservoir then cannot supply is shortage too.
 
     A large batch runs several times faster in Fortran order, in which NumPy's inner loop is the batch.
     """
@@ -108,13 +129,19 @@ def step(
     return WaterBalance(moved, kept, left - water, left - kept)
 
 
+def costs_by_reservoir(network: SupplyNetwork, outcome: WaterBalance) -> Costs:
+    """What each reservoir pays on each day. The sender pays for a transfer."""
+    return Costs(
+        _sum(outcome.transfers * network.transfer_price, -1),
+        outcome.shortage * network.shortage_price,
+        outcome.overflow * network.overflow_price,
+    )
+
+
 def costs(network: SupplyNetwork, outcome: WaterBalance) -> Costs:
     """What each day costs. Plain sums, unlike BLAS, add in the same order alone as in a batch."""
-    return Costs(
-        _sum(_sum(outcome.transfers * network.transfer_price, -1), -1),
-        _sum(outcome.shortage * network.shortage_price, -1),
-        _sum(outcome.overflow * network.overflow_price, -1),
-    )
+    transfer, shortage, overflow = costs_by_reservoir(network, outcome)
+    return Costs(_sum(transfer, -1), _sum(shortage, -1), _sum(overflow, -1))
 
 
 def total_cost(network: SupplyNetwork, days: WaterBalance) -> Array:

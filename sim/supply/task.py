@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, field_serializer, model_validator
 
 from sim.schema import (
     Amount,
     Array,
     Cost,
     Count,
-    Format,
     Many,
     Meta,
     Name,
     Schema,
     Series,
+    TaskFormat,
     digest_of,
     read_only,
 )
@@ -30,39 +31,56 @@ MAX_DAYS = 36_500
 MAX_TRANSFERS = 20_000_000  # of a whole plan: days × reservoirs²
 
 Grader = Literal["easy", "medium", "hard"]
-Amounts = Many[Many[Amount]]
+
+
+def falls_short(optimum: float, replayed: float, lazy: float) -> bool:
+    """Whether a plan that costs `replayed` misses the bound by enough to show in a reward."""
+    return replayed - optimum > max(1e-7 * (lazy - optimum), 1e-12 * lazy)
 
 
 class SupplyReference(Schema):
-    """Stored answers: the bound, the cost of no transfers, and the LP's plan with its simulated cost."""
+    """Stored answers: the bound, the cost of no transfers, and the best plan with its simulated cost."""
 
     digest: str
     optimum: Cost
     lazy: Cost
     replayed: Cost | None = None
+    node_limit: Annotated[int, Field(strict=True, ge=0)] | None = None
+    """Given if the MILP's search stopped at this many nodes, with `optimum` still under `replayed`."""
     transfers: Many[Many[Series]] | None = None
+
+    @property
+    def is_tight(self) -> bool:
+        """Whether `optimum` is as high as a solve would prove. Release 0.1 stored the LP's bound alone."""
+        if self.replayed is None:
+            return False
+        return self.node_limit is not None or not falls_short(self.optimum, self.replayed, self.lazy)
 
 
 class SupplyTask(Schema):
     """Reservoirs to run through one weather, which is given, or else drawn from `config.seed`."""
 
-    format: Format
+    format: TaskFormat
     kind: Literal["supply"]
     id: Name
     horizon: Annotated[Count, Field(le=MAX_DAYS)]
     config: ReservoirConfig
     grader: Grader | None = None
-    rain: Amounts | None = None
-    demand: Amounts | None = None
+    rain: Many[Series] | None = None
+    demand: Many[Many[Amount]] | None = None
     meta: Meta | None = None
     reference: SupplyReference | None = None
 
     @model_validator(mode="after")
-    def _is_whole(self) -> Self:
+    def _check_consistency(self) -> Self:
         size = self.config.n_reservoirs
         if self.horizon * size**2 > MAX_TRANSFERS:
             raise ValueError(f"horizon: days × reservoirs² is above the limit of {MAX_TRANSFERS:,}")
         for name, days in ("rain", self.rain), ("demand", self.demand):
+            if days is None and getattr(self.config, table := f"{name}_monthly_params") is None:
+                raise ValueError(
+                    f"config.{table}: missing, and needed to draw the {name}, which is not given"
+                )
             if days is None and self.config.seed is None:
                 raise ValueError(f"config.seed: missing, and needed to draw the {name}, which is not given")
             if days is not None and len(days) != self.horizon:
@@ -70,7 +88,24 @@ class SupplyTask(Schema):
             for index, amounts in enumerate(days or ()):
                 if len(amounts) != size:
                     raise ValueError(f"{name}[{index}]: has {len(amounts)} values for {size} reservoirs")
+        if self.format == 1 and (addition := next(self._additions(), None)):
+            raise ValueError(f"format: should be 2, as the task has {addition}")
         return self
+
+    def _additions(self) -> Iterator[str]:
+        """What the task uses that format 1 lacks."""
+        if self.config.start_day_of_year is not None:
+            yield "config.start_day_of_year"
+        if self.config.rain_monthly_params is None or self.config.demand_monthly_params is None:
+            yield "a series without its monthly table"
+        for day, amounts in enumerate(self.rain or ()):
+            if min(amounts) < 0:
+                yield f"a negative inflow in rain[{day}]"
+
+    @field_serializer("format")
+    def _written_format(self, given: int) -> int:
+        """A reference's `node_limit` is of format 2, and solving may add one to a task of format 1."""
+        return 2 if self.reference and self.reference.node_limit is not None else given
 
     def __repr__(self) -> str:
         return f"SupplyTask({self.id!r}, reservoirs={self.config.n_reservoirs}, horizon={self.horizon})"
@@ -127,8 +162,9 @@ class SupplyTask(Schema):
 
     @property
     def fresh_reference(self) -> SupplyReference | None:
-        """The stored answers, unless the task has changed since they were found."""
-        return self.reference if self.reference and self.reference.digest == self.digest else None
+        """The stored answers, unless the task has changed since they were found, or their bound is loose."""
+        stored = self.reference
+        return stored if stored and stored.digest == self.digest and stored.is_tight else None
 
     @cached_property
     def digest(self) -> str:

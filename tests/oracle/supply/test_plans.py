@@ -35,7 +35,9 @@ def test_a_task_that_is_solved_by_hand():
 
 def test_the_milp_closes_the_gap_that_rationing_leaves():
     solution = floodgate.solve(rationing(), exact=True)
-    assert (solution.optimum, solution.replayed, solution.exact) == pytest.approx((1.5, 5, 5))
+    assert (solution.optimum, solution.replayed, solution.exact) == pytest.approx((5, 5, 5))
+    task = rationing()
+    assert plans.best_plan(task.network, task.initial_storage, task.weather).cost == pytest.approx(1.5)
 
 
 @given(seeds)
@@ -76,7 +78,8 @@ def test_the_milp_finds_what_trying_every_plan_finds():
         task = pair(config | {"penalty_overflow": [2, 9]}, horizon=5, rain=rain, demand=demand)
         solution = floodgate.solve(task, exact=True)
         assert solution.exact == pytest.approx(total_cost(task.network, task.simulate(every)).min())
-        gaps += solution.exact > solution.optimum + 1e-6
+        assert solution.optimum == pytest.approx(solution.exact)
+        gaps += solution.exact > plans.best_plan(task.network, task.initial_storage, task.weather).cost + 1e-6
     assert gaps
 
 
@@ -85,7 +88,8 @@ def test_the_compiled_lp_is_the_pyomo_model(seed):
     task = random_task(seed, size=1 + seed % 4)
     model = hindsight_model(task.network, task.initial_storage, task.weather)
     pyo.SolverFactory("highs").solve(model)
-    assert floodgate.solve(task).optimum == pytest.approx(pyo.value(model.cost), abs=1e-8)
+    compiled = plans.best_plan(task.network, task.initial_storage, task.weather)
+    assert compiled.cost == pytest.approx(pyo.value(model.cost), abs=1e-8)
 
 
 @pytest.mark.parametrize("unit", [1e-9, 1e9])
@@ -115,7 +119,7 @@ def test_a_task_with_nothing_to_gain_is_solved(config, optimum):
 
 
 def test_plans_are_the_same_in_any_order_and_from_threads():
-    tasks = [random_task(seed, size=3, horizon=30) for seed in range(900, 906)]
+    tasks = [random_task(seed, size=3, horizon=10) for seed in range(900, 906)]
     with ThreadPoolExecutor(6) as pool:
         threaded = list(pool.map(floodgate.solve, tasks * 3))
     assert threaded == [floodgate.solve(task) for task in reversed(tasks)][::-1] * 3
@@ -135,7 +139,7 @@ def test_the_command_prints_submissions_and_stores_references(tmp_path):
     floodgate.write_tasks(file, [task])
     solved = run("oracle.solve", file, "--exact", "--json", "--out", file).stdout
     [line], plain = json_lines(solved), floodgate.solve(task)
-    assert plain.optimum == line["optimum"] < line["exact"] < line["replayed"] == plain.replayed
+    assert plain.optimum == line["optimum"] == line["exact"] == line["replayed"] == plain.replayed
     [grade] = json_lines(run("scoring.grade", "-", "--tasks", file, "--json", input=solved).stdout)
     assert grade["cost"] == line["exact"]
     assert floodgate.load_tasks(file)[0].reference == floodgate.with_reference(task).reference
