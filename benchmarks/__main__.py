@@ -3,7 +3,19 @@
 import subprocess
 import sys
 
-ALL = "live", "interfaces", "commands", "supply", "server", "refusals", "room", "generate", "cluster", "scale"
+ALL = (
+    "live",
+    "additions",
+    "interfaces",
+    "commands",
+    "supply",
+    "server",
+    "refusals",
+    "room",
+    "generate",
+    "cluster",
+    "scale",
+)
 
 failed = []
 for name in sys.argv[1:] or ALL:

@@ -15,7 +15,6 @@ from benchmarks.measuring import python
 from benchmarks.textbook import textbook_regrets, textbook_value
 from floodgate.generator import GeneratedTasks
 from oracle.cli.table import format_table
-from oracle.flood.answers import held_releases
 from sim.flood.observation import observe
 from sim.flood.task import FloodTask
 
@@ -28,7 +27,7 @@ def textbook_seconds(task: FloodTask) -> float:
     """For the reference alone: drawing the task and writing it are not counted against the textbook."""
     start = time.process_time()
     optimum = textbook_value(observe(task, "plan", task.initial_state))
-    lazy_regret = sum(textbook_regrets(task, held_releases(task)))
+    lazy_regret = sum(textbook_regrets(task, task.lazy_releases("live")))
     seconds, stored = time.process_time() - start, task.reference
     assert stored and stored.optimum and stored.lazy_regret
     assert math.isclose(optimum, stored.optimum, rel_tol=1e-6)

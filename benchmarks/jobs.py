@@ -14,7 +14,6 @@ import pyomo.environ as pyo
 from benchmarks.measuring import submissions
 from benchmarks.textbook import textbook_regrets, textbook_value
 from floodgate import FloodTask, SupplyTask, Task
-from oracle.flood.answers import held_releases
 from oracle.supply.model import hindsight_model
 from scoring.reward import reward_of
 from sim.flood.observation import decisions, observe
@@ -42,7 +41,7 @@ def draw_episodes(task: Task, mode: Mode, count: int, rng: np.random.Generator) 
         return Episodes(task, mode, made, [[{"transfers": t} for t in m["transfers"]] for m in made], actions)
     if mode == "plan":  # the optimum and holding both keep the storage limits, and so does a mix of them
         best, share = np.array(list(task.reference.releases_cfs.values())), rng.random((count, 1, 1))
-        actions, made = None, submissions(task, share * best + (1 - share) * held_releases(task), mode)
+        actions, made = None, submissions(task, share * best + (1 - share) * task.lazy_releases("live"), mode)
     else:
         shape = len(task.scenarios), len(task.dams) * task.live.commit_steps
         actions = rng.uniform(-0.2, 0.3, shape) + rng.uniform(-0.1, 0.1, (count, *shape))
@@ -88,7 +87,7 @@ def textbook_answer(task: Task, mode: Mode, solution: dict[str, Any]) -> float:
     if isinstance(task, SupplyTask):
         return textbook_supply(task)
     values = [textbook_value(seen) for seen, _ in decisions(task, _releases(solution), mode)]
-    return values[0] if mode == "plan" else sum(textbook_regrets(task, held_releases(task)))
+    return values[0] if mode == "plan" else sum(textbook_regrets(task, task.lazy_releases("live")))
 
 
 def textbook_supply(task: SupplyTask, transfers: Array | None = None) -> float:

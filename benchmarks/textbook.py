@@ -11,8 +11,11 @@ import pyomo.environ as pyo
 from pyomo.contrib.solver.solvers.highs import Highs
 from pyomo.core.expr import identify_variables
 
-from oracle.flood.limits import FIRST_STAGE, WEATHER, Layout, limits, weather
+from oracle.flood.layout import FIRST_STAGE, WEATHER, Layout
+from oracle.flood.limits import limits, weather
 from oracle.flood.model import Variables, define_scenario, two_stage_model
+from oracle.flood.segments import parts
+from oracle.flood.structure import Structure
 from sim.flood.observation import Observation, decisions
 from sim.flood.task import FloodTask
 from sim.schema import Array
@@ -49,32 +52,34 @@ class Persistent:
 
 class _KeptModel:
     def __init__(self, observation: Observation) -> None:
-        network, start, count = observation.network, observation.state.step, len(observation.scenarios)
-        self.layout = layout = Layout(network)
+        structure, count = Structure.of(observation), len(observation.scenarios)
+        self.layout = layout = Layout(observation, structure)
         self.model = model = pyo.ConcreteModel()
         model.scenario = pyo.Block(range(count))
         model.given = pyo.Param(pyo.Any, mutable=True, within=pyo.Any)
-        committed, first_stage = range(start, start + observation.commit_steps), Variables(model, layout)
         self.low, self.high = limits(layout, observation)
+        first_stage = Variables(model, layout, self.low, self.high)
         self.known = self._known(observation, self.low)
-        self.parts: dict[int, dict[int, tuple[Any, Any]]] = {}
+        self.quantities: dict[int, dict[int, Any]] = {}
 
         def value(s: int, own: Variables, name: str, place: int, step: int) -> Any:
             position = layout.position(name, place, step)
-            if name in WEATHER or step < start:
+            if name in WEATHER or step < layout.steps.start:
                 model.given[s, position] = self.known[s, position]
                 return model.given[s, position]
-            owner = first_stage if name in FIRST_STAGE and step in committed else own
-            quantity = owner.get((name, place, step), self.low[position], self.high[position])
-            self.parts.setdefault(position, {})[id(owner)] = quantity, layout.segments[name][place]
-            return quantity
+            owner = first_stage if name in FIRST_STAGE and step in layout.committed else own
+            return self.quantities.setdefault(position, {}).setdefault(
+                id(owner), owner.get(name, place, step)
+            )
 
-        later = []
-        for s, block in model.scenario.items():
-            own = Variables(block, layout)
-            define_scenario(block, network, start, partial(value, s, own), committed if s else range(0))
-            later += own.costs
-        model.cost = pyo.Objective(expr=sum(first_stage.costs) + sum(later) / count)
+        owners = [Variables(block, layout, self.low, self.high) for block in model.scenario.values()]
+        for s, own in enumerate(owners):
+            define_scenario(
+                model.scenario[s], structure, layout.steps, layout.committed, partial(value, s, own), s > 0
+            )
+        model.cost = pyo.Objective(
+            expr=sum(first_stage.costs) + sum(sum(own.costs) for own in owners) / count
+        )
         self.solver = Highs()
         for check in self.solver.config.auto_updates:
             self.solver.config.auto_updates[check] = False
@@ -91,14 +96,13 @@ class _KeptModel:
         for index in map(tuple, np.argwhere(known != self.known).tolist()):
             if index in self.model.given:
                 self.model.given[index] = known[index]
-        changed = []
+        anchor, _, owner, start, end, _ = self.layout.segments
+        bounds, changed = parts(np.array([low, high])[:, owner], anchor[owner], start, end).T, []
         for position in np.flatnonzero((low != self.low) | (high != self.high)).tolist():
-            for quantity, curve in self.parts.get(position, {}).values():
+            for quantity in self.quantities.get(position, {}).values():
                 variables = list(identify_variables(quantity))
-                for variable, bounds in zip(
-                    variables, curve.bounds(low[position], high[position]), strict=True
-                ):
-                    variable.bounds = bounds
+                for variable, own in zip(variables, bounds[owner == position].tolist(), strict=True):
+                    variable.bounds = own
                 changed += variables
         self.low, self.high, self.known = low, high, known
         self.solver.update_variables(changed)

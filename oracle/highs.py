@@ -24,6 +24,9 @@ _Status = highspy.HighsModelStatus
 # Warm starts take few iterations, so presolve and exact edge weights cost more than they save.
 _QUICK = {"presolve": "off", "simplex_dual_edge_weight_strategy": 1}
 _PROVEN = {"mip_rel_gap": 1e-8, "mip_abs_gap": 1e-8, "mip_feasibility_tolerance": 1e-8}
+# With few binaries in a large LP, heuristics and restarts take two thirds of the time and gain nothing.
+_HEURISTICS = "rins", "rens", "root_reduced_cost", "feasibility_jump"
+_PLAIN = {"mip_allow_restart": False} | {f"mip_heuristic_run_{name}": False for name in _HEURISTICS}
 
 
 class Bounds(NamedTuple):
@@ -36,20 +39,33 @@ class Bounds(NamedTuple):
 class Program:
     """The matrix and costs of a family of LPs that differ only in their bounds."""
 
-    def __init__(self, matrix: Any, cost: Array, integer: Flags | None = None) -> None:
-        self.matrix = sparse.csc_array(matrix)
-        # HiGHS's tolerances are absolute, so bring the costs near 1, but keep the least of them far above the
-        # tolerance. A power of two loses no digits.
-        sizes = np.log2(np.abs(cost[cost != 0]))
-        self.cost_unit = (
-            2.0 ** round(min((sizes.min() + sizes.max()) / 2, sizes.min() + 9)) if sizes.size else 1.0
-        )
+    def __init__(
+        self,
+        matrix: Any,
+        cost: Array,
+        integer: Flags | None = None,
+        *,
+        unit: float = 1.0,
+        cost_unit: float | None = None,
+    ) -> None:
+        """HiGHS's tolerances are absolute, so it counts an LP's values in `unit`, and costs likewise."""
+        self.matrix, self.unit, self.cost_unit = sparse.csc_array(matrix), unit, cost_unit or _cost_unit(cost)
         self.cost = cost / self.cost_unit
         self.integrality = np.zeros(len(cost), np.int32) if integer is None else integer.astype(np.int32)
+
+    def like(self, matrix: Any, cost: Array) -> Program:
+        """Another LP in the same units."""
+        return Program(matrix, cost, unit=self.unit, cost_unit=self.cost_unit)
 
     @property
     def nbytes(self) -> int:
         return int(12 * self.matrix.nnz + 16 * len(self.cost))
+
+
+def _cost_unit(cost: Array) -> float:
+    """Bring the costs near 1, but keep the least far above the tolerance. A power of two loses no digits."""
+    sizes = np.log2(np.abs(cost[cost != 0]))
+    return 2.0 ** round(min((sizes.min() + sizes.max()) / 2, sizes.min() + 9)) if sizes.size else 1.0
 
 
 @dataclass(frozen=True)
@@ -59,12 +75,13 @@ class Optimum:
     basic: Indices
     """The basic variables, if they were asked for: a column's index, or −1 − a row's."""
     _solution: highspy.HighsSolution
+    _unit: float
     _cost_unit: float
 
     @property
     def values(self) -> Array:
         values = self._solution.col_value
-        return np.fromiter(values, float, len(values))
+        return np.fromiter(values, float, len(values)) * self._unit
 
     @property
     def duals(self) -> Array:
@@ -100,6 +117,8 @@ def minimise(
     ties may depend on the thread's last solve: where only columns' bounds differ, only those are sent.
     """
     highs, held, _solvers.holds = _solvers.highs, _solvers.holds if warm else None, None
+    if program.unit != 1:
+        bounds = Bounds(*(each / program.unit for each in bounds))
     status = _run(highs, program, bounds, start, _QUICK, held)
     if status not in (_Status.kOptimal, _Status.kTimeLimit):
         # A poor start can fail where HiGHS's defaults succeed, so only they may call an LP infeasible.
@@ -107,10 +126,11 @@ def minimise(
     _require_optimum(highs, status)
     _solvers.holds = (program, bounds) if warm else None
     return Optimum(
-        highs.getObjectiveValue() * program.cost_unit,
+        highs.getObjectiveValue() * program.cost_unit * program.unit,
         highs.getBasis(),
         highs.getBasicVariables()[1] if list_basic else np.empty(0, np.intp),
         highs.getSolution(),
+        program.unit,
         program.cost_unit,
     )
 
@@ -135,11 +155,15 @@ class IntegerOptimum(NamedTuple):
     finished: bool
 
 
-def search_integer(program: Program, bounds: Bounds, max_nodes: int | None = None) -> IntegerOptimum:
+def search_integer(
+    program: Program, bounds: Bounds, max_nodes: int | None = None, *, plain: bool = False
+) -> IntegerOptimum:
     """Branch and bound. A limit of nodes, unlike one of time, stops at the same place on every machine."""
     highs, stop = highspy.Highs(), threading.Event()
     highs.cbMipInterrupt.subscribe(lambda event: event.interrupt(stop.is_set()))
-    options = _PROVEN if max_nodes is None else _PROVEN | _FEW_NODES | {"mip_max_nodes": max_nodes}
+    options = _PROVEN | (_PLAIN if plain else {})
+    if max_nodes is not None:
+        options |= _FEW_NODES | {"mip_max_nodes": max_nodes}
     with ThreadPoolExecutor(1) as pool:  # it may take minutes, and only a waiting thread sees Ctrl-C
         try:
             status = pool.submit(_run, highs, program, bounds, None, options).result()

@@ -19,12 +19,12 @@ from sim.errors import InputError
 from sim.flood.physics import Outcome, simulate
 from sim.flood.rules import (
     Violation,
+    breaches,
     commit_violations,
     list_violations,
     missing,
     ramp_origin,
     release_excess,
-    storage_excess,
 )
 from sim.flood.task import FloodReference, FloodTask
 from sim.schema import Array, Flags, Mode
@@ -41,10 +41,15 @@ class PlanGrade(Grade):
 @dataclass(frozen=True, kw_only=True, eq=False)
 class LiveGrade(Grade):
     regrets: list[float]
-    """Of each legal decision."""
+    """One for each legal decision."""
     lazy_regret: float
     breaches: list[Violation]
-    """Storage limits that were crossed. In live mode they are priced, and break no rule."""
+    """Storage limits and outlets that were exceeded. In live mode they are priced, and break no rule."""
+    hindsight: float
+    """The least cost on the true flows."""
+    outcome_rho: float | None
+    outcome_reward: float | None
+    """These two grade what happened to the river, luck included, and not the decisions."""
 
 
 def grade_plans(task: FloodTask, plans: Sequence[Array], ids: Sequence[Any]) -> list[PlanGrade]:
@@ -57,7 +62,7 @@ def grade_plans(task: FloodTask, plans: Sequence[Array], ids: Sequence[Any]) -> 
         with np.errstate(over="ignore", invalid="ignore"):
             outcome = _simulate(task, releases)
             excess = release_excess(network, task.initial_state.last_release_cfs, releases)
-            excess |= storage_excess(network, outcome.storage_af)
+            excess |= breaches(network, outcome)
         broken = reduce(np.logical_or, excess.values(), absent).mean(axis=(1, 2)).tolist()
         costs = np.where(absent.any(axis=(1, 2)), np.nan, outcome.cost).tolist()
         for index, (cost, share) in enumerate(zip(costs, broken, strict=True)):
@@ -80,7 +85,7 @@ def grade_plans(task: FloodTask, plans: Sequence[Array], ids: Sequence[Any]) -> 
 
 
 def _plan_violations(task: FloodTask, excess: dict[str, Array], absent: Flags, index: int) -> list[Violation]:
-    """Of one plan in a batch. A value that is missing breaks no other rule."""
+    """List what one plan of a batch breaks. A value that is missing breaks no other rule."""
     own = {limit: np.where(absent[index], 0.0, amount[index]) for limit, amount in excess.items()}
     return list_violations(task.network, own | {"missing": absent[index].astype(float)})
 
@@ -96,19 +101,28 @@ def grade_live(
     rho = None if violations else sum(regrets) / yardstick
     with np.errstate(over="ignore", invalid="ignore"):
         outcome = _simulate(task, releases)
-    cost = float(outcome.cost)
+    cost, (least, lazy) = float(outcome.cost), outcome_scale(task)
+    reward = partial_reward(len(regrets) / len(task.scenarios)) if rho is None else reward_of(rho)
+    outcome_rho = outcome_reward = None
+    if not is_negligible(lazy - least, lazy):
+        outcome_rho = None if violations else max(0.0, (cost - least) / (lazy - least))
+        outcome_reward = reward if outcome_rho is None else reward_of(outcome_rho)
+    exceeded = {limit: amount[:, :legal_steps] for limit, amount in breaches(network, outcome).items()}
     return LiveGrade(
         task_id=task.id,
         task_digest=task.digest,
         mode="live",
         id=label,
-        reward=partial_reward(len(regrets) / len(task.scenarios)) if rho is None else reward_of(rho),
+        reward=reward,
         rho=rho,
         cost=cost if math.isfinite(cost) and np.isfinite(releases).all() else None,
         violations=violations,
         regrets=regrets,
         lazy_regret=yardstick,
-        breaches=list_violations(network, storage_excess(network, outcome.storage_af[:, :legal_steps])),
+        breaches=list_violations(network, exceeded),
+        hindsight=least,
+        outcome_rho=outcome_rho,
+        outcome_reward=outcome_reward,
     )
 
 
@@ -142,11 +156,24 @@ def plan_answers(task: FloodTask) -> tuple[float, float]:
 
 
 def lazy_regret(task: FloodTask) -> float:
-    """The lazy regret, likewise."""
+    """The total regret of live mode's yardstick: the stored one if it is this task's, or else solved once."""
     stored = _reference(task)
     if stored.lazy_regret is None or is_negligible(stored.lazy_regret, stored.lazy or 0.0):
         return _solved(task, "live")[0]
     return stored.lazy_regret
+
+
+@cached(LRUCache(10_000), key=lambda task: (task.digest, task.network.key), lock=threading.Lock())
+def _solved_scale(task: FloodTask) -> tuple[float, float]:
+    return answers.solve_hindsight(task), answers.lazy_cost(task)
+
+
+def outcome_scale(task: FloodTask) -> tuple[float, float]:
+    """The costs at which the outcome's ρ is 0 and 1: hindsight's, and that of plan mode's yardstick."""
+    stored = _reference(task)
+    if stored.hindsight is None:
+        return _solved_scale(task)
+    return stored.hindsight, answers.lazy_cost(task) if stored.lazy is None else stored.lazy
 
 
 def _reference(task: FloodTask) -> FloodReference:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar
+from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar, cast
 
 import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
@@ -77,6 +77,11 @@ class Schema(BaseModel):
         copied = super().model_copy(deep=deep)
         fields = {name: getattr(copied, name) for name in type(self).model_fields}
         return self.model_validate(fields | dict(update or {}))
+
+    def unchecked_copy(self, **changes: Any) -> Self:
+        """Copy without validation, for changes that the product itself makes."""
+        fields = {name: getattr(self, name) for name in type(self).model_fields}
+        return cast(Self, self.model_construct(**fields | changes))
 
 
 def check_prices(prices: Mapping[str, Iterable[float]]) -> None:

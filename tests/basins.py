@@ -135,6 +135,46 @@ def random_fields(seed, dams=None, steps=None, scenarios=3, flow=5000.0, rate_or
     return fields | {"live": {"commit_steps": commit_steps, "forecasts": forecasts}}
 
 
+ADDITIONS = ("levels", "outlets", "spillways", "probabilities", "lookahead", "yardstick")
+
+
+def with_additions(fields, additions=ADDITIONS, seed=0):
+    """Random fields, changed in place to use these parts of format 2."""
+    rng, steps, live = np.random.default_rng(seed), fields["steps"], fields["live"]
+    task = validate_task(fields)
+    if "levels" in additions:  # far enough that the levels of a curve cross
+        for place in fields["dams"] + fields["gauges"]:
+            for name in "storage_cost", "end_storage_cost", "release_cost", "change_cost", "flow_cost":
+                curve = place.get(name, [])
+                levels = [hinge.get("above", hinge.get("below")) for hinge in curve if hinge["rate"] != 50]
+                for hinge in (each for each in curve if each["rate"] != 50):
+                    shifts = rng.uniform(-1, 1, len(place.get("local_cfs", range(steps))))
+                    side = "above" if "above" in hinge else "below"
+                    hinge[side] = (hinge[side] + shifts * (np.ptp(levels) or 0.2 * levels[0])).tolist()
+    for dam in fields["dams"] if {"outlets", "spillways"} & set(additions) else ():
+        size, start = dam["release_max_cfs"] / 2, dam["storage_af"]
+        use = size * steps * fields["step_hours"] / 12.1
+        table = [(-0.6, 0.35), (-0.1, 0.9), (0.3, 1.1), (0.8, 1.2)]
+        if "spillways" in additions:
+            table = [(-0.6, 0.35), (rng.uniform(-0.1, 0.1), 0.5), (0.15, 1.2), (0.3, 1.3), (0.35, 1.9)]
+        dam["storage_min_af"] = dam["storage_cost"][0]["below"] = start - 0.6 * use
+        points = [[start + storage * use, flow * size] for storage, flow in table]
+        dam["outlets"] = {"storage_af_cfs": points, "rate": float(rng.choice([0.5, 40]))}
+    if "probabilities" in additions:
+        for forecast in live["forecasts"]:
+            forecast["probabilities"] = rng.dirichlet([1] * len(forecast["inflow_cfs"]["dam0"])).tolist()
+    if "lookahead" in additions:
+        live["lookahead_steps"] = live["commit_steps"] + int(rng.integers(0, 3))
+        for index, forecast in enumerate(live["forecasts"]):
+            fewer = max(0, steps - index * live["commit_steps"] - live["lookahead_steps"])
+            for scenarios in (*forecast["inflow_cfs"].values(), *forecast["local_cfs"].values()):
+                scenarios[:] = [series[: len(series) - fewer] for series in scenarios]
+    if "yardstick" in additions:
+        plans = map(task.network.by_dam, random_plans(task, seed, 2))
+        fields["lazy_releases_cfs"] = dict(zip(("plan", "live"), plans, strict=True))
+    return fields | {"format": 2}
+
+
 def random_task(seed, **options):
     return validate_task(random_fields(seed, **options))
 

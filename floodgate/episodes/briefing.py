@@ -11,9 +11,10 @@ import numpy as np
 
 from floodgate.episodes.outlook import Summary, summarise
 from sim.flood.curves import Curve
-from sim.flood.network import DAM_CURVES, GAUGE_CURVES, Network, Route
+from sim.flood.network import Network, Route
 from sim.flood.observation import Observation
 from sim.flood.rules import Violation, tolerance_cfs
+from sim.flood.terms import DAM_CURVES, GAUGE_CURVES
 from sim.schema import Mode
 
 _GOAL = {

@@ -17,11 +17,11 @@ from floodgate.episodes.tools import arguments_schema
 from scoring.flood import grade_live, lazy_regret, plan_answers
 from scoring.reward import Grade
 from sim.errors import InputError
-from sim.flood.network import DAM_CURVES, GAUGE_CURVES
 from sim.flood.observation import Observation, advance_on_true_flows, observe
 from sim.flood.physics import Outcome, simulate
 from sim.flood.rules import Violation, commit_violations, list_violations, storage_excess
 from sim.flood.task import FloodTask
+from sim.flood.terms import DAM_CURVES, GAUGE_CURVES
 from sim.schema import LARGEST, Array, Mode
 
 _MAX_VIOLATIONS_SHOWN = 6

@@ -65,5 +65,5 @@ def read_observation(fields: Mapping[str, Any]) -> Observation:
         cost=fields["cost_so_far"],
     )
     inflows, locals_ = [scenarios["inflow_cfs"][d] for d in dams], [scenarios["local_cfs"][g] for g in gauges]
-    flows = stack_scenarios(network, state.step, inflows, locals_)
+    flows = stack_scenarios(inflows, locals_, scenarios.get("probabilities"))
     return Observation(fields["mode"], network, state, flows, fields["commit_steps"])

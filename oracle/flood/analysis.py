@@ -7,11 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oracle.flood.decision import best_decision, mean_cost, two_stage_optimum, value_commit
-from oracle.flood.fast.compiled import stage_of
-from oracle.highs import Optimum, minimise
+from oracle.flood.decision import best_decision, two_stage_optimum, value_commit
+from oracle.flood.fast.spillways import minimise_exactly
+from oracle.flood.fast.stage import stage_of
+from oracle.highs import Bounds, minimise
 from sim.flood.observation import Observation
-from sim.flood.physics import simulate
+from sim.flood.terms import COST_TERMS
 from sim.schema import Array, Indices
 
 
@@ -40,23 +41,27 @@ def attribute(observation: Observation, commit: Array) -> Attribution:
     stage, count = stage_of(observation), len(commit)
     best = two_stage_optimum(stage, observation)
 
-    def held(dams: Indices, start: Optimum) -> Optimum:
-        return minimise(stage.two_stage, stage.two_stage_bounds(observation, commit, dams), start.basis)
+    def holding(dams: Indices) -> Bounds:
+        return stage.two_stage_bounds(observation, commit, dams)
 
-    given, by_dam = held(np.arange(count), best), np.zeros(count)
+    given, by_dam = (
+        minimise_exactly(stage, observation, holding(np.arange(count)), best.basis),
+        np.zeros(count),
+    )
     for order in np.arange(count), np.arange(count)[::-1]:
         optima = [best]
         for length in range(1, count):
-            optima.append(held(order[:length], optima[-1]))
-        by_dam[order] += np.diff([mean_cost(stage, observation, o.objective) for o in (*optima, given)]) / 2
+            optima.append(minimise(stage.two_stage, holding(order[:length]), optima[-1].basis))
+        # Between the two ends a spillway's binaries are relaxed, to save time, so a cost may fall short.
+        totals = np.clip([each.objective for each in (*optima, given)], best.objective, given.objective)
+        by_dam[order] += np.diff(totals) / len(observation.scenarios) / 2
 
-    plans = np.array([stage.plans(given), stage.plans(best)])
-    costs = simulate(observation.network, observation.state, observation.scenarios, plans).costs
-    paid = {curve: (cost[0] - cost[1]).sum(axis=-1).mean(axis=0) for curve, cost in costs.items()}
-    regret = max(0.0, float(by_dam.sum()))
-    return Attribution(
-        regret, np.maximum(by_dam, 0.0), paid, plans[1, 0, :, : observation.commit_steps] + 0.0
-    )
+    paid = {
+        curve: stage.paid(given, term.quantity) - stage.paid(best, term.quantity)
+        for curve, term in COST_TERMS.items()
+    }
+    best_commit = stage.read(best, "release")[0, :, : observation.commit_steps] + 0.0
+    return Attribution(max(0.0, float(by_dam.sum())), np.maximum(by_dam, 0.0), paid, best_commit)
 
 
 def shadow_prices(observation: Observation) -> tuple[Array, Array]:
@@ -72,5 +77,5 @@ def information(observation: Observation) -> Information:
     for_the_mean = best_decision(replace(observation, scenarios=scenarios.mean()[None])).commit
     valuation = value_commit(observation, for_the_mean, warm=False)
     alone = (replace(observation, scenarios=scenarios[index][None]) for index in range(len(scenarios)))
-    knowing = float(np.mean([best_decision(each).value for each in alone]))
+    knowing = float(scenarios.shares @ [best_decision(each).value for each in alone])
     return Information(max(0.0, valuation.least - knowing), valuation.regret)

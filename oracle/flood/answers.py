@@ -1,4 +1,4 @@
-"""What grades are measured against: the optimum, holding's cost, and an episode's regrets.
+"""What grades are measured against: the optimum, the yardstick's cost, and an episode's regrets.
 
 The solver is imported only where it is needed, as a plan is graded from stored answers without it.
 """
@@ -10,11 +10,9 @@ from dataclasses import dataclass, replace
 from oracle.errors import InfeasibleError
 from oracle.threshold import is_negligible
 from sim.errors import InputError
-from sim.flood.curves import Hinge
-from sim.flood.network import DAM_CURVES
 from sim.flood.observation import decisions, observe, play
-from sim.flood.physics import simulate
-from sim.flood.rules import holding
+from sim.flood.physics import Outcome, simulate
+from sim.flood.rules import breaches, list_violations
 from sim.flood.task import FloodReference, FloodTask
 from sim.results import Result
 from sim.schema import Array, Mode
@@ -59,6 +57,7 @@ def flood_reference(task: FloodTask, solved: FloodSolution | None = None) -> Flo
         refusals.append(refusal)
     try:
         answers["lazy_regret"] = (solved and solved.lazy_regret) or solve_lazy_regret(task)
+        answers["hindsight"] = solve_hindsight(task)
     except InputError as refusal:
         refusals.append(refusal)
     if not answers:
@@ -67,12 +66,16 @@ def flood_reference(task: FloodTask, solved: FloodSolution | None = None) -> Flo
 
 
 def held_releases(task: FloodTask) -> Array:
-    """The plan of doing nothing: each dam's last past release, throughout."""
-    return holding(task.network, task.initial_state, task.steps)
+    return task.lazy_releases("live")
 
 
 def lazy_cost(task: FloodTask) -> float:
-    return float(simulate(task.network, task.initial_state, task.truth, held_releases(task)).cost)
+    """The cost of plan mode's yardstick on the true flows, legal or not."""
+    return float(_lazy_outcome(task).cost)
+
+
+def _lazy_outcome(task: FloodTask) -> Outcome:
+    return simulate(task.network, task.initial_state, task.truth, task.lazy_releases("plan"))
 
 
 def plan_optimum(task: FloodTask) -> tuple[float, Array]:
@@ -82,25 +85,49 @@ def plan_optimum(task: FloodTask) -> tuple[float, Array]:
     try:
         optimum, plan = best_decision(observe(task, "plan", task.initial_state))
     except InfeasibleError:
-        raise InputError(_conflict(task)) from None
+        from oracle.flood.conflicts import conflict
+
+        raise InputError(conflict(task)) from None
     lazy = lazy_cost(task)
     if is_negligible(lazy - optimum, lazy):
-        raise InputError(
-            f"doing nothing is already best, so plan mode has nothing to grade: holding costs {lazy:.8g} "
-            f"and the optimum {optimum:.8g}"
-        )
+        raise InputError(_no_gain(task, lazy, optimum))
     return optimum, plan
 
 
+def _no_gain(task: FloodTask, lazy: float, optimum: float) -> str:
+    name = _yardstick_name(task, "plan")
+    for broken in list_violations(task.network, breaches(task.network, _lazy_outcome(task))):
+        return (
+            f"{name} is illegal here, as {broken['dam']!r} breaks its {broken['limit']} at step "
+            f"{broken['step']}, yet it costs {lazy:.8g} and the best legal plan {optimum:.8g}, so plan mode "
+            "has no scale for its rewards: price that limit, or give legal releases as lazy_releases_cfs.plan"
+        )
+    return (
+        f"{name} is already best, so plan mode has nothing to grade: it costs {lazy:.8g} "
+        f"and the optimum {optimum:.8g}"
+    )
+
+
+def _yardstick_name(task: FloodTask, mode: Mode) -> str:
+    return "holding" if getattr(task.lazy_releases_cfs, mode, None) is None else "the yardstick"
+
+
 def solve_lazy_regret(task: FloodTask) -> float:
-    """The total regret of always holding. Refuses a task in which that is nothing."""
-    total = sum(regrets(task, held_releases(task), warm=False))
+    """The total regret of live mode's yardstick. Refuses a task in which that is nothing."""
+    total = sum(regrets(task, task.lazy_releases("live"), warm=False))
     if is_negligible(total, lazy_cost(task)):
         raise InputError(
-            "doing nothing is already best, so live mode has nothing to grade: "
-            f"holding's regret is {total:.3g}"
+            f"{_yardstick_name(task, 'live')} is already best, so live mode has nothing to grade: "
+            f"its regret is {total:.3g}"
         )
     return total
+
+
+def solve_hindsight(task: FloodTask) -> float:
+    """The least cost on the true flows, with the storage limits and exact outlets priced, not enforced."""
+    from oracle.flood.decision import best_decision
+
+    return best_decision(replace(observe(task, "plan", task.initial_state), mode="live"), exact=True).value
 
 
 def regrets(task: FloodTask, releases: Array, *, warm: bool = True) -> list[float]:
@@ -108,37 +135,3 @@ def regrets(task: FloodTask, releases: Array, *, warm: bool = True) -> list[floa
     from oracle.flood.decision import value_commit
 
     return [value_commit(*made, warm=warm).regret for made in decisions(task, releases)]
-
-
-def _conflict(task: FloodTask) -> str:
-    """Name the storage limit that cannot be kept, from the plan that strays least beyond them all.
-
-    No other limit can conflict, as holding keeps the release and ramp limits.
-    """
-    from oracle.flood.decision import best_decision
-
-    network = task.network
-    free = dict.fromkeys(DAM_CURVES, ())
-    dams = []
-    for dam in network.dams:
-        beyond = Hinge(below=dam.storage_min_af, rate=1), Hinge(above=dam.storage_max_af, rate=1)
-        dams.append(dam.model_copy(update=free | {"storage_cost": beyond}))
-    gauges = [{"id": gauge} for gauge in network.gauge_ids]
-    elastic = network.model_copy(update={"dams": dams, "gauges": gauges})
-    # Live mode is the one in which storage limits are prices and not rules.
-    plan = best_decision(
-        replace(observe(task, "plan", task.initial_state), mode="live", network=elastic)
-    ).commit
-    outcome = simulate(elastic, task.initial_state, task.truth, plan)
-    excess = outcome.costs["storage_cost"]
-    index, step = divmod(int(excess.argmax()), task.steps)
-    dam = network.dams[index]
-    if outcome.storage_af[index, step] > dam.storage_max_af:
-        limit, against = "storage_max_af", "release_max_cfs and ramp_up_cfs let too little out"
-    else:
-        limit, against = "storage_min_af", "release_min_cfs and ramp_down_cfs let too much out"
-    return (
-        f"dams[{index}].{limit}: no plan is legal: {dam.id!r} cannot keep its {limit} "
-        f"({getattr(dam, limit):.12g}), as {against}; the nearest plan misses it by "
-        f"{excess[index, step]:.6g} af at step {step}"
-    )

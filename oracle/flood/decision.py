@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
-from oracle.flood.fast.compiled import Stage, stage_of
+from oracle.errors import InfeasibleError
+from oracle.flood.fast.spillways import minimise_exactly
+from oracle.flood.fast.stage import Stage, stage_of
 from oracle.flood.fast.warm import WARM_STARTS, Situation, Solved
 from oracle.flood.fast.working import first_vertex, solve
 from oracle.highs import Optimum, basis_of, minimise
@@ -17,13 +20,13 @@ from sim.schema import Array
 
 class BestCommit(NamedTuple):
     value: float
-    """The mean cost of the whole horizon, over the scenarios."""
+    """The expected cost of the whole horizon."""
     commit: Array
 
 
 class Valuation(NamedTuple):
     value: float
-    """The mean cost of the whole horizon, given the commit and the best releases after it."""
+    """The expected cost of the whole horizon, given the commit and the best releases after it."""
     least: float
     """The same for the best commit."""
 
@@ -32,32 +35,37 @@ class Valuation(NamedTuple):
         return max(0.0, self.value - self.least)
 
 
-def best_decision(observation: Observation) -> BestCommit:
-    stage = stage_of(observation)
+def best_decision(observation: Observation, *, exact: bool = False) -> BestCommit:
+    """With `exact`, even a live observation's later releases answer to the real outlet tables."""
+    stage = stage_of(observation, exact=exact)
     optimum = two_stage_optimum(stage, observation)
-    commit = stage.plans(optimum)[0, :, : observation.commit_steps]
+    commit = stage.read(optimum, "release")[0, :, : observation.commit_steps]
     # The solver's rounding may leave it just outside a limit.
     commit = make_legal(observation.network, observation.state.last_release_cfs, commit)
-    return BestCommit(mean_cost(stage, observation, optimum.objective), commit + 0.0)
+    return BestCommit(expected_cost(stage, observation, optimum.objective), commit + 0.0)
 
 
 def two_stage_optimum(stage: Stage, observation: Observation) -> Optimum:
-    """It starts from no earlier solve, so ties always fall the same way."""
-    if len(observation.scenarios) == 1:
-        return minimise(stage.two_stage, stage.two_stage_bounds(observation))
-    held = holding(observation.network, observation.state, observation.commit_steps)
-    return _solve_together(stage, observation, _solve_in_turn(stage, observation, held))
+    """Solve over every commit. It starts from no earlier solve, so ties always fall the same way."""
+    if len(observation.scenarios) > 1 and not stage.layout.structure.kinks:
+        held = holding(observation.network, observation.state, observation.commit_steps)
+        with suppress(InfeasibleError):  # holding is only a start, and need not be legal
+            return _solve_together(stage, observation, _solve_in_turn(stage, observation, held))
+    return minimise_exactly(stage, observation, stage.two_stage_bounds(observation))
 
 
 def value_commit(observation: Observation, commit: Array, *, warm: bool = True) -> Valuation:
     """Value a commit beside the best one. Without `warm`, even the last digit is free of earlier solves."""
     stage = stage_of(observation)
-    if warm and observation.mode == "live":
+    if observation.mode == "plan":
+        optimum = minimise_exactly(stage, observation, stage.two_stage_bounds(observation, commit))
+        totals = optimum.objective, two_stage_optimum(stage, observation).objective
+    elif warm:
         totals = _from_earlier_solves(stage, observation, commit)
     else:
         given = _solve_in_turn(stage, observation, commit)
-        totals = sum(each.objective for each in given), _solve_together(stage, observation, given).objective
-    return Valuation(*(mean_cost(stage, observation, total) for total in totals))
+        totals = stage.total(given), _solve_together(stage, observation, given).objective
+    return Valuation(*(expected_cost(stage, observation, total) for total in totals))
 
 
 def _from_earlier_solves(stage: Stage, observation: Observation, commit: Array) -> tuple[float, float]:
@@ -97,6 +105,6 @@ def _solve_in_turn(stage: Stage, observation: Observation, commit: Array) -> lis
     return [solved[index] for index in range(len(bounds))]
 
 
-def mean_cost(stage: Stage, observation: Observation, total: float) -> float:
-    """The mean cost of the whole horizon, from the `total` of the scenarios' objectives."""
+def expected_cost(stage: Stage, observation: Observation, total: float) -> float:
+    """The expected cost of the whole horizon, from the `total` of the scenarios' objectives."""
     return observation.state.cost + stage.floor + total / len(observation.scenarios)

@@ -1,84 +1,13 @@
-"""The LP's quantities, and the range that an observation leaves to each."""
+"""The range that an observation leaves to each of the LP's quantities."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 
-from oracle.flood.segments import Segments
-from sim.flood.network import Network
+from oracle.flood.layout import Layout
 from sim.flood.observation import Observation
 from sim.flood.rules import ramp_origin
 from sim.schema import Array, Indices
-
-
-class Quantity(NamedTuple):
-    """A table of the LP, by place and step."""
-
-    curve: str | None
-    """The field that prices it. The weather has none: it is data."""
-    at_gauges: bool
-    steps: range
-
-
-def quantities(network: Network) -> dict[str, Quantity]:
-    """Steps before 0 hold the past. Peaks and end storage are charged once, at the last step."""
-    steps, gauge_steps = network.steps, network.costed.shape[1]
-    last = range(steps - 1, steps)
-    return {
-        "release": Quantity("release_cost", False, range(-network.memory, steps)),
-        "change": Quantity("change_cost", False, range(steps)),
-        "storage": Quantity("storage_cost", False, range(-1, steps)),
-        "end_storage": Quantity("end_storage_cost", False, last),
-        "flow": Quantity("flow_cost", True, range(gauge_steps)),
-        "peak": Quantity("peak_cost", True, last),
-        "inflow": Quantity(None, False, range(steps)),
-        "local": Quantity(None, True, range(gauge_steps)),
-    }
-
-
-FIRST_STAGE = ("release", "change")
-"""Within the commit, these are the same in every scenario."""
-WEATHER = ("inflow", "local")
-
-
-class Layout:
-    """Gives every (quantity, place, step) a position in one flat vector, and the segments of its cost."""
-
-    def __init__(self, network: Network) -> None:
-        self.quantities = quantities(network)
-        self._positions: dict[str, Indices] = {}
-        self.segments: dict[str, list[Segments]] = {}
-        self.size = 0
-        for name, quantity in self.quantities.items():
-            places = network.gauges if quantity.at_gauges else network.dams
-            curves = [getattr(place, quantity.curve) if quantity.curve else () for place in places]
-            self.segments[name] = [Segments.of(curve) for curve in curves]
-            shape = len(places), len(quantity.steps)
-            self._positions[name] = self.size + np.arange(shape[0] * shape[1]).reshape(shape)
-            self.size += shape[0] * shape[1]
-        self.leeway = _leeway(self, network)
-
-    def position(self, name: str, place: int, step: int) -> int:
-        return self._positions[name].item(place, step - self.quantities[name].steps.start)
-
-    def at(self, name: str, start: int | None = None, stop: int | None = None) -> Indices:
-        """The `(place, step)` positions of a quantity, from step `start` until step `stop`."""
-        steps = self.quantities[name].steps
-        start, stop = steps.start if start is None else start, steps.stop if stop is None else stop
-        return self._positions[name][:, start - steps.start : stop - steps.start]
-
-
-def _leeway(layout: Layout, network: Network) -> Array:
-    """How far each quantity commonly lies from one optimum to the next. Only the speed depends on it."""
-    leeway = np.full(layout.size, np.inf)
-    span = network.limits["release_max_cfs"] - network.limits["release_min_cfs"]
-    leeway[layout.at("storage")] = 1 + 3 * span * network.af_per_cfs
-    for flows, gauge in zip(layout.at("flow"), network.gauge_ids, strict=True):
-        routed = (sum(r.weights) * span.item(network.place[r.source]) for r in network.routes_to[gauge])
-        leeway[flows] = 1 + sum(routed) / 4
-    return leeway
 
 
 def limits(
@@ -110,6 +39,8 @@ def limits(
             layout.at("storage"),
             *np.where(at, [np.minimum(floor, start), np.maximum(brim, start)], [floor, brim]),
         )
+        high[layout.at("excess")] = 0
+    _limit_outlets(layout, observation, low, high)
 
     limit(layout.at("storage", now - 1, now), state.storage_af[:, None], state.storage_af[:, None])
     limit(layout.at("release", now - network.memory, now), state.past_releases_cfs, state.past_releases_cfs)
@@ -122,7 +53,19 @@ def limits(
         changes, changed = layout.at("change", now, end), np.diff(commit, prepend=state.last_release_cfs)
         limit(changes, np.minimum(low[changes], changed), np.maximum(high[changes], changed), rows)
         ramp_from(commit[:, -1:], end, rows)
+        high[layout.at("excess", now, end)[rows]] = np.inf
     return low, high
+
+
+def _limit_outlets(layout: Layout, observation: Observation, low: Array, high: Array) -> None:
+    structure = layout.structure
+    for where, (dam, line) in zip(layout.at("waiver"), structure.at_hand, strict=True):
+        outlets = observation.network.dams[dam].outlets
+        binds = outlets and line == outlets.pieces[outlets.piece_at(observation.state.storage_af[dam])]
+        low[where], high[where] = 0, 0 if binds else np.inf
+    for where, piece in zip(layout.at("fill"), structure.pieces, strict=True):
+        low[where], high[where] = piece.least, piece.most
+    low[layout.at("reached")], high[layout.at("reached")] = 0, 1
 
 
 def weather(layout: Layout, observation: Observation) -> Array:

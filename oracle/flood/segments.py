@@ -1,49 +1,51 @@
-"""A convex cost curve as bounded LP variables, one for each straight piece."""
+"""Convex cost curves as bounded LP variables, one for each straight piece."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from math import inf
+from typing import NamedTuple
 
 import numpy as np
 
-from sim.flood.curves import Curve
-from sim.schema import Array
+from sim.schema import Array, Indices
 
 
-@dataclass(frozen=True, eq=False)
-class Segments:
-    """A value is `anchor + Σ part`, and costs `floor + Σ slope · part`.
+class Segments(NamedTuple):
+    """Value i is `anchor[i] + Σ part`, and costs `floor[i] + Σ slope · part`, over the segments that it owns.
 
-    The curve is convex, so an optimum fills the parts outwards from the anchor with no rows to make it.
+    A curve is convex, so an optimum fills the parts outwards from the anchor with no rows to make it.
     The anchor is the curve's cheapest point, so no term of the cost cancels another.
     """
 
-    anchor: float
-    floor: float
-    edges: list[float]
-    """Segment i runs from `edges[i]` to `edges[i + 1]`."""
-    slopes: list[float]
+    anchor: Array
+    floor: Array
+    owner: Indices
+    """The value of which each segment is a part. It never falls, and a value's segments rise in order."""
+    start: Array
+    end: Array
+    slope: Array
 
     @classmethod
-    def of(cls, curve: Curve) -> Segments:
-        hinges = [hinge for hinge in curve if hinge.rate]
-        levels = sorted({hinge.level for hinge in hinges})
+    def of(cls, levels: Array, slopes: Array, least: Array) -> Segments:
+        """From hinges shaped `(hinge, value)`, for values of at least `least`. Levels come in any order."""
+        edges = np.sort(np.where(slopes == 0, np.inf, levels), axis=0)
+        edges = np.maximum(np.pad(edges, ((1, 1), (0, 0)), constant_values=(-np.inf, np.inf)), least)
+        start, end = edges[:-1], edges[1:]
+        slope = np.zeros(start.shape)
+        for level, rate in zip(levels, slopes, strict=True):
+            slope += np.where((level <= start) == (rate > 0), rate, 0.0)
 
-        def cost(value: float) -> float:
-            return sum(hinge.rate * max(0.0, hinge.side * (value - hinge.level)) for hinge in hinges)
+        # The cheapest point is the first edge beyond which the cost no longer falls.
+        turn = np.where((slope >= 0) & np.isfinite(start), start, np.inf).min(axis=0)
+        anchor = np.where(np.isfinite(turn), turn, 0.0)
+        floor = np.maximum(slopes * (anchor - levels), 0.0).sum(axis=0)
+        owner, index = np.nonzero((start < end).T)
+        return cls(anchor, floor, owner, start[index, owner], end[index, owner], slope[index, owner])
 
-        def slope(start: float) -> float:
-            return sum(h.side * h.rate for h in hinges if (h.level <= start) == (h.side > 0))
-
-        anchor = min(levels, key=cost, default=0.0)
-        return cls(anchor, cost(anchor), [-inf, *levels, inf], [slope(start) for start in (-inf, *levels)])
-
-    def bounds(self, low: float, high: float) -> list[list[float]]:
-        """Each part's least and most, for a value between `low` and `high`."""
-        edges = np.array(self.edges)[:, None]
-        bounds: list[list[float]] = parts(np.array([low, high]), self.anchor, edges[:-1], edges[1:]).tolist()
-        return bounds
+    def of_values(self, values: Indices) -> tuple[Indices, Indices]:
+        """The segments of these values, in their order, and to which of `values` each belongs."""
+        first, stop = np.searchsorted(self.owner, [values, values + 1])
+        which = np.repeat(np.arange(len(values)), stop - first)
+        return np.arange(len(which)) + (stop - np.cumsum(stop - first))[which], which
 
 
 def parts(value: Array, anchor: Array | float, starts: Array, ends: Array) -> Array:

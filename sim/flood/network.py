@@ -13,6 +13,7 @@ from pydantic import Field, field_validator, model_validator
 
 from sim.errors import unknown
 from sim.flood.curves import Curve, Curves
+from sim.flood.terms import DAM_CURVES, DAM_LIMITS, GAUGE_CURVES, DamTerms, GaugeTerms
 from sim.schema import (
     Amount,
     Array,
@@ -35,59 +36,20 @@ MAX_STEPS = 10_000
 MAX_LAGS = 1_000
 MAX_TERMS = 5_000_000  # steps × (places + hinges + route weights): about the size of one scenario's LP
 
-DAM_LIMITS = (
-    "storage_min_af",
-    "storage_max_af",
-    "release_min_cfs",
-    "release_max_cfs",
-    "ramp_up_cfs",
-    "ramp_down_cfs",
+# Format 1's digest lists these curves by position, empty or not. Any other counts by name, and only if used.
+_CURVES_OF_FORMAT_1 = (
+    "storage_cost",
+    "end_storage_cost",
+    "release_cost",
+    "change_cost",
+    "flow_cost",
+    "peak_cost",
 )
-DAM_CURVES = ("storage_cost", "end_storage_cost", "release_cost", "change_cost")
-GAUGE_CURVES = ("flow_cost", "peak_cost")
 
 _ROUNDING = 1e-9  # lets weights such as 0.1 + 0.2 + 0.7 sum to 1
 
 StepHours = Annotated[Number, Field(gt=0)]
 Steps = Annotated[Count, Field(le=MAX_STEPS)]
-
-
-class DamTerms(Schema):
-    """What a dam may do, and what it pays."""
-
-    id: Name
-    storage_min_af: Number
-    storage_max_af: Number
-    release_min_cfs: Amount
-    release_max_cfs: Amount
-    ramp_up_cfs: Amount
-    ramp_down_cfs: Amount
-    storage_cost: Curve = ()
-    end_storage_cost: Curve = ()
-    release_cost: Curve = ()
-    change_cost: Curve = ()
-
-    @model_validator(mode="after")
-    def _limits_are_ordered(self) -> Self:
-        for low, high in ("storage_min_af", "storage_max_af"), ("release_min_cfs", "release_max_cfs"):
-            if getattr(self, low) > getattr(self, high):
-                raise ValueError(f"{low} ({getattr(self, low):g}) is above {high} ({getattr(self, high):g})")
-        return self
-
-
-class GaugeTerms(Schema):
-    """What high water costs at a gauge."""
-
-    id: Name
-    flow_cost: Curve = ()
-    peak_cost: Curve = ()
-
-    @field_validator("peak_cost")
-    @classmethod
-    def _only_rises(cls, curve: Curve) -> Curve:
-        if any(hinge.side < 0 for hinge in curve):
-            raise ValueError("takes 'above' hinges only")
-        return curve
 
 
 class Route(Schema):
@@ -111,7 +73,7 @@ class Route(Schema):
 
 
 class Network(Schema):
-    """Dams, gauges and routes over a horizon. Tasks with equal networks share one compiled LP."""
+    """Dams, gauges and routes over a horizon."""
 
     step_hours: StepHours
     steps: Steps
@@ -137,6 +99,7 @@ class Network(Schema):
                     f"gauges[{index}].local_cfs: has {steps} values, and needs at least {self.steps + lag} "
                     f"({self.steps} steps, and {lag} for the last release to arrive)"
                 )
+        self._check_levels()
         return self
 
     def _check_routes(self) -> None:
@@ -155,6 +118,16 @@ class Network(Schema):
                 if passed_on[route.source] > 1 + _ROUNDING:
                     raise ValueError(f"routes[{index}]: {route.source!r} sends the same water to two dams")
 
+    def _check_levels(self) -> None:
+        steps = dict.fromkeys(self.dam_ids, self.steps) | dict(
+            zip(self.gauge_ids, self.gauge_steps, strict=True)
+        )
+        for field, place, _, curve in self.each_curve():
+            for index, hinge in enumerate(curve):
+                if isinstance(hinge.level, tuple) and len(hinge.level) != steps[place]:
+                    cause = f"has {len(hinge.level)} values for {steps[place]} steps"
+                    raise ValueError(f"{field}[{index}].{hinge.side_name}: {cause}")
+
     def _check_no_loop(self) -> None:
         try:
             _ = self.upstream_first
@@ -162,20 +135,11 @@ class Network(Schema):
             raise ValueError(f"routes: the dams form a loop: {' → '.join(error.args[1])}") from None
 
     def _check_rates(self) -> None:
-        rates = {
-            f"{kind}[{index}].{name}": [hinge.rate for hinge in getattr(place, name)]
-            for kind, places, names in (
-                ("dams", self.dams, DAM_CURVES),
-                ("gauges", self.gauges, GAUGE_CURVES),
-            )
-            for index, place in enumerate(places)
-            for name in names
-        }
-        check_prices(rates)
+        check_prices({field: [hinge.rate for hinge in curve] for field, _, _, curve in self.each_curve()})
 
     def _check_size(self) -> None:
-        hinges = sum(len(getattr(dam, name)) for dam in self.dams for name in DAM_CURVES)
-        hinges += sum(len(gauge.flow_cost) for gauge in self.gauges)
+        hinges = sum(len(curve) for _, _, name, curve in self.each_curve() if name != "peak_cost")
+        hinges += sum(len(dam.outlets.pieces) for dam in self.dams if dam.outlets)
         weights = sum(len(route.weights) for route in self.routes)
         terms = max([self.steps, *self.gauge_steps]) * (len(self.place) + hinges + weights)
         if terms > MAX_TERMS:
@@ -183,6 +147,26 @@ class Network(Schema):
                 f"steps: the task is too large: steps × (dams + gauges + hinges + route weights) is "
                 f"{terms:,}, and the limit is {MAX_TERMS:,}"
             )
+
+    def each_curve(self) -> Iterator[tuple[str, str, str, Curve]]:
+        """Every curve of every place: where it stands in a file, the place's id, its name, and itself."""
+        for kind, places, names in ("dams", self.dams, DAM_CURVES), ("gauges", self.gauges, GAUGE_CURVES):
+            for index, place in enumerate(places):
+                for name in names:
+                    yield f"{kind}[{index}].{name}", place.id, name, getattr(place, name)
+
+    def until(self, steps: int) -> Network:
+        """The network as if the horizon ended after `steps` steps. Each gauge keeps its tail."""
+        if (fewer := self.steps - steps) <= 0:
+            return self
+        shorter = self.unchecked_copy(
+            steps=steps,
+            dams=tuple(dam.without_last(fewer) for dam in self.dams),
+            gauges=tuple(gauge.without_last(fewer) for gauge in self.gauges),
+            gauge_steps=tuple(each - fewer for each in self.gauge_steps),
+        )
+        vars(shorter)["key"] = f"{self.key} until {steps}"  # or every decision would hash every level again
+        return shorter
 
     @cached_property
     def dam_ids(self) -> tuple[str, ...]:
@@ -235,8 +219,11 @@ class Network(Schema):
     @cached_property
     def curves(self) -> dict[str, Curves]:
         """Each cost curve by its field's name."""
-        of_dams = {name: Curves([getattr(dam, name) for dam in self.dams]) for name in DAM_CURVES}
-        return of_dams | {name: Curves([getattr(g, name) for g in self.gauges]) for name in GAUGE_CURVES}
+        of_dams = {name: Curves([getattr(dam, name) for dam in self.dams], self.steps) for name in DAM_CURVES}
+        steps = self.costed.shape[1]
+        return of_dams | {
+            name: Curves([getattr(g, name) for g in self.gauges], steps) for name in GAUGE_CURVES
+        }
 
     @cached_property
     def digest(self) -> str:
@@ -251,12 +238,19 @@ class Network(Schema):
         yield self.step_hours, self.steps, len(self.dams), *self.gauge_steps
         yield from self.place
         yield from self.limits.values()
-        for places, names in (self.dams, DAM_CURVES), (self.gauges, GAUGE_CURVES):
-            for place in places:
-                for name in names:
-                    yield [(hinge.side, hinge.level, hinge.rate) for hinge in getattr(place, name)]
+        curves = list(self.each_curve())
+        for _, _, name, curve in curves:
+            if name in _CURVES_OF_FORMAT_1:
+                yield [(hinge.side, hinge.level_at(0), hinge.rate) for hinge in curve]
         for route in self.routes:
             yield from (route.source, route.to, route.weights)
+        for field, _, name, curve in curves:
+            for index, hinge in enumerate(curve):
+                if hinge.moves or name not in _CURVES_OF_FORMAT_1:
+                    yield from (f"{field}[{index}]", hinge.side, hinge.level, hinge.rate)
+        for dam in self.dams:
+            if dam.outlets:
+                yield from (f"outlets of {dam.id}", dam.outlets.storage_af_cfs)
 
     def by_dam(self, values: Array) -> dict[str, list[float]]:
         """A `(dam, step)` array as it stands in files."""

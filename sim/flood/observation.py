@@ -25,9 +25,10 @@ class Observation:
 
     mode: Mode
     network: Network
+    """With a look-ahead, its `steps` end where the look-ahead does."""
     state: State
     scenarios: Flows
-    """Equally likely futures from `state.step` on, scenarios on the first axis."""
+    """Possible futures from `state.step` on, scenarios on the first axis."""
     commit_steps: int
     """How many steps this decision commits."""
 
@@ -39,8 +40,12 @@ Agent: TypeAlias = Callable[[Observation], Array]
 def observe(task: FloodTask, mode: Mode, state: State) -> Observation:
     """The decision that `state` faces."""
     commit_steps = task.commit_steps(mode)
-    scenarios = task.truth[None] if mode == "plan" else task.scenarios[state.step // commit_steps]
-    return Observation(mode, task.network, state, scenarios, min(commit_steps, task.steps - state.step))
+    if mode == "plan":
+        network, scenarios = task.network, task.truth[None]
+    else:
+        network = task.network.until(task.horizon(state.step))
+        scenarios = task.scenarios[state.step // commit_steps]
+    return Observation(mode, network, state, scenarios, min(commit_steps, task.steps - state.step))
 
 
 def advance_on_true_flows(task: FloodTask, state: State, commit: Array) -> State:

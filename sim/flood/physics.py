@@ -9,6 +9,7 @@ from operator import iadd
 import numpy as np
 
 from sim.flood.network import Network
+from sim.flood.terms import COST_TERMS
 from sim.schema import Array, read_only
 
 
@@ -20,19 +21,38 @@ class Flows:
     """`(..., dam, step)`"""
     local_cfs: Array
     """`(..., gauge, step)`, padded with zeros past the end of a shorter gauge."""
+    probabilities: Array | None = None
+    """Of the scenarios on the first axis. None if they are equally likely."""
 
     def __len__(self) -> int:
         return len(self.inflow_cfs)
 
     def __getitem__(self, scenarios: int | slice | None) -> Flows:
-        return Flows(self.inflow_cfs[scenarios], self.local_cfs[scenarios])
+        """One scenario, or some, whose probabilities then sum to 1 again."""
+        kept = None if self.probabilities is None or scenarios is None else self.probabilities[scenarios]
+        probabilities = kept / kept.sum() if isinstance(kept, np.ndarray) else None
+        return Flows(self.inflow_cfs[scenarios], self.local_cfs[scenarios], probabilities)
+
+    @property
+    def shares(self) -> Array:
+        """Each scenario's probability, whether or not they differ."""
+        return np.full(len(self), 1 / len(self)) if self.probabilities is None else self.probabilities
 
     def mean(self) -> Flows:
         """The mean of the scenarios."""
-        return Flows(self.inflow_cfs.mean(axis=0), self.local_cfs.mean(axis=0))
+        return Flows(self.expected(self.inflow_cfs), self.expected(self.local_cfs))
+
+    def expected(self, values: Array) -> Array:
+        """The mean of values that have the scenarios on their first axis, weighted by the probabilities."""
+        return np.average(values, axis=0, weights=self.probabilities)
 
     def after(self, steps: int) -> Flows:
-        return Flows(self.inflow_cfs[..., steps:], self.local_cfs[..., steps:])
+        return Flows(self.inflow_cfs[..., steps:], self.local_cfs[..., steps:], self.probabilities)
+
+    def without_last(self, steps: int) -> Flows:
+        """The flows of a horizon that is shorter by `steps`."""
+        inflow, local = (each[..., : each.shape[-1] - steps] for each in (self.inflow_cfs, self.local_cfs))
+        return Flows(inflow, local, self.probabilities)
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +83,8 @@ class Outcome:
     """`(..., dam, step)`, at the end of each step."""
     flow_cfs: Array
     """`(..., gauge, step)`; `network.costed` says which steps count."""
+    excess_cfs: Array
+    """`(..., dam, step)`: how far each release lies above what the outlets can pass."""
     costs: dict[str, Array]
     """By curve, `(..., dam or gauge, step)`. Peaks and end storage have a single step."""
     cost: Array
@@ -71,8 +93,28 @@ class Outcome:
 
 def simulate(network: Network, state: State, flows: Flows, releases: Array) -> Outcome:
     """Run `releases`, shaped `(..., dam, step)`, from `state.step` to the end of the horizon."""
-    dams, steps = len(network.dams), network.steps - state.step
-    costed = network.costed[:, state.step :]
+    return _run(network, state, flows, releases, network.steps)
+
+
+def advance(network: Network, state: State, flows: Flows, commit: Array) -> State:
+    """The state after `commit`, shaped `(dam, step)`, when `flows` (from `state.step` on) happen."""
+    steps = commit.shape[-1]
+    end = state.step + steps
+    outcome = _run(network, state, flows.without_last(network.steps - end), commit, end)
+    paid = (outcome.costs[name][:, :steps] for name, term in COST_TERMS.items() if not term.once)
+    return State(
+        step=end,
+        storage_af=read_only(outcome.storage_af[:, -1]),
+        past_releases_cfs=read_only(np.hstack([state.past_releases_cfs, commit])[:, -network.memory :]),
+        peak_cfs=read_only(np.maximum(state.peak_cfs, outcome.flow_cfs[:, :steps].max(axis=1))),
+        cost=state.cost + sum(float(cost.sum()) for cost in paid),
+    )
+
+
+def _run(network: Network, state: State, flows: Flows, releases: Array, end: int) -> Outcome:
+    """Simulate as if the horizon ended after `end` steps."""
+    dams, steps = len(network.dams), end - state.step
+    costed = network.costed[:, network.steps - steps :]
     history = _history(state, releases, costed.shape[1])
     routed = arriving(network, history)
     gain = flows.inflow_cfs + routed[..., :dams, :steps] - releases
@@ -80,33 +122,32 @@ def simulate(network: Network, state: State, flows: Flows, releases: Array) -> O
     flow = flows.local_cfs + routed[..., dams:, :]
 
     released = history[..., : network.memory + steps]
-    peak = np.maximum(state.peak_cfs, flow.max(axis=-1, where=costed, initial=-np.inf))
-    priced = {
-        "storage_cost": storage,
-        "end_storage_cost": storage[..., -1:] + _in_transit(network, released),
-        "release_cost": releases,
-        "change_cost": np.diff(released[..., network.memory - 1 :]),
-        "flow_cost": flow,
-        "peak_cost": peak[..., None],
+    quantities = {
+        "storage": storage,
+        "end_storage": storage[..., -1:] + _in_transit(network, released),
+        "release": releases,
+        "change": np.diff(released[..., network.memory - 1 :]),
+        "excess": _beyond_outlets(network, state, storage, releases),
+        "flow": flow,
+        "peak": np.maximum(state.peak_cfs, flow.max(axis=-1, where=costed, initial=-np.inf))[..., None],
     }
-    costs = {name: network.curves[name](values) for name, values in priced.items()}
-    costs["flow_cost"] *= costed
+    costs = {}
+    for name, term in COST_TERMS.items():
+        costs[name] = network.curves[name](quantities[term.quantity], end - 1 if term.once else state.step)
+        if term.at_gauges and not term.once:
+            costs[name] *= costed
     total = sum((cost.sum(axis=(-2, -1)) for cost in costs.values()), np.array(state.cost))
-    return Outcome(storage, flow, costs, total)
+    return Outcome(storage, flow, quantities["excess"], costs, total)
 
 
-def advance(network: Network, state: State, flows: Flows, commit: Array) -> State:
-    """The state after `commit`, shaped `(dam, step)`, when `flows` (from `state.step` on) happen."""
-    steps = commit.shape[-1]
-    outcome = simulate(network, state, flows, hold(commit, network.steps - state.step))
-    every_step = ("storage_cost", "release_cost", "change_cost", "flow_cost")
-    return State(
-        step=state.step + steps,
-        storage_af=read_only(outcome.storage_af[:, steps - 1]),  # a copy: a view would carry the future along
-        past_releases_cfs=read_only(np.hstack([state.past_releases_cfs, commit])[:, -network.memory :]),
-        peak_cfs=read_only(np.maximum(state.peak_cfs, outcome.flow_cfs[:, :steps].max(axis=1))),
-        cost=state.cost + sum(float(outcome.costs[name][:, :steps].sum()) for name in every_step),
-    )
+def _beyond_outlets(network: Network, state: State, storage: Array, releases: Array) -> Array:
+    excess = np.zeros(storage.shape)
+    for index, dam in enumerate(network.dams):
+        if dam.outlets:
+            before = np.roll(storage[..., index, :], 1, axis=-1)
+            before[..., 0] = state.storage_af[index]
+            excess[..., index, :] = np.maximum(0.0, releases[..., index, :] - dam.outlets.capacity(before))
+    return excess
 
 
 def hold(releases: Array, steps: int) -> Array:

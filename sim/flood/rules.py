@@ -8,7 +8,7 @@ from typing import TypedDict
 import numpy as np
 
 from sim.flood.network import Network
-from sim.flood.physics import State, hold
+from sim.flood.physics import Outcome, State, hold
 from sim.schema import Array, Flags
 
 _ROUNDING = 1 + 1e-9  # a value exactly at the tolerance is legal, however it was computed
@@ -31,6 +31,21 @@ def tolerance_cfs(network: Network) -> Array:
 def tolerance_af(network: Network) -> float:
     """The slack on storage limits: every dam's tolerance, over the whole horizon."""
     return float(tolerance_cfs(network).sum()) * network.steps * network.af_per_cfs
+
+
+def loosened(network: Network) -> Network:
+    """The network with its storage limits and outlets eased by a few tolerances, which an LP lacks."""
+    slack_af, dams = 3 * tolerance_af(network), []
+    for dam, slack_cfs in zip(network.dams, 3 * tolerance_cfs(network)[:, 0], strict=True):
+        limits = {
+            "storage_min_af": dam.storage_min_af - slack_af,
+            "storage_max_af": dam.storage_max_af + slack_af,
+        }
+        outlets = dam.outlets and dam.outlets.unchecked_copy(
+            storage_af_cfs=tuple((storage, flow + slack_cfs) for storage, flow in dam.outlets.storage_af_cfs)
+        )
+        dams.append(dam.unchecked_copy(outlets=outlets, **limits))
+    return network.unchecked_copy(dams=tuple(dams))
 
 
 def ramp_origin(network: Network, last: Array) -> Array:
@@ -81,6 +96,14 @@ def storage_excess(network: Network, storage: Array) -> dict[str, Array]:
         "storage_max_af": storage - network.limits["storage_max_af"],
     }
     return _beyond(excess, tolerance_af(network))
+
+
+def breaches(network: Network, outcome: Outcome) -> dict[str, Array]:
+    """The same for the storage limits and the outlets, which are rules in a plan and prices in live mode."""
+    excess = storage_excess(network, outcome.storage_af)
+    if any(dam.outlets for dam in network.dams):
+        excess |= _beyond({"outlets": outcome.excess_cfs}, tolerance_cfs(network))
+    return excess
 
 
 def _beyond(excess: dict[str, Array], tolerance: Array | float) -> dict[str, Array]:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, field_validator, model_validator
@@ -15,16 +15,18 @@ from sim.flood.network import (
     MAX_DAMS,
     MAX_GAUGES,
     MAX_STEPS,
-    DamTerms,
-    GaugeTerms,
     Network,
     Route,
     StepHours,
     Steps,
 )
 from sim.flood.physics import Flows, State
+from sim.flood.rules import commit_violations, holding
+from sim.flood.terms import DamTerms, GaugeTerms
 from sim.schema import (
     LARGEST,
+    MODES,
+    Array,
     Cost,
     Count,
     Many,
@@ -44,6 +46,7 @@ MAX_GAUGE_STEPS = 12_000
 MAX_ROUTES = MAX_DAMS * (MAX_GAUGES + 1)
 YEAR_HOURS = 366 * 24
 
+Releases = Annotated[dict[str, Series], Field(fail_fast=True)]
 Scenarios = Annotated[dict[str, Many[Series]], Field(fail_fast=True)]
 
 
@@ -69,15 +72,33 @@ class Gauge(GaugeTerms):
 
 
 class Forecast(Schema):
-    """Equally likely scenarios for one decision: the s-th series of every place make scenario s."""
+    """The scenarios for one decision: the s-th series of every place make scenario s."""
 
     inflow_cfs: Scenarios
     local_cfs: Scenarios = Field(default_factory=dict)
+    probabilities: Many[Annotated[Number, Field(gt=0)]] | None = None
+    """By default the scenarios are equally likely."""
+
+    @field_validator("probabilities")
+    @classmethod
+    def _sum_to_one(cls, probabilities: tuple[float, ...] | None) -> tuple[float, ...] | None:
+        if probabilities is not None and abs(sum(probabilities) - 1) > 1e-6 + 1e-12:
+            raise ValueError(f"sum to {sum(probabilities):.10g}, not 1")
+        return probabilities
 
 
 class Live(Schema):
     commit_steps: Annotated[Count, Field(le=LARGEST)]
+    lookahead_steps: Annotated[Count, Field(le=LARGEST)] | None = None
+    """Each decision is valued as if the task ended this many steps after its start."""
     forecasts: Many[Forecast] = Field(max_length=MAX_STEPS)
+
+
+class Yardstick(Schema):
+    """For each mode, the releases that stand for ρ = 1. A mode without any has holding."""
+
+    plan: Releases | None = None
+    live: Releases | None = None
 
 
 class FloodReference(Schema):
@@ -86,8 +107,10 @@ class FloodReference(Schema):
     digest: str
     optimum: Cost | None = None
     lazy: Cost | None = None
-    releases_cfs: Annotated[dict[str, Series], Field(fail_fast=True)] | None = None
+    releases_cfs: Releases | None = None
     lazy_regret: Cost | None = None
+    hindsight: Cost | None = None
+    """The least cost on the true flows, under live mode's rules."""
 
 
 class FloodTask(Schema):
@@ -103,6 +126,7 @@ class FloodTask(Schema):
     gauges: Many[Gauge] = Field((), max_length=MAX_GAUGES)
     routes: Many[Route] = Field((), max_length=MAX_ROUTES)
     live: Live | None = None
+    lazy_releases_cfs: Yardstick | None = None
     meta: Meta | None = None
     reference: FloodReference | None = None
 
@@ -127,7 +151,37 @@ class FloodTask(Schema):
                 )
         if self.live:
             self._check_forecasts(self.live)
+        for mode in MODES:
+            self._check_yardstick(mode)
+        if self.format == 1 and (addition := next(self._additions(), None)):
+            raise ValueError(f"format: should be 2, as the task has {addition}")
         return self
+
+    def _additions(self) -> Iterator[str]:
+        """What the task uses that format 1 lacks."""
+        if any(place.moving_curves for place in (*self.dams, *self.gauges)):
+            yield "moving levels"
+        if any(dam.outlets for dam in self.dams):
+            yield "outlets"
+        if self.live and any(forecast.probabilities for forecast in self.live.forecasts):
+            yield "probabilities"
+        if self.live and self.live.lookahead_steps:
+            yield "lookahead_steps"
+        if self.lazy_releases_cfs:
+            yield "lazy_releases_cfs"
+
+    def _check_yardstick(self, mode: Mode) -> None:
+        if (given := getattr(self.lazy_releases_cfs, mode, None)) is None:
+            return
+        field = f"lazy_releases_cfs.{mode}"
+        _check_ids(field, given, self.network.dam_ids)
+        for dam, series in given.items():
+            if len(series) != self.steps:
+                raise ValueError(f"{field}.{dam}: has {len(series)} values for {self.steps} steps")
+        last = self.initial_state.last_release_cfs
+        for fault in commit_violations(self.network, 0, last, self.lazy_releases(mode)):
+            where = f"{field}.{fault['dam']}[{fault['step']}]"
+            raise ValueError(f"{where}: breaks {fault['limit']} by {fault['amount']:.6g} cfs")
 
     def _check_calendar(self) -> None:
         if not 1 / 3600 <= self.step_hours <= YEAR_HOURS:
@@ -137,16 +191,26 @@ class FloodTask(Schema):
             raise ValueError("start: the task would end after the year 9999")
 
     def _check_forecasts(self, live: Live) -> None:
+        if live.lookahead_steps and live.lookahead_steps < live.commit_steps:
+            raise ValueError(
+                f"live.lookahead_steps: is {live.lookahead_steps}, and should be at least commit_steps "
+                f"({live.commit_steps})"
+            )
         starts = range(0, self.steps, live.commit_steps)
         if len(live.forecasts) != len(starts):
             raise ValueError(f"live.forecasts: has {len(live.forecasts)} for {len(starts)} decisions")
         for index, (start, forecast) in enumerate(zip(starts, live.forecasts, strict=True)):
             field = f"live.forecasts[{index}]"
             scenarios = len(next(iter(forecast.inflow_cfs.values()), ()))
-            inflows = {dam.id: self.steps - start for dam in self.dams}
-            locals_ = {gauge.id: len(gauge.local_cfs) - start for gauge in self.gauges}
+            steps = self.horizon(start) - start
+            inflows = dict.fromkeys(self.network.dam_ids, steps)
+            locals_ = {gauge.id: steps + len(gauge.local_cfs) - self.steps for gauge in self.gauges}
             _check_scenarios(f"{field}.inflow_cfs", forecast.inflow_cfs, inflows, scenarios)
             _check_scenarios(f"{field}.local_cfs", forecast.local_cfs, locals_, scenarios)
+            if forecast.probabilities and len(forecast.probabilities) != scenarios:
+                raise ValueError(
+                    f"{field}.probabilities: has {len(forecast.probabilities)} for {scenarios} scenarios"
+                )
 
     def __repr__(self) -> str:
         return f"FloodTask({self.id!r}, dams={len(self.dams)}, gauges={len(self.gauges)}, steps={self.steps})"
@@ -192,7 +256,7 @@ class FloodTask(Schema):
     def truth(self) -> Flows:
         """The flows that really happen."""
         inflows, locals_ = [[dam.inflow_cfs] for dam in self.dams], [[g.local_cfs] for g in self.gauges]
-        return stack_scenarios(self.network, 0, inflows, locals_)[0]
+        return stack_scenarios(inflows, locals_)[0]
 
     @cached_property
     def scenarios(self) -> tuple[Flows, ...]:
@@ -201,13 +265,23 @@ class FloodTask(Schema):
             return ()
         return tuple(
             stack_scenarios(
-                self.network,
-                index * self.live.commit_steps,
                 [forecast.inflow_cfs[dam.id] for dam in self.dams],
                 [forecast.local_cfs[gauge.id] for gauge in self.gauges],
+                forecast.probabilities,
             )
-            for index, forecast in enumerate(self.live.forecasts)
+            for forecast in self.live.forecasts
         )
+
+    def horizon(self, step: int) -> int:
+        """After how many steps the task ends for the live decision at `step`."""
+        lookahead = self.live and self.live.lookahead_steps
+        return min(self.steps, step + lookahead) if lookahead else self.steps
+
+    def lazy_releases(self, mode: Mode) -> Array:
+        """`(dam, step)`: the yardstick's releases, which stand for ρ = 1. By default they are holding."""
+        if (given := getattr(self.lazy_releases_cfs, mode, None)) is None:
+            return holding(self.network, self.initial_state, self.steps)
+        return np.array([given[dam] for dam in self.network.dam_ids])
 
     def commit_steps(self, mode: Mode) -> int:
         """How many steps one decision commits. Refuses a mode that the task cannot be played in."""
@@ -225,7 +299,8 @@ class FloodTask(Schema):
     def _unpriced_limit(self) -> str | None:
         for index, dam in enumerate(self.dams):
             for side, limit in ("below", "storage_min_af"), ("above", "storage_max_af"):
-                if not any(getattr(h, side) == getattr(dam, limit) and h.rate for h in dam.storage_cost):
+                levels = (hinge.level for hinge in dam.storage_cost if hinge.side_name == side and hinge.rate)
+                if not any(np.all(np.equal(level, getattr(dam, limit))) for level in levels):
                     return (
                         f"dams[{index}].storage_cost: live mode prices the storage limits, so {dam.id!r} "
                         f"needs a hinge {side!r} its {limit} ({getattr(dam, limit):.12g}) with a rate above 0"
@@ -240,34 +315,53 @@ class FloodTask(Schema):
     @cached_property
     def digest(self) -> str:
         """A fingerprint of all that decides a grade."""
+        return digest_of(self._values())
+
+    def _values(self) -> Iterator[Any]:
         state = self.initial_state
-        flows = [
-            array for each in (self.truth, *self.scenarios) for array in (each.inflow_cfs, each.local_cfs)
-        ]
-        commit_steps = self.live.commit_steps if self.live else 0
-        return digest_of(
-            [self.network.digest, state.storage_af, state.past_releases_cfs, commit_steps, *flows]
-        )
+        yield from (self.network.digest, state.storage_af, state.past_releases_cfs)
+        yield self.live.commit_steps if self.live else 0
+        for flows in self.truth, *self.scenarios:
+            yield from (flows.inflow_cfs, flows.local_cfs)
+        # Additions count by name and only where they are used, so that no earlier digest moves.
+        if self.live and self.live.lookahead_steps:
+            yield from ("lookahead_steps", self.live.lookahead_steps)
+        for index, forecast in enumerate(self.live.forecasts if self.live else ()):
+            if forecast.probabilities:
+                yield from (f"probabilities {index}", forecast.probabilities)
+        for mode in MODES:
+            if getattr(self.lazy_releases_cfs, mode, None) is not None:
+                yield from (f"lazy_releases_cfs {mode}", self.lazy_releases(mode))
 
 
 def stack_scenarios(
-    network: Network, start: int, inflows: Sequence[Sequence[Series]], locals_: Sequence[Sequence[Series]]
+    inflows: Sequence[Sequence[Series]],
+    locals_: Sequence[Sequence[Series]],
+    probabilities: Sequence[float] | None = None,
 ) -> Flows:
-    """Series from step `start` on, given as `[place][scenario][step]`, with scenarios on the first axis."""
-    local = np.zeros((len(inflows[0]), len(locals_), network.costed.shape[1] - start))
+    """Series given as `[place][scenario][step]`, as arrays with the scenarios on the first axis."""
+    inflow = read_only(np.swapaxes(np.array(inflows), 0, 1))
+    steps = max((len(series[0]) for series in locals_), default=inflow.shape[-1])
+    local = np.zeros((len(inflow), len(locals_), steps))
     for gauge, series in enumerate(locals_):
         local[:, gauge, : len(series[0])] = series
-    return Flows(read_only(np.swapaxes(np.array(inflows), 0, 1)), read_only(local))
+    shares = None if probabilities is None else read_only(np.divide(probabilities, sum(probabilities)))
+    return Flows(inflow, read_only(local), shares)
+
+
+def _check_ids(field: str, given: Mapping[str, object], ids: Sequence[str]) -> None:
+    for name in sorted(given.keys() - set(ids)):
+        raise ValueError(f"{field}: {unknown('id', name, ids)}")
+    for name in ids:
+        if name not in given:
+            raise ValueError(f"{field}.{name}: missing")
 
 
 def _check_scenarios(
     field: str, given: Mapping[str, tuple[Series, ...]], steps: dict[str, int], scenarios: int
 ) -> None:
-    for name in sorted(given.keys() - steps.keys()):
-        raise ValueError(f"{field}: {unknown('id', name, list(steps))}")
+    _check_ids(field, given, list(steps))
     for name, length in steps.items():
-        if name not in given:
-            raise ValueError(f"{field}.{name}: missing")
         if not 1 <= len(given[name]) <= MAX_SCENARIOS:
             raise ValueError(f"{field}.{name}: has {len(given[name])} scenarios, not 1 to {MAX_SCENARIOS}")
         if len(given[name]) != scenarios:

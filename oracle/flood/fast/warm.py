@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from cachetools import LRUCache
 
-from oracle.flood.fast.compiled import stage_key
+from oracle.flood.fast.stage import stage_key
 from oracle.flood.fast.working import Vertex, WorkingSet
 from sim.flood.observation import Observation
 from sim.schema import Array
@@ -56,7 +56,7 @@ class Solved(NamedTuple):
 
 
 class _Memory(NamedTuple):
-    """Of one forecast."""
+    """Cached solves for one forecast."""
 
     working: WorkingSet
     solves: tuple[Solved, ...]
@@ -78,7 +78,7 @@ class WarmStarts:
         self._lock = threading.Lock()
 
     def nearest(self, situation: Situation) -> tuple[Solved, Solved, WorkingSet] | None:
-        """Of this forecast's solves, if any: the nearest before the commit, and after it, and their set."""
+        """The cached solves that are nearest before the commit and after it, and their working set."""
         with self._lock:
             memory = self._memories.get(situation.forecast)
         if not memory:

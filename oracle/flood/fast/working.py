@@ -2,9 +2,9 @@
 
 HiGHS's time goes mostly by an LP's size. A lake or a gauge uses only a stretch of its curve, so the far
 segments are dropped, and the outermost that remain run on for ever. Most steps lie far below a gauge's
-peak, so their rows are dropped too. As curves are convex, both can only lower a cost. An optimum that keeps
-within every stretch and row is therefore the whole LP's. One that does not is never reported: the set grows
-around it, and it is solved again.
+peak and a dam's outlets, so those rows are dropped too. As curves are convex, both can only lower a cost. An
+optimum that keeps within every stretch and row is therefore the whole LP's. One that does not is never
+reported: the set grows around it, and it is solved again.
 """
 
 from __future__ import annotations
@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oracle.flood.fast.compiled import Stage
+from oracle.flood.fast.stage import Stage
 from oracle.flood.segments import parts
-from oracle.highs import Basis, Bounds, Optimum, Program, basis_of, minimise
+from oracle.highs import Basis, Bounds, Optimum, basis_of, minimise
 from sim.schema import Array, Flags, Indices
 
 
@@ -38,7 +38,10 @@ class WorkingSet:
         self._columns, self._rows, self._idle = (np.flatnonzero(each) for each in (kept, rows, ~rows))
         self.variables = np.concatenate([self._columns, -1 - self._rows[::-1]])
         matrix = whole.matrix[:, self._columns]
-        self.program, self._idle_matrix = Program(matrix[self._rows], cost[kept]), matrix[self._idle].tocsr()
+        self.program, self._idle_matrix = (
+            whole.like(matrix[self._rows], cost[kept]),
+            matrix[self._idle].tocsr(),
+        )
 
         # A dropped segment is as full or as empty as it is anywhere in the stretch.
         dropped = np.where(kept, 0.0, parts(least[quantity], anchor, start, end))
@@ -56,13 +59,13 @@ class WorkingSet:
         self.nbytes = self.program.nbytes + 12 * self._idle_matrix.nnz + sum(each.nbytes for each in arrays)
 
     def narrow(self, bounds: Bounds) -> Bounds:
-        """Its bounds, from the whole LP's."""
+        """Restrict the full LP's bounds to this set."""
         low, high = bounds.column_low[self._columns], bounds.column_high[self._columns]
         low[self._lowest], high[self._highest] = -np.inf, np.inf
         return Bounds(low, high, *((bound - self._shift)[self._rows] for bound in bounds[2:]))
 
     def around(self, stage: Stage, bounds: Bounds, values: Array) -> WorkingSet:
-        """Itself if it holds these values of its columns, and otherwise a larger set that does."""
+        """This set if it holds these values of its columns, and otherwise a larger one that does."""
         quantities = self._base + np.bincount(self._quantity, values, len(self._base))
         slack = _slack(bounds, self._shift[self._idle] + self._idle_matrix @ values, self._idle)
         if (slack >= 0).all() and ((self._least <= quantities) & (quantities <= self._most)).all():
@@ -89,9 +92,7 @@ def first_vertex(stage: Stage, bounds: Bounds, scenarios: list[Optimum]) -> tupl
     values = stage.join([each.values for each in scenarios])
     quantities, leeway = stage.quantities(values), stage.leeway()
     rows = _slack(bounds, stage.two_stage.matrix @ values) <= stage.row_leeway
-    vertex = Vertex(
-        sum(each.objective for each in scenarios), _variables(stage), stage.stack(scenarios), None
-    )
+    vertex = Vertex(stage.total(scenarios), _variables(stage), stage.stack(scenarios), None)
     return vertex, WorkingSet(stage, quantities - leeway, quantities + leeway, rows)
 
 

@@ -67,7 +67,7 @@ def test_an_acre_foot_outside_the_limits_costs_more_than_it_saves_downstream(des
         sum(h.rate for gauge in network.gauges for h in gauge.flow_cost + gauge.peak_cost)
         / network.af_per_cfs
     )
-    cost = Curves([network.dams[0].storage_cost])(np.array([[9999.0, 10_000, 90_000, 90_001]]))[0]
+    cost = Curves([network.dams[0].storage_cost], 4)(np.array([[9999.0, 10_000, 90_000, 90_001]]))[0]
     assert cost[0] - cost[1] > saved and cost[3] - cost[2] > saved
 
 

@@ -2,7 +2,6 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
-import pyomo.environ as pyo
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,12 +9,12 @@ from hypothesis import strategies as st
 from oracle.flood.answers import regrets
 from oracle.flood.decision import best_decision, value_commit
 from oracle.flood.fast.warm import WARM_STARTS
-from oracle.flood.model import two_stage_model
 from sim.flood.observation import decisions, observe
 from sim.flood.physics import simulate
 from sim.flood.rules import release_excess, storage_excess, tolerance_cfs
 from sim.tasks import validate_task
 from tests.basins import one_dam, random_fields, random_plans, random_task
+from tests.oracle.flood.peers import fresh_pyomo
 from tests.oracle.flood.plain_lp import plain_value
 
 seeds = st.integers(0, 10**6)
@@ -23,12 +22,6 @@ seeds = st.integers(0, 10**6)
 
 def best_plan(task):
     return best_decision(observe(task, "plan", task.initial_state))
-
-
-def fresh_pyomo(observation, commit=None):
-    model = two_stage_model(observation, commit)
-    assert pyo.check_optimal_termination(pyo.SolverFactory("highs").solve(model))
-    return pyo.value(model.cost)
 
 
 def test_the_optimum_worked_by_hand():

@@ -5,7 +5,7 @@ import floodgate
 from oracle.flood.answers import regrets
 from oracle.flood.decision import _solve_in_turn
 from oracle.flood.fast import working
-from oracle.flood.fast.compiled import Stage, stage_of
+from oracle.flood.fast.stage import Stage, stage_of
 from oracle.flood.fast.warm import WARM_STARTS
 from oracle.highs import minimise
 from sim.flood.observation import decisions
