@@ -24,7 +24,7 @@ def find_codes(table: Table, rows: Sequence[int], written: Array, size: float, q
     if table.find("filled") is not None:  # a curated record, whose sources were screened
         return []
     keep = table.find("keep")
-    values = pd.Series(written[rows], rows).dropna()
+    values = pd.Series(written[rows], list(rows)).dropna()
     return [
         row
         for row in values.index[are_codes(values, size, quantity)]

@@ -47,7 +47,7 @@ def _lines(path: PathLike, text: str) -> Iterator[str]:
     for number, line in enumerate(re.finditer(r"[^\r\n]*(?:\r\n?|\n|$)", text), start=1):
         if len(line[0]) > MAX_LINE:
             raise InputError(f"{path}:{number}: is longer than the limit of {MAX_LINE:,} characters")
-        yield line[0]
+        yield line[0].replace("\0", "")  # with which fixed-width exports pad their cells
 
 
 def parse_csv(file: str, lines: Iterable[str]) -> Table:
