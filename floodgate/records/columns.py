@@ -44,6 +44,7 @@ LABEL_COLUMNS = ("label", "release_label")
 
 _BARE = {spelling: name for name, quantity in QUANTITIES.items() for spelling in quantity.spellings.split()}
 _USGS_UNITS = {"00060": "cfs", "00065": "ft", "00062": "ft", "00054": "af"}  # by parameter code
+_BRACKETED = re.compile(r"[(\[]([^()\[\]]{1,40})[)\]]")
 _NOT_VALUES = set(words("id no number code cd ordinate quality flag x y param"))
 
 Key = tuple[str, str]
@@ -132,7 +133,9 @@ def _named_by_header(
     absent = [name for name, keys in meanings.items() if keys[0] not in present]
     for number, name in names.items():
         header, keys = headers[number], meanings.get(name, [])
-        unit = (split_unit(header)[1] or _stated_unit(table, number)) if keys else split_unit(header)[1]
+        _, unit = split_unit(header)
+        if keys and not unit and keys[0][1] != "evaporation_cfs":
+            unit = _stated_unit(table, number, QUANTITIES[keys[0][1]].kind)
         with located(f"{table.file}:{table.header_line}: column {number + 1}"):
             if keys and keys[0][1] == "evaporation_cfs" and (not unit or unit_named(unit) == unit_named("m")):
                 continue  # it is a depth, or may be one
@@ -166,7 +169,7 @@ def _named_by_user(
         argument = shlex.quote(f"{source.name}={source.path}:{'PATHNAME' if source.is_dss else 'COLUMN'}")
         raise table.fault(f"say which column is {source.name}, as {argument}: {_listing(table)}")
     for number in chosen:
-        stated = _stated_unit(table, number)
+        stated = _stated_unit(table, number, QUANTITIES[keys[0][1]].kind)
         if stated and unit not in ("", "cfs", "af", "ft") and unit_named(stated) != unit_named(unit):
             raise table.fault(f"column {number + 1}: is in {stated}, and not in {unit} as {source.name} says")
         yield keys[0], number, stated or unit
@@ -176,7 +179,8 @@ def unnamed(table: Table, basin: Basin, source: Source) -> InputError:
     """The error for a table without any known column, with the argument that would name its first."""
     number = next(iter(_chosen(table, source) if source.column else _value_columns(table)), 0)
     keys = keys_of(basin, [find_place(basin, source.name) or (*basin.gauges, *basin.dams)[0].id])
-    kind, unit = _kind(table, number) or "flow", _stated_unit(table, number)
+    kind = _kind(table, number) or "flow"
+    unit = _stated_unit(table, number, kind)
     measured = [key for key in keys if key[1] not in ("inflow_cfs", "local_cfs")]
     key = next((key for key in measured if QUANTITIES[key[1]].kind == kind), measured[0])
     column = "PATHNAME" if source.is_dss else table.header[number]
@@ -205,27 +209,26 @@ def _value_columns(table: Table) -> list[int]:
     ]
 
 
-def _stated_unit(table: Table, number: int) -> str:
-    """From a column's header, a column of units, or a line about units in the title. Empty if none says."""
+def _stated_unit(table: Table, number: int, kind: Kind | None = None) -> str:
+    """From a column's header, a column of units or, for a `kind` of quantity, the title. May be empty."""
     header = table.header[number]
-    places = [
-        header,
-        *re.findall(r"[(\[](.*?)[)\]]", header[:200]),
-        *(_USGS_UNITS.get(w, "") for w in words(header)),
-    ]
-    if unit := next(filter(None, (split_unit(text)[1] for text in places)), ""):
-        return unit
+    texts = [header, *_BRACKETED.findall(header), *(_USGS_UNITS.get(word, "") for word in words(header))]
+    if units := _units_in(texts):
+        return units[0]
     if (column := table.find("unit", "units", "unit_of_measure")) is not None:
-        units = set(table.columns[column]) - {""}
-    else:
-        units = {
-            split_unit(line)[1]
-            for line in map(" ".join, table.titles)
-            if {"unit", "units"} & set(words(line))
-        } - {""}
-    if len(units) > 1:
-        raise table.fault(f"has values in {' and '.join(sorted(units)[:2])}: keep one series to a file")
-    return units.pop() if units else ""
+        if len(units := sorted(set(table.columns[column]) - {""})) > 1:
+            raise table.fault(f"has values in {units[0]} and in {units[1]}: keep one series to a file")
+        return "".join(units)
+    lines = list(map(" ".join, table.titles))
+    texts = [line for line in lines if {"unit", "units"} & set(words(line))]
+    if kind == "flow":  # other units in brackets are as likely to be those of the gauge's own height
+        texts += _BRACKETED.findall(" ".join(lines))
+    of_kind = {unit: text for text in _units_in(texts) if (unit := unit_named(text)) and unit.kind == kind}
+    return next(iter(of_kind.values())) if len(of_kind) == 1 else ""
+
+
+def _units_in(texts: Sequence[str]) -> list[str]:
+    return [unit for _, unit in map(split_unit, texts) if unit]
 
 
 def _kind(table: Table, number: int) -> Kind | None:

@@ -132,3 +132,12 @@ def time_header(header: str) -> TimeHeader | None:
     if not said & _TIME or said - _TIME - _ISSUE - _ENDING - _AROUND_TIME:
         return None
     return TimeHeader(bool(said & _ISSUE), bool(said & _ENDING), "local" in said, "standard" in said, zone)
+
+
+def as_time_header(header: str) -> str:
+    """A header for a column that holds times, whatever it is called, with what it says of their meaning."""
+    zone = _ZONE_IN_HEADER.search(header) or re.search(r"\b[A-Z]{1,3}[SD]T\b", header)
+    if zone:
+        zone_named(zone[0])  # one that is not known, such as AEST, must not be lost
+    meaning = [word for word in words(header) if word in {*_ISSUE, *_ENDING, "local", "standard"}]
+    return " ".join(["time", *meaning, *([zone[0]] if zone else [])])

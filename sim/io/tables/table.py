@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import TypeAlias
 
-from sim.errors import InputError
-from sim.io.tables.headers import name_key, split_unit, time_header, unit_named
+from sim.errors import InputError, located
+from sim.io.tables.headers import as_time_header, name_key, split_unit, time_header, unit_named
 
 MAX_CELLS = 50_000_000
 MAX_COLUMNS = 16_384  # as in Excel
@@ -139,7 +139,8 @@ def _header(file: str, head: list[Row]) -> tuple[int, int, list[str]]:
         top -= 1
     line, cells = head[top]
     names = list(cells) if top < first else [f"column {n + 1}" * bool(c) for n, c in enumerate(cells)]
-    names[times] = f"time {names[times]}".strip() if time_header(f"time {names[times]}") else "time"
+    with located(f"{file}:{line}: {names[times]}"):
+        names[times] = as_time_header(names[times])
     return top + (top < first), line, names
 
 

@@ -223,5 +223,11 @@ def test_a_known_start_settles_the_century_and_the_order(date):
     assert read_times(parse_csv("t.csv", ["time,x", f"{date} 0:00,1"]), start=start).values == [start]
 
 
+def test_a_header_in_unknown_words_keeps_its_zone():
+    assert times("2025-02-13 12:00", header="Reading taken (CST)") == ["2025-02-13 18:00"]
+    with pytest.raises(InputError, match="'AEST' is not a time zone"):
+        times("2025-02-13 12:00", header="Date (AEST)")
+
+
 def test_hours_from_1_to_24_end_their_periods():
     assert read_times(parse_csv("t.csv", ["date,time", "13Jan2024,2300", "13Jan2024,2400"])).ending
