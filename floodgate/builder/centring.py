@@ -8,18 +8,21 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from floodgate.basins.network import arriving
 from floodgate.builder.forecasts import draw_forecasts, side_by_side
-from floodgate.builder.tasks import Builder
-from floodgate.records.issued import Forecasts, Issue
-from floodgate.records.record import Record
 from floodgate.records.series import HOUR
 from sim.errors import InputError
 from sim.flood.physics import hold
 from sim.schema import Array
+
+if TYPE_CHECKING:
+    from floodgate.builder.live import Forecaster
+    from floodgate.records.issued import Forecasts, Issue
+    from floodgate.records.record import Record
 
 SEAM_HOURS = 48  # past a forecast's end, its distance from the drawn scenarios fades in about this time
 LONGEST_GAP_HOURS = 24  # between a forecast's values, and from the decision to the first of them
@@ -29,7 +32,7 @@ LONGEST_GAP_HOURS = 24  # between a forecast's values, and from the decision to 
 class Centring:
     """Revises the drawn scenarios of the task that starts at `row` of the record."""
 
-    builder: Builder
+    builder: Forecaster
     forecasts: Forecasts
     record: Record
     row: int

@@ -12,7 +12,7 @@ from floodgate.agents.rule_curve import rule_curve
 from floodgate.basins.lookups import look_up
 from floodgate.basins.provenance import NOTES, least_real
 from floodgate.basins.sites import BasinDam
-from floodgate.builder.centring import Centring
+from floodgate.builder.live import RecordedFlood
 from floodgate.builder.tasks import Builder, Window
 from floodgate.builder.tiers import Tier
 from floodgate.records.issued import Forecasts
@@ -34,6 +34,7 @@ def recorded_tasks(
     name: str | None = None,
     seed: int = 0,
     forecasts: Forecasts | None = None,
+    fill_forecasts: bool = False,
     on_refusal: Callable[[str, InputError], None] | None = None,
 ) -> Iterator[FloodTask]:
     """A task for each start, in order of time, and each tier. Ids begin with `name`, or the basin's id.
@@ -50,14 +51,11 @@ def recorded_tasks(
             "storm": storm,
             "provenance": _provenance(builder, record, rows, tier),
         }
-        centring = None
-        if forecasts and builder.scenarios:
-            centring = Centring(builder, forecasts, record, rows.start, tier.flood_scale, f"{task_id} {seed}")
-        with located(task_id[:100] if centring else record.file):
-            task = _drawn(builder, task_id, window, seed, centring)
-            if centring:
-                meta["forecasts_issued"] = centring.issues_used()
-        return task.model_copy(update={"meta": meta | {"operator": _operator(task, record, rows, tier)}})
+        source = RecordedFlood(record, rows.start, tier.flood_scale, forecasts, fill_forecasts)
+        with located(task_id[:100] if forecasts else record.file):
+            task = builder.task(task_id, window, seed=seed, meta=meta, source=source)
+        operator = _operator(task, record, rows, tier)
+        return task.model_copy(update={"meta": (task.meta or {}) | {"operator": operator}})
 
     windows = [record.rows_from(row, builder.span) for row in sorted({*map(record.row_at, starts)})]
     for storm in _storms(windows):
@@ -72,13 +70,6 @@ def recorded_tasks(
                 if on_refusal is None:
                     raise
                 on_refusal(task_id, cause)
-
-
-def _drawn(builder: Builder, task_id: str, window: Window, seed: int, centring: Centring | None) -> FloodTask:
-    """The task, with drawn inflows that its dams can pass. Issued inflows stay as they are."""
-    if centring and set(centring.forecasts.places) & set(builder.network.dam_ids):
-        return builder.as_drawn(task_id, window, seed=seed, revise=centring)
-    return builder.task(task_id, window, seed=seed, revise=centring)
 
 
 def cut_window(builder: Builder, record: Record, row: int, tier: Tier) -> Window:

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date, datetime
-from typing import Any
 
 import numpy as np
 
@@ -13,23 +11,14 @@ from floodgate.basins import Basin
 from floodgate.basins.lookups import Pairs
 from floodgate.basins.network import build_network
 from floodgate.basins.sites import BasinDam, BasinGauge
-from floodgate.builder.forecasts import draw_forecasts, passable_share, side_by_side, within_design_flood
+from floodgate.builder.live import Forecaster, RecordedFlood
 from sim.errors import InputError
 from sim.flood.rules import ramp_origin
-from sim.flood.task import MAX_SCENARIOS, FloodTask
+from sim.flood.task import FloodTask
 from sim.schema import LARGEST, Array, Meta
 
 HORIZON_HOURS = 240
-COMMIT_HOURS = 24
-MAX_DRAWS = 8
-SCENARIOS = 8
-
-MAX_SPAN = 2_000
 MAX_TABLE_ROWS = 40
-MAX_FORECAST_VALUES = 10_000_000
-
-Revision = Callable[[int, Array], Array]
-"""Given a decision's step and its drawn scenarios, `(scenario, place, step)`, returns those to use."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,15 +46,14 @@ class Builder:
         steps: int | None = None,
         commit_steps: int | None = None,
         scenarios: int | None = None,
+        lookahead_steps: int | None = None,
     ) -> None:
         """With 0 scenarios, the tasks have plan mode only."""
         self.basin = basin
         self.network = build_network(basin, step_hours, steps or max(1, round(HORIZON_HOURS / step_hours)))
-        self.commit_steps = commit_steps or max(1, round(COMMIT_HOURS / step_hours))
-        self.scenarios = SCENARIOS if scenarios is None else scenarios
+        self.forecaster = Forecaster(basin, self.network, commit_steps, scenarios, lookahead_steps)
         self.span = max(self.network.gauge_steps)
         """The horizon, and the steps that its last release takes to reach the farthest gauge."""
-        self._check_size()
         self._dams = [
             dict(terms, meta=_dam_facts(dam))
             for terms, dam in zip(self.network.dams, basin.dams, strict=True)
@@ -75,26 +63,13 @@ class Builder:
             for terms, gauge in zip(self.network.gauges, basin.gauges, strict=True)
         ]
 
-    def _check_size(self) -> None:
-        if not 0 <= self.scenarios <= MAX_SCENARIOS:
-            raise InputError(f"scenarios: should be 0 to {MAX_SCENARIOS}")
-        left = self.span - np.arange(0, self.network.steps, self.commit_steps)
-        too_large = (
-            self.span > MAX_SPAN
-            or left.sum() * self.scenarios * len(self.network.place) > MAX_FORECAST_VALUES
-        )
-        if self.scenarios and too_large:
-            raise InputError(
-                f"{len(left)} forecasts of {self.scenarios} scenarios over {self.span} steps are more than "
-                "the builder makes: use fewer steps or scenarios, or longer commits"
-            )
-
     def on(self, day: date) -> Builder:
         """The builder of tasks that start on this day: a task's costs are fixed, and so is its guide."""
         if not any(dam.rule_curve for dam in self.basin.dams):
             return self
         basin = self.basin.model_copy(update={"dams": [dam.on(day) for dam in self.basin.dams]})
-        return Builder(basin, self.network.step_hours, self.network.steps, self.commit_steps, self.scenarios)
+        live = self.forecaster.commit_steps, self.forecaster.scenarios, self.forecaster.lookahead_steps
+        return Builder(basin, self.network.step_hours, self.network.steps, *live)
 
     def task(
         self,
@@ -103,31 +78,19 @@ class Builder:
         *,
         seed: int = 0,
         meta: Meta | None = None,
-        revise: Revision | None = None,
+        source: RecordedFlood | None = None,
     ) -> FloodTask:
-        """The task, in whole cfs and acre-feet, with forecasts that its dams can pass, and no reference.
+        """The task, in whole cfs and acre-feet, with forecasts and no reference."""
+        return self.forecaster.with_forecasts(self.plan_task(task_id, window, meta=meta), seed, source)
 
-        Forecasts too wild to narrow are drawn again, unless the true flood passes a limit too.
-        """
-        for draw in range(MAX_DRAWS):
-            drawn = self.as_drawn(task_id, window, seed=seed + (draw << 64), meta=meta, revise=revise)
-            task = within_design_flood(drawn)
-            if not 0 < passable_share(task).min() < 1:
-                break
-        return task
-
-    def as_drawn(
-        self,
-        task_id: str,
-        window: Window,
-        *,
-        seed: int = 0,
-        meta: Meta | None = None,
-        revise: Revision | None = None,
-    ) -> FloodTask:
+    def as_drawn(self, task_id: str, window: Window, *, seed: int = 0, meta: Meta | None = None) -> FloodTask:
         """The task with its forecasts as they come, however wet."""
+        return self.forecaster.as_drawn(self.plan_task(task_id, window, meta=meta), seed)
+
+    def plan_task(self, task_id: str, window: Window, *, meta: Meta | None = None) -> FloodTask:
+        """The task without its live part."""
         if (seasonal := self.on(window.start)) is not self:
-            return seasonal.as_drawn(task_id, window, seed=seed, meta=meta, revise=revise)
+            return seasonal.plan_task(task_id, window, meta=meta)
         network = self.network
         inflows = _whole(window.inflow_cfs, "inflow_cfs", len(network.dams), network.steps)
         locals_ = _whole(window.local_cfs, "local_cfs", len(network.gauges), self.span)
@@ -154,33 +117,9 @@ class Builder:
                     for terms, flow in zip(self._gauges, truth[len(inflows) :], strict=True)
                 ],
                 "routes": network.routes,
-                "live": self._live(truth, f"{task_id} {seed}", revise) if self.scenarios else None,
                 "meta": meta,
             }
         )
-
-    def _live(self, truth: list[Array], key: str, revise: Revision | None) -> dict[str, Any]:
-        network, dams = self.network, len(self.network.dams)
-        drawn = draw_forecasts(
-            side_by_side(truth),
-            self.basin.forecast_errors,
-            network.step_hours,
-            self.commit_steps,
-            network.steps,
-            self.scenarios,
-            key,
-        )
-        forecasts = []
-        for start, flows in zip(range(0, network.steps, self.commit_steps), drawn, strict=True):
-            flows = (revise(start, flows) if revise else flows).round() + 0.0
-            series = [flows[:, place, : len(true) - start].tolist() for place, true in enumerate(truth)]
-            forecasts.append(
-                {
-                    "inflow_cfs": dict(zip(network.dam_ids, series[:dams], strict=True)),
-                    "local_cfs": dict(zip(network.gauge_ids, series[dams:], strict=True)),
-                }
-            )
-        return {"commit_steps": self.commit_steps, "forecasts": forecasts}
 
 
 def _whole(flows: Array, field: str, places: int, steps: int) -> Array:

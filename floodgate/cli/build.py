@@ -87,8 +87,9 @@ def command(
     from floodgate.basins import load_basin
     from floodgate.builder.floods import largest_floods
     from floodgate.builder.history import recorded_tasks
+    from floodgate.builder.live import SCENARIOS
     from floodgate.builder.sets import OPERATOR_FILE, has_recorded_releases, write_set
-    from floodgate.builder.tasks import SCENARIOS, Builder
+    from floodgate.builder.tasks import Builder
     from floodgate.records.issued import Forecasts
     from floodgate.records.record import read_record
 
