@@ -31,11 +31,11 @@ def open_submissions(
     path: PathLike, tasks: PathLike | None = None, task_ids: Sequence[str] = (), mode: Mode | None = None
 ) -> tuple[Iterator[Entry], TaskFile | ShippedTasks]:
     """The submissions, and where their tasks are: in `tasks`, else in a run's own set, else shipped."""
-    known: Callable[[PathLike | None], TaskFile | ShippedTasks] = cache(known_tasks)  # read each once
+    given = cache(lambda: known_tasks(tasks or None))  # a CSV plan needs them early, and they are read once
     entries, tasks_of_run = read_entries(
-        path, lambda task_id: parse_task(known(tasks or None).find(task_id)), task_ids, mode
+        path, lambda task_id: parse_task(given().find(task_id)), task_ids, mode
     )
-    return entries, known(tasks or tasks_of_run)
+    return entries, TaskFile(tasks_of_run) if tasks_of_run and not tasks else given()
 
 
 def read_entries(
