@@ -11,6 +11,7 @@ from click.testing import CliRunner
 from floodgate.cli import main
 from floodgate.cli.init import write_starter
 from floodgate.cumberland.__main__ import main as cumberland
+from floodgate.supply.command import command as supply
 from tests.basins import one_dam
 from tests.commands import write_lines
 
@@ -116,6 +117,13 @@ def test_an_empty_file_is_replaced():
 def test_the_cumberland_commands_follow_the_rule(command):
     shutil.copy("plan.json", "o/corps.jsonl")
     assert "--force" in refusal(command, cumberland)
+
+
+def test_the_supply_command_follows_the_rule():
+    command = "--task task1_easy --seeds 1 --out p.seed"
+    assert "--force" in refusal(command, supply)
+    assert CliRunner().invoke(supply, f"{command} --force").exit_code == 0
+    assert json.loads(Path("p.seed").read_text())["kind"] == "supply"
 
 
 def test_long_ids_get_mps_files_of_their_own():

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from sim.errors import InputError
-from sim.io.files import PathLike, reading
+from sim.io.files import PathLike, reading, without_bom
 
 PRIVATE_LENGTH = 32  # characters; a shorter seed may be found by trying them all
 MAX_SEED_BYTES = 4096
@@ -44,7 +44,7 @@ def new_seed() -> str:
 def read_seed(path: PathLike) -> str:
     with reading(path) as file:
         text = file.read(MAX_SEED_BYTES + 1)
-    seed = text.decode("utf-8-sig", "replace").strip()
+    seed = without_bom(text).decode(errors="replace").strip()
     if not seed or not seed.isprintable() or "\ufffd" in seed or len(text) > MAX_SEED_BYTES:
         raise InputError(
             f"{path}: should hold a seed: one line of UTF-8 text, of up to {MAX_SEED_BYTES} bytes"

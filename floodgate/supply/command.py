@@ -13,8 +13,18 @@ import numpy as np
 from floodgate.agents.baselines import supply_grade
 from floodgate.agents.supply import SUPPLY_AGENTS
 from floodgate.supply.shipped import FAMILIES, PROVENANCE, SEEDS, family_task, finished
-from oracle.cli.batch import Item, Progress, Report, exit_on_fault, jobs_option, json_option, run_jobs
+from oracle.cli.batch import (
+    Item,
+    Progress,
+    Report,
+    exit_on_fault,
+    force_option,
+    jobs_option,
+    json_option,
+    run_jobs,
+)
 from scoring.supply import SupplyGrade
+from sim.outputs import TASK_FILE, check_outputs
 from sim.supply.task import SupplyTask
 from sim.tasks import write_tasks
 
@@ -45,6 +55,7 @@ def _rows(family: str, grades: list[dict[str, SupplyGrade]]) -> Iterator[dict[st
     "--private", is_flag=True, help="Use random seeds that nobody can guess, and keep none of them."
 )
 @click.option("--out", metavar="FILE", help="Write the tasks, solved, and print no table.")
+@force_option
 @json_option
 @jobs_option
 def command(
@@ -53,6 +64,7 @@ def command(
     first_seed: int | None,
     private: bool,
     out: str | None,
+    force: bool,
     as_json: bool,
     jobs: int,
 ) -> None:
@@ -68,6 +80,7 @@ def command(
         for index in range(seeds)
     )
     with exit_on_fault():
+        check_outputs([(out, TASK_FILE)], force=force)
         with Progress("tasks", lambda: len(chosen) * seeds) as progress:
 
             def run(work: Callable[[SupplyTask], Done]) -> Iterator[Done]:
