@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
@@ -47,21 +48,25 @@ class Dams:
 def read_releases(answer: Any, dams: Dams, steps: int, *, may_stop_early: bool = False) -> Array:
     """The releases by dam and step. One number stands for all of a dam's steps.
 
-    With `may_stop_early`, the last number of a shorter list is held to the end.
+    With `may_stop_early`, the steps after the last number that is given are NaN.
     """
 
     def has_shape(value: Any) -> bool:
         return any(dams.find(name) for name, _ in entries(value) or ())
 
+    def padded(numbers: list[float]) -> list[float]:
+        return numbers + [math.nan if may_stop_early else numbers[-1]] * (steps - len(numbers))
+
     def series(dam: str, given: Any) -> list[float]:
         given = _as_lists(given)
         if entries(given) is not None or not isinstance(given, list | tuple):
-            return [read_number(given, f"the release of {dam}")] * steps
+            return padded([read_number(given, f"the release of {dam}")])
         if len(given) not in (range(1, steps + 1) if may_stop_early else (1, steps)):
             wanted = f"1 to {steps}" if may_stop_early else f"{steps}, or one for them all"
             raise InputError(f"{dam} has {len(given)} releases, and needs {wanted}")
-        numbers = [read_number(value, f"release {index + 1} of {dam}") for index, value in enumerate(given)]
-        return numbers + numbers[-1:] * (steps - len(numbers))
+        return padded(
+            [read_number(each, f"release {index + 1} of {dam}") for index, each in enumerate(given)]
+        )
 
     def convert(value: Any) -> Array:
         pairs = entries(value)

@@ -20,7 +20,10 @@ MAX_REFUSALS = 3
 SIMULATIONS = 8
 
 # A grade's other fields would give away the task's reference, or a fingerprint of its future.
-_GRADE_FIELDS_FOR_AGENTS = ("reward", "rho", "cost", "regrets", "breaches", "score")
+_GRADE_FIELDS_FOR_AGENTS = (
+    *("reward", "rho", "cost", "regrets", "breaches", "score"),
+    *("outcome_reward", "outcome_rho"),
+)
 
 
 class Turn(NamedTuple):

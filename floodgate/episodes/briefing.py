@@ -3,33 +3,23 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from floodgate.episodes.outlook import Summary, summarise
-from sim.flood.curves import Curve
+from floodgate.episodes.flood_view import Facts
+from floodgate.episodes.outlook import Summary, first_steps_above, level_corners, summarise
+from floodgate.episodes.scoring_terms import is_ranked_by_outcome, yardstick_words
+from sim.flood.curves import Hinge
 from sim.flood.network import Network, Route
 from sim.flood.observation import Observation
 from sim.flood.rules import Violation, tolerance_cfs
-from sim.flood.terms import DAM_CURVES, GAUGE_CURVES
+from sim.flood.task import FloodTask
+from sim.flood.terms import COST_TERMS, DAM_CURVES, GAUGE_CURVES, DamTerms
 from sim.schema import Mode
 
-_GOAL = {
-    "live": "Each turn, commit every dam's next {commit} releases; then the real flows come. A commit is "
-    "judged by its mean cost over the forecast's equally likely scenarios, with the best releases after it.",
-    "plan": "Commit every dam's {commit} releases at once. Storage must stay within its limits.",
-}
-_CURVES = {
-    "storage_cost": ("storage", "storage each step"),
-    "end_storage_cost": ("end", "storage at the end"),
-    "release_cost": ("release", "each release"),
-    "change_cost": ("change", "each change of release"),
-    "flow_cost": ("flow", "flow each step"),
-    "peak_cost": ("peak", "the peak flow"),
-}
 _LIMITS = {
     "release_min_cfs": "releases {amount} cfs less than its minimum of {limit}",
     "release_max_cfs": "releases {amount} cfs more than its maximum of {limit}",
@@ -37,68 +27,152 @@ _LIMITS = {
     "ramp_down_cfs": "falls {amount} cfs more than the {limit} allowed in a step",
     "storage_min_af": "ends {amount} af below its storage limit of {limit}",
     "storage_max_af": "ends {amount} af above its storage limit of {limit}",
+    "outlets": "releases {amount} cfs more than its outlets pass at that storage",
 }
 
 
-def instructions(network: Network, facts: Mapping[str, Mapping[str, Any]], mode: Mode, commit: int) -> str:
-    places = (*network.dams, *network.gauges)
-    used = [curve for curve in _CURVES if any(getattr(place, curve, ()) for place in places)]
+def instructions(task: FloodTask, facts: Facts, mode: Mode) -> str:
+    network = task.network
+    used = [name for name in COST_TERMS if any(c for _, _, each, c in network.each_curve() if each == name)]
     shared = [c for c in DAM_CURVES if c in used and len({getattr(dam, c) for dam in network.dams}) == 1]
-    lines = [
-        f"Operate these dams through a flood at least cost, for {network.steps} steps of "
-        f"{_number(network.step_hours)} h. {_GOAL[mode].format(commit=min(commit, network.steps))}",
-        f"Flows are cfs and volumes af; 1 cfs for a step is {network.af_per_cfs:.6g} af; k is 1000. Nothing "
-        "spills by itself. The last release is held until the gauges' series end.",
-        'Costs add up: ">x:c" charges c for each unit above x, "<x:c" below. They apply to '
-        f"{', '.join(_CURVES[curve][1] for curve in used)}.",
-        '"to g in n (a b)": shares a, b of a release reach g after n, n+1 steps.',
-    ]
+    costs = _CostWriter(is_end_fixed=mode == "plan" or task.horizon(0) == task.steps)
+    lines = [_goal(task, mode), *_conventions(network, used, mode)]
     if shared:
-        lines.append(f"Every dam's costs: {_costs(network.dams[0], shared)}")
+        lines.append(f"Every dam's costs: {costs.of(network.dams[0], shared)}")
     for dam in network.dams:
         about = [
             f"release {_number(dam.release_min_cfs)} to {_number(dam.release_max_cfs)}",
             f"ramp +{_number(dam.ramp_up_cfs)} -{_number(dam.ramp_down_cfs)} a step",
             f"storage {_number(dam.storage_min_af)} to {_number(dam.storage_max_af)}",
-            *_pools(facts[dam.id].get("pools_af")),
+            *_pools(dam, facts[dam.id].get("pools_af")),
+            *([f"outlets {_points(dam.outlets.storage_af_cfs)}"] if dam.outlets else []),
             *(_route(route) for route in network.routes if route.source == dam.id and any(route.weights)),
         ]
         lines.append(f"Dam {dam.id}: {', '.join(about)}")
-        if costs := _costs(dam, [curve for curve in DAM_CURVES if curve not in shared]):
-            lines.append(f" costs: {costs}")
+        if own := costs.of(dam, [curve for curve in DAM_CURVES if curve not in shared]):
+            lines.append(f" costs: {own}")
     for gauge in network.gauges:
         lines.append(
             f"Gauge {gauge.id}: {', '.join(_levels(facts[gauge.id].get('stages_cfs')))}".rstrip(": ")
         )
-        if costs := _costs(gauge, list(GAUGE_CURVES)):
-            lines.append(f" costs: {costs}")
+        if own := costs.of(gauge, GAUGE_CURVES):
+            lines.append(f" costs: {own}")
+    if costs.moving:
+        lines.append("Levels that move, as step=level, straight between:")
+        lines += [f"{name}: {points}" for points, name in costs.moving.items()]
     form = json.dumps({"releases_cfs": dict.fromkeys(network.dam_ids, [])}, ensure_ascii=False)  # noqa: RUF024
     lines.append(
+        "An illegal or unreadable answer is refused; three in a row end the episode. "
         f"Answer in JSON, in cfs; one number holds for the whole commit: {form.replace('[]', '[...]')}"
     )
     return "\n".join(lines)
 
 
-def situation(observation: Observation) -> str:
+def _goal(task: FloodTask, mode: Mode) -> str:
+    commit = min(task.commit_steps(mode), task.steps)
+    sentences = [
+        f"Operate these dams through a flood at least cost, for {task.steps} steps of "
+        f"{_number(task.step_hours)} h."
+    ]
+    if mode == "plan":
+        sentences.append(
+            f"Commit every dam's {commit} releases at once. Storage must stay within its limits."
+        )
+    else:
+        ahead = task.horizon(0)
+        cut = f", as if the task ended {ahead} steps after the commit starts" if ahead < task.steps else ""
+        sentences += [
+            f"Each turn, commit every dam's next {commit} releases; then the real flows come.",
+            "A commit is judged by its expected cost over the forecast's scenarios, with the best releases "
+            f"after it{cut}.",
+        ]
+    sentences.append(f"Cost above the best is scored against that of {yardstick_words(task, mode)}.")
+    if is_ranked_by_outcome(task, mode):
+        sentences.append(
+            "But you are ranked by the outcome: the whole task's cost on the real flows, which forecasts "
+            "may misjudge."
+        )
+    return " ".join(sentences)
+
+
+def _conventions(network: Network, used: list[str], mode: Mode) -> Iterator[str]:
+    """How to read the rest. What the task does not use is left out."""
+    yield (
+        f"Flows are cfs and volumes af; 1 cfs for a step is {network.af_per_cfs:.6g} af; k is 1000. Nothing "
+        "spills by itself. The last release is held until the gauges' series end."
+    )
+    sentences = ['Costs add up: ">x:c" charges c for each unit above x, "<x:c" below.']
+    for once, when in (False, "each step"), (True, "once"):
+        if words := [COST_TERMS[name].words for name in used if COST_TERMS[name].once == once]:
+            sentences.append(f"Charged {when}: {', '.join(words)}.")
+    if "peak_cost" in used and mode == "live":
+        sentences.append("A peak is the highest flow of all, past ones included.")
+    if "end_storage_cost" in used and any(r.lag and r.to in network.dam_ids for r in network.routes):
+        sentences.append("End storage includes water on its way to the lake.")
+    yield " ".join(sentences)
+    yield '"to g in n (a b)": shares a, b of a release reach g after n, n+1 steps.'
+    if any(dam.outlets for dam in network.dams):
+        yield (
+            '"outlets s=q": they pass q if a step starts at storage s, straight between and flat above; '
+            f"more is {'illegal' if mode == 'plan' else 'the outlet cost'}."
+        )
+    if mode == "live":
+        yield "Line n of every forecast table is the same scenario; they are equally likely unless stated."
+
+
+class _CostWriter:
+    """Writes curves. A level that moves gets a name, so that it is spelt out only once."""
+
+    def __init__(self, is_end_fixed: bool) -> None:
+        self._is_end_fixed = is_end_fixed
+        self.moving: dict[str, str] = {}
+        """Each name, by the text of its level."""
+
+    def of(self, place: object, names: Iterable[str]) -> str:
+        return "; ".join(
+            " ".join([name.removesuffix("_cost"), *(self._hinge(name, hinge) for hinge in curve)])
+            for name in names
+            if (curve := getattr(place, name))
+        )
+
+    def _hinge(self, name: str, hinge: Hinge) -> str:
+        levels = np.atleast_1d(hinge.level)
+        if np.ptp(levels) == 0 or (COST_TERMS[name].once and self._is_end_fixed):
+            level = _number(levels[-1])
+        else:
+            level = self.moving.setdefault(_points(level_corners(levels)), f"L{len(self.moving) + 1}")
+        return f"{'<>'[hinge.side > 0]}{level}:{hinge.rate:.4g}"
+
+
+def situation(observation: Observation, facts: Facts, task_steps: int) -> str:
     network, state = observation.network, observation.state
     last_step = state.step + observation.commit_steps - 1
     outlook = summarise(observation)
     layout = (
         "a scenario to a line, straight between steps" if len(observation.scenarios) > 1 else "known exactly"
     )
-    lines = [f"Commit steps {state.step}-{last_step}. Flows if nothing more were released, {layout}:"]
+    cut = f", judged to step {network.steps - 1}" if network.steps < task_steps else ""
+    lines = [f"Commit steps {state.step}-{last_step}{cut}."]
+    if (probabilities := observation.scenarios.probabilities) is not None:
+        lines[0] += f" Probabilities by line: {' '.join(f'{each:.2g}' for each in probabilities)}."
+    lines[0] += f" Flows with the water already released, but no more, {layout}:"
+    full = [_full_af(dam, facts[dam.id].get("pools_af")) for dam in network.dams]
+    filling = first_steps_above(observation, np.array(full))
     for index, dam in enumerate(network.dam_ids):
         # Round more finely than the rules' tolerance, so that a full ramp from the release shown is legal.
         decimals = max(0, -int(np.floor(np.log10(max(tolerance_cfs(network)[index, 0], 1e-9)))))
         storage, release = (
             round(v.item(index), decimals) for v in (state.storage_af, state.last_release_cfs)
         )
-        lines += _series(
-            f"{dam} holds {_number(storage)}, releasing {_number(release)}. Inflow", outlook[dam]
-        )
+        title = f"{dam} holds {_number(storage)}, releasing {_number(release)}."
+        if storage <= full[index] and (steps := filling[index]):
+            when = f"step {min(steps)}" if min(steps) == max(steps) else f"steps {min(steps)}-{max(steps)}"
+            title += f" With gates held it passes {_number(full[index])} at {when}"
+            title += f" in {len(steps)} of the lines." if len(observation.scenarios) > 1 else "."
+        lines += _series(f"{title} Inflow", outlook[dam])
     for gauge, peak in zip(network.gauges, state.peak_cfs.tolist(), strict=True):
         if gauge.id in outlook:
-            has_cost_already = any(peak > hinge.level for hinge in gauge.peak_cost)
+            has_cost_already = any(peak > hinge.level_at(0) for hinge in gauge.peak_cost)
             title = (
                 f"{gauge.id} has peaked at {_number(float(f'{peak:.4g}'))}. Flow"
                 if has_cost_already
@@ -109,8 +183,9 @@ def situation(observation: Observation) -> str:
 
 
 def violation(network: Network, broken: Violation) -> str:
-    limit = getattr(network.dams[network.place[broken["dam"]]], broken["limit"])
-    what = _LIMITS[broken["limit"]].format(amount=f"{broken['amount']:.7g}", limit=f"{limit:.12g}")
+    dam, name = network.place[broken["dam"]], broken["limit"]
+    limit = f"{network.limits[name][dam, 0]:.12g}" if name in network.limits else ""
+    what = _LIMITS[name].format(amount=f"{broken['amount']:.7g}", limit=limit)
     return f"at step {broken['step']}, {broken['dam']} {what}"
 
 
@@ -119,11 +194,8 @@ def _number(value: float) -> str:
     return f"{value / 1000:.12g}k" if abs(value) >= 1000 and value % 1000 == 0 else f"{value + 0.0:.12g}"
 
 
-def _costs(place: object, curves: list[str]) -> str:
-    def hinges(curve: Curve) -> str:
-        return " ".join(f"{'<>'[hinge.side > 0]}{_number(hinge.level)}:{hinge.rate:.4g}" for hinge in curve)
-
-    return "; ".join(f"{_CURVES[c][0]} {hinges(getattr(place, c))}" for c in curves if getattr(place, c))
+def _points(points: Iterable[tuple[float, float]]) -> str:
+    return " ".join(f"{_number(x)}={_number(y)}" for x, y in points)
 
 
 def _route(route: Route) -> str:
@@ -140,9 +212,18 @@ def _levels(levels: Any) -> Iterator[str]:
             yield f"{name} {_number(level)}"
 
 
-def _pools(pools: Any) -> Iterator[str]:
+def _full_af(dam: DamTerms, pools: Any) -> float:
+    """The top of the flood pool, or else the storage limit."""
+    top = pools.get("flood_top") if isinstance(pools, dict) else None
+    if isinstance(top, int | float) and dam.storage_min_af < top < dam.storage_max_af:
+        return top
+    return dam.storage_max_af
+
+
+def _pools(dam: DamTerms, pools: Any) -> Iterator[str]:
     if isinstance(pools, dict):
-        yield from _levels({"guide": pools.get("guide")})
+        if "storage_cost" not in dam.moving_curves:  # or one number for the guide would contradict the costs
+            yield from _levels({"guide": pools.get("guide")})
         if all(isinstance(pools.get(end), int | float) for end in ("flood_bottom", "flood_top")):
             yield f"flood pool {_number(pools['flood_bottom'])} to {_number(pools['flood_top'])}"
 

@@ -13,13 +13,14 @@ from floodgate.episodes import briefing
 from floodgate.episodes.answers import Dams, read_releases
 from floodgate.episodes.base import Episode
 from floodgate.episodes.flood_view import decision_fields, place_facts, state_fields
+from floodgate.episodes.scoring_terms import is_ranked_by_outcome, yardstick_name
 from floodgate.episodes.tools import arguments_schema
 from scoring.flood import grade_live, lazy_regret, plan_answers
 from scoring.reward import Grade
 from sim.errors import InputError
 from sim.flood.observation import Observation, advance_on_true_flows, observe
-from sim.flood.physics import Outcome, simulate
-from sim.flood.rules import Violation, commit_violations, list_violations, storage_excess
+from sim.flood.physics import Outcome, hold, simulate
+from sim.flood.rules import Violation, breaches, commit_violations, list_violations
 from sim.flood.task import FloodTask
 from sim.flood.terms import DAM_CURVES, GAUGE_CURVES
 from sim.schema import LARGEST, Array, Mode
@@ -30,8 +31,9 @@ _MAX_VIOLATIONS_SHOWN = 6
 class FloodEpisode(Episode):
     answer_field = "releases_cfs"
     _simulate_help = (
-        "Try releases in cfs, from now to as far ahead as you like (the last is held), on the flows you were "
-        "given. Returns broken rules, costs, storage and gauge flows."
+        "Try releases in cfs on the flows you were given: your commit and then, in the same lists, a plan "
+        "for the later steps. A list that stops early holds its last release. Returns broken rules, costs, "
+        "storage and gauge flows."
     )
     task: FloodTask
 
@@ -66,77 +68,107 @@ class FloodEpisode(Episode):
         return arguments_schema(self.answer_field, self.network.dam_ids)
 
     def instructions(self) -> str:
-        return briefing.instructions(self.network, self._facts, self.mode, self._commit_steps)
+        return briefing.instructions(self.task, self._facts, self.mode)
 
     def _situation(self) -> str:
-        return briefing.situation(self.observe())
+        return briefing.situation(self.observe(), self._facts, self.task.steps)
 
     def _observation(self) -> dict[str, Any]:
         time = self.task.start + timedelta(hours=self.state.step * self.task.step_hours)
-        # A copy, as the agent may change it. On rating tables, `deepcopy` is five times slower.
-        fields = {"time": time.isoformat(), "places": pickle.loads(pickle.dumps(self._facts))}
-        return (
-            fields
-            | state_fields(self.network, self.state)
-            | ({} if self.done else decision_fields(self.observe()))
-        )
+        fields = {
+            "time": time.isoformat(),
+            "task_steps": self.task.steps,
+            "yardstick": yardstick_name(self.task, self.mode),
+            "ranked_by": "outcome" if is_ranked_by_outcome(self.task, self.mode) else "reward",
+            # A copy, as the agent may change it. On rating tables, `deepcopy` is five times slower.
+            "places": pickle.loads(pickle.dumps(self._facts)),
+        }
+        if self.done:
+            return fields | state_fields(self.network, self.state)
+        observation = self.observe()
+        return fields | state_fields(observation.network, self.state) | decision_fields(observation)
 
     def _commit(self, answer: Any) -> None:
         observation = self.observe()
         commit = read_releases(answer, self._dams, observation.commit_steps)
         violations = commit_violations(self.network, self.state.step, self.state.last_release_cfs, commit)
         if not violations and self.mode == "plan":
-            violations = self._storage_violations(self.try_releases(commit))
+            violations = self.plan_breaches(commit)
         if violations:
             raise InputError("; ".join(self._explain(violations)))
         self._commits.append((observation, commit))
         self.state = advance_on_true_flows(self.task, self.state, commit)
 
     def try_releases(self, releases: Array) -> Outcome:
-        """Run releases for all the remaining steps through each scenario that the agent was given."""
-        scenarios = self.observe().scenarios
-        return simulate(self.network, self.state, scenarios, np.array([releases] * len(scenarios)))
+        """Run releases, to the end of the look-ahead, through each scenario that the agent was given."""
+        seen = self.observe()
+        return simulate(seen.network, self.state, seen.scenarios, np.array([releases] * len(seen.scenarios)))
+
+    def plan_breaches(self, releases: Array) -> list[Violation]:
+        """The storage limits and outlets that a whole plan exceeds. They are rules in plan mode only."""
+        excess = breaches(self.network, self.try_releases(releases))
+        return list_violations(self.network, {limit: amounts[0] for limit, amounts in excess.items()})
 
     def _simulate(self, answer: Any) -> dict[str, Any]:
-        network, state = self.network, self.state
-        releases = read_releases(answer, self._dams, network.steps - state.step, may_stop_early=True)
+        observation, state = self.observe(), self.state
+        network, expected = observation.network, observation.scenarios.expected
+        given = read_releases(answer, self._dams, self.task.steps - state.step, may_stop_early=True)
+        lengths = (~np.isnan(given)).sum(axis=1).tolist()
+        steps = network.steps - state.step
+        releases = np.array([hold(row[:length], steps) for row, length in zip(given, lengths, strict=True)])
         if np.abs(releases).max() > LARGEST:
             raise InputError(f"a release is beyond {LARGEST:,} cfs")
         outcome, costed = self.try_releases(releases), network.costed[:, state.step :]
         violations = commit_violations(network, state.step, state.last_release_cfs, releases)
-        violations += self._storage_violations(outcome) if self.mode == "plan" else []
+        violations += self.plan_breaches(releases) if self.mode == "plan" else []
 
         def costs(index: int, curves: tuple[str, ...]) -> dict[str, Any]:
-            means = {curve: outcome.costs[curve][:, index].sum(axis=-1).mean() for curve in curves}
+            means = {curve: expected(outcome.costs[curve][:, index].sum(axis=-1)) for curve in curves}
             return {curve: _rounded(mean) for curve, mean in means.items() if mean}
 
         dams = {
             dam: {
                 "lowest_af": _rounded(outcome.storage_af[:, d].min()),
                 "highest_af": _rounded(outcome.storage_af[:, d].max()),
-                "mean_end_af": _rounded(outcome.storage_af[:, d, -1].mean()),
+                "mean_end_af": _rounded(expected(outcome.storage_af[:, d, -1])),
                 **costs(d, DAM_CURVES),
             }
             for d, dam in enumerate(network.dam_ids)
         }
         gauges = {
             gauge: {
-                "mean_flow_cfs": _rounded(outcome.flow_cfs[:, g, costed[g]].mean(axis=0)),
+                "mean_flow_cfs": _rounded(expected(outcome.flow_cfs[:, g, costed[g]])),
                 "scenario_peaks_cfs": _rounded(outcome.flow_cfs[:, g, costed[g]].max(axis=1)),
                 **costs(g, GAUGE_CURVES),
             }
             for g, gauge in enumerate(network.gauge_ids)
         }
         return {
+            "assumed": self._assumptions(lengths, network.steps),
             "broken_rules": self._explain(violations),
-            "mean_cost": _rounded(outcome.cost.mean()),
+            "mean_cost": _rounded(expected(outcome.cost)),
             "scenario_costs": _rounded(outcome.cost),
             "dams": dams,
             "gauges": gauges,
         }
 
-    def _storage_violations(self, outcome: Outcome) -> list[Violation]:
-        return list_violations(self.network, storage_excess(self.network, outcome.storage_af[0]))
+    def _assumptions(self, lengths: list[int], end: int) -> list[str]:
+        """What a simulation that ran to step `end` added to lists of these lengths, or cut from them."""
+        now, assumed = self.state.step, []
+        held: dict[int, list[str]] = {}
+        for dam, length in zip(self.network.dam_ids, lengths, strict=True):
+            if now + length < end:
+                held.setdefault(now + length, []).append(dam)
+        for first, dams in held.items():
+            who = "every dam" if len(dams) == len(lengths) else ", ".join(dams)
+            assumed.append(f"{who}: the last release is held for steps {first}-{end - 1}")
+        if held and now + self._commit_steps < end:
+            assumed.append(
+                "a grade assumes the best releases after the commit, so plan those to compare commits"
+            )
+        if end < self.task.steps:
+            assumed.append(f"the task ends with the look-ahead, after step {end - 1}")
+        return assumed
 
     def _explain(self, violations: list[Violation]) -> list[str]:
         """Describe the first step at which each dam breaks each limit, and count the rest."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from sim.flood.observation import Observation
 from sim.flood.physics import State
 from sim.flood.task import FloodTask, stack_scenarios
 
+Facts: TypeAlias = dict[str, dict[str, Any]]
+
 # Only these keys of a `meta` are shown to agents, because any other might reveal the future.
 _STATIC_FACTS = (
     *("name", "flows_into", "pools_af", "pools_ft", "elevation_ft_af"),
@@ -20,7 +22,7 @@ _STATIC_FACTS = (
 )
 
 
-def place_facts(task: FloodTask) -> dict[str, dict[str, Any]]:
+def place_facts(task: FloodTask) -> Facts:
     """What an operator knows of each dam and gauge besides its limits and costs: names, pools and stages."""
     metas = {dam.id: dam.meta for dam in task.dams} | {gauge.id: gauge.meta for gauge in task.gauges}
     return {
@@ -43,13 +45,13 @@ def state_fields(network: Network, state: State) -> dict[str, Any]:
 def decision_fields(observation: Observation) -> dict[str, Any]:
     network, scenarios, now = observation.network, observation.scenarios, observation.state.step
     gauges = enumerate(zip(network.gauge_ids, network.gauge_steps, strict=True))
-    return {
-        "commit_steps": observation.commit_steps,
-        "scenarios": {
-            "inflow_cfs": network.by_dam(scenarios.inflow_cfs.swapaxes(0, 1)),
-            "local_cfs": {name: scenarios.local_cfs[:, g, : end - now].tolist() for g, (name, end) in gauges},
-        },
+    flows: dict[str, Any] = {
+        "inflow_cfs": network.by_dam(scenarios.inflow_cfs.swapaxes(0, 1)),
+        "local_cfs": {name: scenarios.local_cfs[:, g, : end - now].tolist() for g, (name, end) in gauges},
     }
+    if scenarios.probabilities is not None:
+        flows["probabilities"] = scenarios.probabilities.tolist()
+    return {"commit_steps": observation.commit_steps, "scenarios": flows}
 
 
 def read_observation(fields: Mapping[str, Any]) -> Observation:

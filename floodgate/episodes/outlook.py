@@ -1,7 +1,9 @@
 """Forecasts cut down to the numbers that a decision turns on.
 
 A gauge matters most while the commit's water passes it, so it keeps its shape until then and little more
-than its crests afterwards. A lake only sums its inflow, so a few means will do unless it is near a limit.
+than its crests afterwards. A lake only sums its inflow, so a few means will do unless it is near a limit
+or its level decides what the outlets pass.
+
 A plan's flows are the truth and its storage limits are rules, so nothing is cut from those.
 """
 
@@ -14,7 +16,8 @@ import numpy as np
 
 from sim.flood.observation import Observation
 from sim.flood.physics import simulate
-from sim.flood.rules import tolerance_cfs
+from sim.flood.rules import holding, tolerance_cfs
+from sim.flood.terms import GAUGE_CURVES
 from sim.schema import Array
 
 # How far a summary may stray from the forecast. These are about the largest errors with which a solver that
@@ -22,6 +25,8 @@ from sim.schema import Array
 GAUGE_ERROR = 0.03  # as a share of the lowest flow that costs anything
 LATE_GAUGE_ERROR = 0.5  # the same, once the commit's water has passed the gauge
 LAKE_ERROR = 0.35  # as a share of the room to the nearer storage limit
+OUTLET_ERROR = 0.005  # of what the outlets pass, as a share of the largest release
+LEVEL_ERROR = 0.002  # as a share of how far a moving level moves
 
 
 class Summary(NamedTuple):
@@ -51,10 +56,13 @@ def summarise(observation: Observation) -> dict[str, Summary]:
         near_limit = room < dam.release_max_cfs * commit
         allowed = np.full(inflow.shape[1], LAKE_ERROR * (room + dam.release_max_cfs * commit))
         allowed[:commit] = 0 if near_limit else LAKE_ERROR * room
+        if dam.outlets and (slope := dam.outlets.pieces[dam.outlets.piece_at(storage)].slope):
+            allowed = np.minimum(allowed, OUTLET_ERROR * dam.release_max_cfs / slope / network.af_per_cfs)
+            near_limit |= dam.outlets.capacity(storage) < dam.release_max_cfs
         unit = _power_of_ten((dam.release_max_cfs or np.abs(inflow).max()) / (120 if near_limit else 12))
         summaries[dam.id] = _every_step(inflow, finest) if exact else _span_means(inflow, allowed, unit)
     for index, gauge in enumerate(network.gauges):
-        if levels := [abs(hinge.level) for hinge in (*gauge.flow_cost, *gauge.peak_cost)]:
+        if levels := [abs(h.level_at(state.step)) for name in GAUGE_CURVES for h in getattr(gauge, name)]:
             flow = outcome.flow_cfs[:, index, : network.gauge_steps[index] - state.step]
             scale = min(filter(None, levels), default=np.abs(flow).max()) or 1.0
             passed = commit + max((route.lag for route in network.routes_to[gauge.id]), default=0)
@@ -62,6 +70,23 @@ def summarise(observation: Observation) -> dict[str, Summary]:
             unit = _power_of_ten(scale * GAUGE_ERROR)
             summaries[gauge.id] = _every_step(flow, finest) if exact else _line_segments(flow, allowed, unit)
     return {name: s._replace(steps=[state.step + step for step in s.steps]) for name, s in summaries.items()}
+
+
+def first_steps_above(observation: Observation, storage_af: Array) -> list[list[int]]:
+    """By dam, when its lake first passes `storage_af` with all gates held, in each scenario that does."""
+    network, state = observation.network, observation.state
+    held = holding(network, state, network.steps - state.step)
+    above = simulate(network, state, observation.scenarios, held).storage_af > storage_af[:, None]
+    return [(state.step + lake[lake.any(axis=1)].argmax(axis=1)).tolist() for lake in above.swapaxes(0, 1)]
+
+
+def level_corners(levels: Array) -> list[tuple[int, float]]:
+    """A moving level as the few steps and values between which it runs nearly straight."""
+    allowed = LEVEL_ERROR * float(np.ptp(levels))
+    summary = _line_segments(levels[None], np.array(allowed), _power_of_ten(allowed))
+    return [
+        (step, value * summary.unit) for step, value in zip(summary.steps, summary.values[0], strict=True)
+    ]
 
 
 def _every_step(series: Array, unit: float) -> Summary:

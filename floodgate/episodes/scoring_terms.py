@@ -1,0 +1,37 @@
+"""What a task says of how it is scored: its yardstick, and whether it is ranked by the outcome.
+
+Only names from the table here are shown, since a `meta` may hold anything.
+"""
+
+from __future__ import annotations
+
+from sim.flood.task import FloodTask
+from sim.schema import Mode
+from sim.tasks import Task
+
+_YARDSTICKS = {
+    "hold": "doing nothing",
+    "blind": "the best operator who reads no forecast",
+    "solver": "the best of several simple operators and solvers",
+    "given": "the task's own yardstick",
+}
+
+
+def yardstick_name(task: Task, mode: Mode) -> str:
+    """What stands for ρ = 1: `hold`, `blind`, `solver`, or `given` for releases that `meta` does not name."""
+    if not isinstance(task, FloodTask):
+        return "hold"
+    # A search is named even where it chose holding, because that choice tells of the future.
+    if (stated := (task.meta or {}).get("yardstick")) in ("blind", "solver"):
+        return str(stated)
+    return "hold" if getattr(task.lazy_releases_cfs, mode, None) is None else "given"
+
+
+def yardstick_words(task: Task, mode: Mode) -> str:
+    """The same as a phrase that can follow "against"."""
+    return _YARDSTICKS[yardstick_name(task, mode)]
+
+
+def is_ranked_by_outcome(task: Task, mode: Mode) -> bool:
+    """Only a live grade has an outcome."""
+    return mode == "live" and (task.meta or {}).get("ranked_by") == "outcome"
