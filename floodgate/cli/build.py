@@ -20,10 +20,13 @@ _STEPS = click.IntRange(1, MAX_STEPS)
 @click.command()
 @basin_option
 @click.option(
-    "--record", "record_file", required=True, metavar="RECORD.csv", help="Their flows: CSV or Excel."
+    "--record", "record_file", required=True, metavar="RECORD.csv", help="Their flows: CSV, Excel or HEC-DSS."
 )
 @click.option(
-    "--forecasts", "forecasts_file", metavar="FILE", help="Forecasts or ensembles, as they were issued."
+    "--forecasts",
+    "forecasts_file",
+    metavar="FILE",
+    help="Forecasts or ensembles, as they were issued: a file or a folder.",
 )
 @click.option(
     "--start",
@@ -92,13 +95,16 @@ def command(
     from floodgate.builder.tasks import Builder
     from floodgate.records.issued import Forecasts
     from floodgate.records.record import read_record
+    from floodgate.records.spreadsheets import Source
 
     if not starts and not largest:
         raise InputError("say when the tasks start, with --start DATE or --largest N")
-    inputs = basin_file, record_file, forecasts_file
+    inputs = basin_file, *(Source.parse(file).path for file in (record_file, forecasts_file) if file)
     check_outputs([(out, TASK_FILE), (operator, OPERATOR_FILE)], inputs=inputs, force=force)
     basin = load_basin(basin_file)
     record = read_record(record_file, basin)
+    for text in record.notes:
+        note(text)
     forecasts = Forecasts(forecasts_file, basin) if forecasts_file else None
     if scenarios is None and forecasts and forecasts.members > 1:
         scenarios = min(SCENARIOS, forecasts.members)

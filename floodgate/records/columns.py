@@ -17,9 +17,8 @@ from floodgate.basins.sites import BasinDam
 from floodgate.records.spreadsheets import Source
 from sim.errors import InputError, located, unknown
 from sim.io.tables.headers import Kind, name_key, split_unit, time_header, unit_named, unit_size, words
-from sim.io.tables.numbers import holds_numbers, read_numbers
+from sim.io.tables.numbers import holds_numbers
 from sim.io.tables.table import Table
-from sim.schema import Array
 
 
 class ColumnQuantity(NamedTuple):
@@ -272,9 +271,3 @@ def read_labels(table: Table) -> dict[str, list[Label]]:
                 raise InputError(f"{table.at(row, column)}: {unknown('label', cells[row], list(NOTES))}")
             labels[name] = [by_text[cell.lower()] for cell in cells]
     return labels
-
-
-def read_columns(table: Table, basin: Basin, place: str | None = None) -> dict[Key, Array]:
-    found = find_columns(table, basin, Source(table.file, place or ""))
-    numbers = read_numbers(table, [column.number for column in found])
-    return {column.key: values * column.size for column, values in zip(found, numbers, strict=True)}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,11 +10,14 @@ import numpy as np
 
 from floodgate.basins import Basin
 from floodgate.basins.provenance import Label, least_real
-from floodgate.records.columns import QUANTITIES, Key, read_columns, read_labels
+from floodgate.basins.sites import BasinDam
+from floodgate.records.balance import BALANCE_NOTE, gain_af, levels_end_steps
+from floodgate.records.columns import QUANTITIES, Key, read_labels, unnamed
+from floodgate.records.record import read_values
 from floodgate.records.series import HOUR, Series, seconds
-from floodgate.records.spreadsheets import read_table
+from floodgate.records.spreadsheets import Source, read_tables
 from sim.errors import InputError
-from sim.io.tables.times import in_order, read_times
+from sim.io.tables.table import Table
 from sim.schema import Array
 
 # No river or lake lies outside these ranges. Archives hold levels of 99,999 ft and −1e38 m, marked as good.
@@ -30,6 +33,8 @@ class Measured:
     """How many values were empty, flagged, impossible or contradicted."""
     regulated: bool = False
     """Whether a lake's inflow holds the releases of the dams above it."""
+    notes: tuple[str, ...] = ()
+    """What was not taken as it is written, for the report."""
 
 
 Measurements = dict[Key, Measured]
@@ -41,34 +46,57 @@ def screened(values: Array, quantity: str) -> Array:
     return np.where((values >= low) & (values <= high), values, np.nan)
 
 
-def read_measurements(basin: Basin, files: Iterable[tuple[str | None, str]], label: Label) -> Measurements:
-    """Read every series in some spreadsheets.
-
-    Each file comes with the place that it is about, if its headers do not say. `label` applies to files that
-    have no column of labels.
-    """
+def read_measurements(basin: Basin, sources: Iterable[Source], label: Label) -> Measurements:
+    """Read every series in some files. `label` applies to those that have no column of labels."""
     found: Measurements = {}
-    for place, path in files:
-        table = read_table(path)
-        columns = read_columns(table, basin, place)
-        if not columns:
-            raise table.fault(f"has no column of this basin's, such as {basin.dams[0].id}_release_cfs")
-        times, labels = read_times(table, basin.zone), read_labels(table)
-        rows = in_order(table, times, list(columns.values()))
-        if len(rows) < 2:
-            raise InputError(f"{table.file}: needs at least two rows under its header")
-        stamps = seconds(times.values)[rows]
-        for key, column in columns.items():
-            values = screened(column[rows], key[1])
-            if QUANTITIES[key[1]].kind == "flow":
-                series = Series.means(stamps, values, ending=times.ending and not times.whole_days)
-            else:
-                series = Series.readings(stamps + 24 * HOUR * (times.ending and times.whole_days), values)
-            release_labels = labels.get("release_label") if key[1] == "release_cfs" else None
-            own = least_real(release_labels or labels.get("label") or [label])
-            measured = Measured(series, Path(table.file).name, own, len(rows) - len(series))
+    for source in sources:
+        tables = read_tables(source)
+        series = [each for table in tables for each in _series_of(table, basin, source, label)]
+        if not series:
+            raise unnamed(tables[0], basin, source)
+        for key, measured in series:
             found[key] = _joined(key, found[key], measured) if key in found else measured
+    for dam in basin.dams:
+        _move_levels_to_step_ends(basin, dam, found)
     return found
+
+
+def _series_of(table: Table, basin: Basin, source: Source, label: Label) -> Iterator[tuple[Key, Measured]]:
+    times, rows, columns, notes = read_values(table, basin, source)
+    stamps, labels = seconds(times.values)[rows], read_labels(table)
+    for key, column in columns.items():
+        values = screened(column, key[1])
+        if QUANTITIES[key[1]].kind == "flow":
+            series = Series.means(stamps, values, ending=times.ending and not times.whole_days)
+        else:
+            series = Series.readings(stamps + 24 * HOUR * (times.ending and times.whole_days), values)
+        release_labels = labels.get("release_label") if key[1] == "release_cfs" else None
+        own = least_real(release_labels or labels.get("label") or [label])
+        name = Path(table.file).name
+        yield key, Measured(series, name, own, len(rows) - len(series), notes=tuple(notes[key]))
+
+
+def _move_levels_to_step_ends(basin: Basin, dam: BasinDam, found: Measurements) -> None:
+    """Put a lake's levels a step later, if the balance shows that each ends the step of its stamp."""
+    for key in (dam.id, "storage_af"), (dam.id, "elevation_ft"):
+        if key not in found or (dam.id, "inflow_cfs") not in found or len(levels := found[key].series) < 2:
+            continue
+        step = levels.interval
+        edges = np.append(levels.begins, levels.begins[-1] + step)
+        flows = {
+            k: each.series.mean_over(edges, 0).values for k, each in found.items() if k[1].endswith("cfs")
+        }
+        whole = np.diff(edges) == step
+        gain = np.where(whole, gain_af(basin, dam, flows, step / HOUR), np.nan)
+        if levels_end_steps(dam, {key: levels.values}, gain, np.roll(whole, 1)):
+            later = levels.begins + step
+            values = levels.values
+            if key[1] == "storage_af":  # the balance also gives the storage at the first step's start
+                later, values = np.insert(later, 0, edges[0]), np.insert(values, 0, values[0] - gain[0])
+            note = f"{found[key].source}: {dam.id}: {BALANCE_NOTE.format('end')}"
+            found[key] = replace(
+                found[key], series=Series.readings(later, values), notes=(*found[key].notes, note)
+            )
 
 
 def _joined(key: Key, one: Measured, other: Measured) -> Measured:
@@ -85,4 +113,5 @@ def _joined(key: Key, one: Measured, other: Measured) -> Measured:
         source=f"{one.source}, {other.source}",
         label=least_real([one.label, other.label]),
         dropped=one.dropped + other.dropped,
+        notes=one.notes + other.notes,
     )

@@ -72,7 +72,8 @@ def write_folder(out: Path, curated: Curated, more: Sequence[Section] = (), *, b
         f"{when(water.edges[-1])}"
     )
     gaps = _gaps(water)
-    sections = [_series(water), gaps, _lakes(water), _gauges(water), _travel(curated), *more]
+    notes = _notes(water)
+    sections = [_series(water), notes, gaps, _lakes(water), _gauges(water), _travel(curated), *more]
     text = [f"# The record of {plain_text(water.basin.name or water.basin.id)}", f"It has {period}."]
     for heading, meaning, rows in sections:
         text += [f"## {heading}", meaning, format_table(rows, list(rows[0])) if rows else "None."]
@@ -84,6 +85,7 @@ def write_folder(out: Path, curated: Curated, more: Sequence[Section] = (), *, b
     *_, gap_rows = gaps
     filled = sum(gap["treatment"] == "filled" for gap in gap_rows)
     counts = f"gaps filled: {filled}, left empty: {len(gap_rows) - filled}"
+    counts += f"; notes on values that were not taken as written: {len(notes[2])}" if notes[2] else ""
     return f"{out / RECORD}: {period}; {counts}. See {out / REPORT}"
 
 
@@ -112,6 +114,11 @@ def _series(water: Water) -> Section:
             source = "nothing" if np.isnan(water.values(*key)).all() else derived[key[1]]
             rows.append({"series": "_".join(key), "source": source, "label": "derived"})
     return "Series", "Dropped values were empty, flagged, impossible, or given twice with two values.", rows
+
+
+def _notes(water: Water) -> Section:
+    rows = [{"note": note} for each in water.measured.values() for note in each.notes]
+    return "Notes", "Values that were not taken as they are written.", rows
 
 
 def _gaps(water: Water) -> Section:

@@ -79,7 +79,8 @@ class Water:
         self._derive_from_level((dam.id, "elevation_ft"), dam.elevation_ft_af, "storage_af")
         key, from_above = (dam.id, "inflow_cfs"), self._arriving[dam.id]
         gain = np.diff(self.values(dam.id, "storage_af")) / self.network.af_per_cfs
-        total = gain + self.values(dam.id, "release_cfs")
+        evaporation = np.nan_to_num(self.values(dam.id, "evaporation_cfs"))
+        total = gain + self.values(dam.id, "release_cfs") + evaporation
         self.totals[dam.id], self.balance_inflow[dam.id] = total, total - from_above
         if key in self.measured and self.measured[key].regulated:
             given = self.columns[key]

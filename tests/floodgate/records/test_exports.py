@@ -151,3 +151,85 @@ def test_a_dss_collection_is_an_ensemble(basin, version):
     write_dss((f"/CREEK/X1/FLOW//1Day/C:00000{n}|{version}/", TOWN * n, "CFS", "PER-AVER") for n in (1, 2))
     forecasts = Forecasts("lake_inflow_cfs=r.dss:/CREEK/X1/FLOW//1Day/C:*/", basin)
     assert [members(forecasts, day) for day in (12, 13)] == [None, [410, 820]]
+
+
+CURATE = "curate --basin creek/basin.json --step-hours 24 --out out"
+
+
+def town(basin, argument):
+    run(f"{CURATE} lake.csv {argument}")
+    record = read_record("out/record.csv.gz", basin)
+    assert [time.date() for time in record.times] == [day.date() for day in DAYS]
+    return record.columns["town_flow_cfs"]
+
+
+@pytest.mark.parametrize(
+    ("file", "flows"),
+    [
+        *(
+            (file, TOWN)
+            for file in ("closing-line", "dash-for-unit", "dssvue", "stamped-2400", "unnamed-dates")
+        ),
+        *(
+            (file, WITH_GAP)
+            for file in ("cdec-times", "gap-3e38", "gap-ssn", "missing-901", "missing-998877")
+        ),
+        ("windows-1252", METRIC),
+    ],
+)
+def test_a_file_whose_header_says_what_it_holds(basin, file, flows):
+    np.testing.assert_allclose(town(basin, f"town={file}.csv"), flows, atol=0.01)
+    assert ("is far outside its series" in Path("out/report.md").read_text()) == file.startswith("missing")
+
+
+@pytest.mark.parametrize(
+    ("file", "flows"),
+    [
+        ("cdec.csv", WITH_GAP),
+        ("dataquery.csv", TOWN),
+        ("nrfa.csv", METRIC),
+        ("usgs.csv", TOWN),
+        ("usgs.rdb", TOWN),
+    ],
+)
+def test_an_export_is_read_with_the_argument_that_its_refusal_shows(basin, file, flows):
+    refusal = run(f"{CURATE} lake.csv town=export-{file}", status=2)
+    shown = refusal.rpartition(" as in ")[2].strip()
+    assert "its columns are 1 " in refusal and f"town_flow_cfs=export-{file}:" in shown
+    for argument in shown, f"town_flow_cfs=export-{file}":
+        np.testing.assert_allclose(town(basin, argument), flows, atol=0.01)
+
+
+@pytest.mark.parametrize(
+    ("argument", "message"),
+    [
+        ("town_flow_cfs=two.csv", "say which column is town_flow_cfs, as town_flow_cfs=two.csv:COLUMN"),
+        ("town_flow_cfs=two.csv:c", "has no single column 'c': its columns are 1 'date', 2 'a', 3 'b'"),
+        ("town_flow_m3s=export-cdec.csv", "is in CFS, and not in m3s"),
+        ("twon=two.csv", "did you mean 'town'"),
+    ],
+)
+def test_an_argument_that_does_not_settle_it(argument, message):
+    Path("two.csv").write_text("date,a,b\n2024-01-13,1,2\n2024-01-14,3,4\n")
+    assert message in run(f"{CURATE} lake.csv {argument}", status=2)
+
+
+def test_curation_finds_end_of_day_storage_in_a_file_of_its_own(basin):
+    frame = lake(end_of_day=True)
+    frame.pop("lake_storage_af").rename("VALUE").to_csv("s.csv")
+    frame.to_csv("r.csv")
+    run(f"{CURATE} r.csv lake_storage_af=s.csv")
+    assert_is_the_lake(read_record("out/record.csv.gz", basin))
+
+
+def test_a_derived_inflow_includes_what_evaporated(basin):
+    lake().drop(columns="lake_inflow_cfs").assign(lake_evap_cfs=9).to_csv("r.csv")
+    run(f"{CURATE} r.csv")
+    np.testing.assert_allclose(
+        read_record("out/record.csv.gz", basin).columns["lake_inflow_cfs"], TOWN[:5] + 9
+    )
+
+
+def test_curation_takes_a_dss_series_by_pathname(basin):
+    write_dss([(f"/CREEK/G{n}/FLOW//1Day/OBS/", TOWN * n, "CFS", "PER-AVER") for n in (1, 2)])
+    np.testing.assert_allclose(town(basin, "town_flow_cfs=r.dss:/creek/g1/flow/01Jan2024/1Day/obs/"), TOWN)
