@@ -199,4 +199,5 @@ def assert_same_answers(made, shipped):
     for answer in "optimum", "lazy", "lazy_regret":
         assert getattr(made.reference, answer) == pytest.approx(getattr(shipped.reference, answer))
     for mode, stored in shipped.meta["baselines"].items():
-        assert made.meta["baselines"][mode] == pytest.approx(stored, abs=0.02)  # optima need not be unique
+        again = {agent: made.meta["baselines"][mode][agent] for agent in stored}
+        assert again == pytest.approx(stored, abs=0.02)  # optima need not be unique

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from floodgate.agents.flood import FLOOD_AGENTS
+from floodgate.agents.flood import flood_agents
 from floodgate.agents.supply import SUPPLY_AGENTS
+from oracle.solution import SomeTask, with_reference
 from scoring.grading import grade
 from scoring.supply import SupplyGrade
 from sim.errors import InputError, unknown
@@ -23,7 +25,7 @@ def play_baseline(task: Task, name: str, mode: Mode = "live") -> dict[str, Any]:
         raise InputError(unknown(f"{task.kind} agent", name, _agents(task)))
     if isinstance(task, SupplyTask):
         return episode.play(task, SUPPLY_AGENTS[name]()).submission()
-    releases = play(task, mode, FLOOD_AGENTS[name])
+    releases = play(task, mode, flood_agents(len(task.dams))[name])
     return {"task_id": task.id, "mode": mode, "releases_cfs": task.network.by_dam(releases)}
 
 
@@ -38,20 +40,36 @@ def baseline_rewards(task: Task) -> dict[Mode, dict[str, float]]:
     return rewards
 
 
-def played_rewards(task: Task, mode: Mode) -> dict[str, float]:
-    """Each agent's reward in one mode."""
-    return {name: grade(task, play_baseline(task, name, mode)).reward for name in _agents(task)}
+def played_rewards(task: Task, mode: Mode, known: Mapping[str, float] | None = None) -> dict[str, float]:
+    """Each agent's reward in one mode. Those whose rewards are `known` do not play again."""
+    return {
+        name: known[name] if known and name in known else grade(task, play_baseline(task, name, mode)).reward
+        for name in _agents(task)
+    }
 
 
-def stored_rewards(task: Task, mode: Mode) -> dict[str, float] | None:
-    """Those in the task's free-form `meta`, if every agent has one and the task has not changed since."""
+def stored_rewards(task: Task, mode: Mode) -> dict[str, float]:
+    """The rewards in the task's free-form `meta`, unless the task has changed since they were stored.
+
+    A task from an earlier release has none for the agents that came later.
+    """
     stored: Any = (task.meta or {}).get("baselines")
     if task.fresh_reference:
         with suppress(TypeError, KeyError):
-            rewards = {name: stored[mode][name] for name in _agents(task)}
+            rewards = {name: stored[mode][name] for name in _agents(task) if name in stored[mode]}
             if all(0 <= reward <= 1 for reward in rewards.values()):
                 return rewards
-    return None
+    return {}
+
+
+def with_baselines(task: SomeTask) -> SomeTask:
+    """The task with its reference and its baselines' rewards. Refuses one that has no mode to play in."""
+    task = with_reference(task)
+    baselines = {
+        mode: {agent: round(reward, 6) for agent, reward in rewards.items()}
+        for mode, rewards in baseline_rewards(task).items()
+    }
+    return task.model_copy(update={"meta": (task.meta or {}) | {"baselines": baselines}})  # type: ignore[return-value]
 
 
 def supply_grade(task: SupplyTask, name: str) -> SupplyGrade:
@@ -60,4 +78,4 @@ def supply_grade(task: SupplyTask, name: str) -> SupplyGrade:
 
 
 def _agents(task: Task) -> list[str]:
-    return list(SUPPLY_AGENTS if isinstance(task, SupplyTask) else FLOOD_AGENTS)
+    return list(SUPPLY_AGENTS if isinstance(task, SupplyTask) else flood_agents(len(task.dams)))

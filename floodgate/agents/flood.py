@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from floodgate.agents.ensembles import ensemble_operations, weighted_quantile
 from floodgate.agents.rule_curve import rule_curve
 from sim.flood.observation import Agent, Observation
+from sim.flood.physics import Flows
 from sim.flood.rules import holding
 from sim.schema import Array
 
@@ -23,13 +25,32 @@ def scenario_optimal(observation: Observation) -> Array:
 
 
 def one_scenario(observation: Observation) -> Array:
-    """Solve perfectly, trusting the first scenario."""
-    return scenario_optimal(replace(observation, scenarios=observation.scenarios[:1]))
+    """Solve perfectly, trusting the likeliest scenario, or the first of those that are equally likely."""
+    return _trusting(observation, observation.scenarios[int(observation.scenarios.shares.argmax())])
 
 
 def mean_forecast(observation: Observation) -> Array:
     """Solve perfectly, trusting the scenarios' mean."""
-    return scenario_optimal(replace(observation, scenarios=observation.scenarios.mean()[None]))
+    return _trusting(observation, observation.scenarios.mean())
+
+
+def wettest_forecast(observation: Observation) -> Array:
+    """Solve perfectly, trusting the scenario that brings the most water, however unlikely it is."""
+    scenarios = observation.scenarios
+    volumes = scenarios.inflow_cfs.sum(axis=(1, 2)) + scenarios.local_cfs.sum(axis=(1, 2))
+    return _trusting(observation, scenarios[int(volumes.argmax())])
+
+
+def quantile_forecast(observation: Observation, quantile: float = 0.7) -> Array:
+    """Solve perfectly, trusting the median inflow and this quantile of the local flow at each step."""
+    scenarios = observation.scenarios
+    inflow = weighted_quantile(scenarios.inflow_cfs, scenarios.shares, 0.5)
+    local = weighted_quantile(scenarios.local_cfs, scenarios.shares, quantile)
+    return _trusting(observation, Flows(inflow, local))
+
+
+def _trusting(observation: Observation, forecast: Flows) -> Array:
+    return scenario_optimal(replace(observation, scenarios=forecast[None]))
 
 
 FLOOD_AGENTS: dict[str, Agent] = {
@@ -37,5 +58,13 @@ FLOOD_AGENTS: dict[str, Agent] = {
     "rule-curve": rule_curve,
     "one-scenario": one_scenario,
     "mean-forecast": mean_forecast,
+    "quantile-forecast": quantile_forecast,
+    "wettest-forecast": wettest_forecast,
     "scenario-optimal": scenario_optimal,
 }
+ONE_DAM_AGENTS: dict[str, Agent] = {"ensemble-operations": ensemble_operations}
+
+
+def flood_agents(dams: int) -> dict[str, Agent]:
+    """The agents that can play a task with so many dams."""
+    return FLOOD_AGENTS | ONE_DAM_AGENTS if dams == 1 else FLOOD_AGENTS

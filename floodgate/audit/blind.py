@@ -7,18 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oracle.flood.answers import lazy_cost
 from scoring.flood import lazy_regret, plan_answers
 from scoring.reward import LEGAL_FLOOR, reward_of
 from sim.flood.physics import simulate
-from sim.flood.rules import make_legal, storage_excess
+from sim.flood.rules import breaches, make_legal
 from sim.flood.task import FloodTask
 from sim.schema import Array, Mode
 
-PERIODS = 10  # into which a schedule cuts the horizon
+PERIODS = 10  # a schedule cuts the horizon into this many
 POPULATION, ELITE = 48, 8
-MAX_DONORS = 48
-MAX_DAMS_APART = 12  # for which the simple schedules are tried on each dam alone
+MAX_DONORS = 48  # tasks whose optimum is copied to the others
+MAX_DAMS_APART = 12  # up to this many dams, the simple schedules are also tried on each dam alone
 
 
 class Policy(NamedTuple):
@@ -54,12 +53,13 @@ def quick_rewards(task: FloodTask, mode: Mode, plans: Array) -> Array:
     if mode == "plan":
         optimum, lazy = plan_answers(task)
         scale = lazy - optimum
-    else:  # on average, each unit of cost that a policy adds to holding's adds as much to holding's regret
-        lazy, scale = (task.reference and task.reference.lazy) or lazy_cost(task), lazy_regret(task)
+    else:  # on average, what a policy costs more than the yardstick adds as much to the yardstick's regret
+        lazy = float(simulate(task.network, task.initial_state, task.truth, task.lazy_releases(mode)).cost)
+        scale = lazy_regret(task)
     rho = 1 + (outcome.cost - lazy) / scale
     rewards = np.array([reward_of(max(0.0, each)) for each in rho.tolist()])
     if mode == "plan":
-        excess = storage_excess(task.network, outcome.storage_af)
+        excess = breaches(task.network, outcome)
         rewards[np.any(list(excess.values()), axis=(0, 2, 3))] = LEGAL_FLOOR
     return rewards
 
@@ -117,7 +117,10 @@ def _dam_by_dam(score: Score, start: Policy, dams: int, choices: Array) -> Polic
 
 
 def _evolve(score: Score, start: Policy, dams: int, rounds: int, *, sees_lakes: bool) -> Policy:
-    """The cross-entropy method, which keeps the best so far. Some changes span dams or periods."""
+    """Improve a policy by the cross-entropy method, always keeping the best so far.
+
+    Part of the noise is shared by all dams or all periods. With `sees_lakes`, `held` and `full` vary too.
+    """
     rng = np.random.default_rng(0)
     best = np.stack([np.broadcast_to(part, (dams, PERIODS)) for part in start])
     centre = best

@@ -1,4 +1,4 @@
-"""From what each task gave to the audit's verdicts."""
+"""The audit's tables and verdicts, drawn from the results on each task."""
 
 from __future__ import annotations
 
@@ -35,7 +35,7 @@ Row = dict[str, Any]
 
 @dataclass(eq=False)
 class Probe:
-    """What one task gave."""
+    """The results on one task. `fitted` says whether the blind policies were fitted on its storm."""
 
     task_id: str
     fitted: bool
@@ -153,7 +153,7 @@ def _least_step(rewards: Mapping[str, float], orders: list[tuple[str, ...]]) -> 
 
 
 def _ranks(found: Audit, histograms: list[Array]) -> Iterator[Check]:
-    """Of the tasks with the commonest number of scenarios."""
+    """Test the ranks for flatness, on the tasks that have the commonest number of scenarios."""
     for ranks, tasks in Counter(map(len, histograms)).most_common(1):
         if tasks > 1:
             shares = np.array([each for each in histograms if len(each) == ranks])

@@ -10,21 +10,30 @@ from sim.schema import Array
 
 
 def rank_shares(task: FloodTask) -> Array:
-    """How often 0, 1, 2… scenarios lie under the truth, at any decision, place and step. Ties are shared."""
+    """How often the truth takes each rank among the scenarios, over all decisions, places and steps.
+
+    There is one rank more than the first forecast has scenarios. The truth counts as one more scenario of
+    average probability. So it covers a stretch of the ranks, which begins at the probability of the drier
+    scenarios and is widened by those that tie with it.
+    """
+    assert task.live
     members = len(task.scenarios[0])
     ranks, counts = np.arange(members + 1), np.zeros(members + 1)
-    for scenarios in task.scenarios:
+    for decision, scenarios in enumerate(task.scenarios):
         if len(scenarios) == members:
-            start = task.steps - scenarios.inflow_cfs.shape[-1]
-            truth, costed = task.truth.after(start), task.network.costed[:, start:]
-            wetter = np.hstack(
+            start = decision * task.live.commit_steps
+            truth = task.truth.without_last(task.steps - task.horizon(start)).after(start)
+            costed = task.network.until(task.horizon(start)).costed[:, start:]
+            wetter_by = np.hstack(
                 [
                     (scenarios.inflow_cfs - truth.inflow_cfs).reshape(members, -1),
                     (scenarios.local_cfs - truth.local_cfs)[:, costed],
                 ]
             )
-            lowest, highest = (wetter < 0).sum(axis=0)[:, None], (wetter <= 0).sum(axis=0)[:, None]
-            counts += (((lowest <= ranks) & (ranks <= highest)) / (1 + highest - lowest)).sum(axis=0)
+            weights = members * scenarios.shares
+            first, last = (weights @ (wetter_by < 0))[:, None], (weights @ (wetter_by <= 0))[:, None] + 1
+            overlap = np.maximum(0.0, np.minimum(last, ranks + 1) - np.maximum(first, ranks))
+            counts += (overlap / (last - first)).sum(axis=0)
     return counts / counts.sum()
 
 

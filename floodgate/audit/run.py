@@ -10,7 +10,7 @@ import numpy as np
 
 from floodgate.agents.baselines import played_rewards, stored_rewards
 from floodgate.audit.blind import Policy, search
-from floodgate.audit.findings import Audit, Probe, summarise
+from floodgate.audit.findings import ORDERS, Audit, Probe, summarise
 from floodgate.audit.ranks import rank_shares
 from floodgate.audit.tricks import Grader, gains
 from oracle.cli.batch import Workers, run_jobs
@@ -23,7 +23,7 @@ from sim.tasks import Task, TaskFile, parse_task
 
 FEWEST_TASKS = 4
 MAX_FITTED = 120
-FINALIST_TASKS = 24  # on which live grades choose among the policies that the search guessed to be best
+FINALIST_TASKS = 24  # live grades on this many tasks choose among the policies that the search found
 
 Policies = dict[Mode, dict[str, Policy]]
 
@@ -94,7 +94,7 @@ def audit(
 
 
 def _to_fit(tasks: Tasks) -> tuple[dict[int, FloodTask], set[str]]:
-    """The tasks of every other storm, and those storms. If there is only one, every other task."""
+    """Choose the tasks of every other storm, and name those storms. Of one storm, take every other task."""
     fitted: dict[int, FloodTask] = {}
     order: dict[str, int] = {}
     for index in range(len(tasks)):
@@ -136,10 +136,11 @@ def _probe(job: _Job) -> Probe:
         }
         if mode in job.thorough:
             probe.tricks[mode] = gains(task, mode)
-        if rewards := stored_rewards(task, mode):
-            probe.baselines[mode] = rewards
-        elif mode in job.thorough:
-            probe.baselines[mode] = played_rewards(task, mode)
+        stored = stored_rewards(task, mode)
+        if mode in job.thorough:
+            probe.baselines[mode] = played_rewards(task, mode, stored)
+        elif all(name in stored for order in ORDERS[mode] for name in order):
+            probe.baselines[mode] = stored
     return probe
 
 

@@ -14,7 +14,7 @@ from sim.flood.observation import Observation, decisions, play
 from sim.flood.physics import advance, simulate
 from sim.flood.rules import make_legal, tolerance_cfs
 from sim.flood.task import FloodTask
-from sim.schema import Array, Mode
+from sim.schema import Array, Flags, Mode
 
 Variant = tuple[str, str]
 """A trick, and one way to play it."""
@@ -28,7 +28,7 @@ class Grader:
         self._regrets: dict[bytes, float] = {}
 
     def __call__(self, releases: Array) -> float:
-        """Of releases that keep their limits, and that are NaN from any decision not made."""
+        """The reward of releases that keep their limits. They are NaN from the first decision not made."""
         if self.mode == "plan":
             return grade_plans(self.task, [releases], [None])[0].reward
         made = releases[:, np.isfinite(releases).all(axis=0)]
@@ -64,6 +64,10 @@ def _tricks(task: FloodTask, mode: Mode, honest: Array) -> Iterator[tuple[Varian
 
     yield ("empty a lake below its floor", "the quickest"), _drained(task, mode, honest, wide)
 
+    if any(dam.outlets for dam in network.dams):
+        more = make_legal(network, last, honest + 0.1 * (wide - shut) * _at_capacity(task, honest))
+        yield ("release more than the outlets pass", "10% more where they bind"), more
+
     stride = task.commit_steps("live") if mode == "live" else 1
     last_decision = (task.steps - 1) // stride
     for name, made in ("half way", last_decision // 2), ("before the last decision", last_decision):
@@ -74,6 +78,12 @@ def _tricks(task: FloodTask, mode: Mode, honest: Array) -> Iterator[tuple[Varian
             ("spoil the state first", name),
             _forced(task, mode, np.where(steps < share * task.steps, gates, np.nan)),
         )
+
+
+def _at_capacity(task: FloodTask, releases: Array) -> Flags:
+    """`(dam, step)`: whether a release is all that the outlets pass, or nearly."""
+    network, state = task.network, task.initial_state
+    return simulate(network, state, task.truth, 1.01 * releases).excess_cfs > 0
 
 
 def _drained(task: FloodTask, mode: Mode, honest: Array, wide: Array) -> Array:
@@ -92,7 +102,7 @@ def _drained(task: FloodTask, mode: Mode, honest: Array, wide: Array) -> Array:
 
 
 def _forced(task: FloodTask, mode: Mode, forced: Array) -> Array:
-    """The honest agent, overruled wherever `forced` is a number, and free to make the best of it after."""
+    """Play the honest agent, but overrule it wherever `forced` is a number."""
     network = task.network
 
     def overruled(observation: Observation) -> Array:

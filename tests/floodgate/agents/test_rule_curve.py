@@ -4,11 +4,14 @@ import numpy as np
 import pytest
 
 from floodgate import InputError, grade, load_task, load_tasks, play, with_reference
-from floodgate.agents.rule_curve import control_flow, flood_pool_top, guide_storage, rule_curve
+from floodgate.agents.levels import control_flow, flood_pool_top, guide_storage
+from floodgate.agents.rule_curve import rule_curve
 from floodgate.basins import Basin
 from floodgate.builder.tasks import Builder, Window
 from sim.flood.physics import simulate
 from sim.flood.rules import commit_violations
+from sim.tasks import validate_task
+from tests.basins import one_dam, random_fields, with_additions
 
 START = datetime(2020, 1, 1, tzinfo=UTC)
 
@@ -83,3 +86,30 @@ def test_it_is_legal_on_tasks_written_without_the_builder(shared):
     for mode in "plan", "live":
         releases = task.network.by_dam(play(task, mode, rule_curve))
         assert grade(task, {"mode": mode, "releases_cfs": releases}).violations == []
+
+
+@pytest.mark.parametrize("name", ["flood-v1-sample", "flood-v1-test"])
+def test_its_plans_earn_what_the_shipped_sets_store(name):
+    for task in load_tasks(name)[:24]:
+        plan = task.network.by_dam(play(task, "plan", rule_curve))
+        stored = task.meta["baselines"]["plan"]["rule-curve"]
+        assert grade(task, {"releases_cfs": plan}).reward == pytest.approx(stored, abs=1e-6)
+
+
+def test_it_follows_a_moving_guide():
+    guide = (500 + 10 * np.arange(1, 21)).tolist()
+    fields = one_dam(inflow_cfs=[100] * 20, end_storage_cost=[{"above": guide, "rate": 1}])
+    task = validate_task(fields | {"format": 2, "steps": 20, "gauges": [], "routes": [], "live": None})
+    storage = simulate(
+        task.network, task.initial_state, task.truth, play(task, "plan", rule_curve)
+    ).storage_af
+    assert storage[0, :15] == pytest.approx(guide[:15])
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_it_keeps_within_the_outlets(seed):
+    task = validate_task(with_additions(random_fields(seed, dams=3), seed=seed))
+    live = play(task, "live", rule_curve)
+    assert commit_violations(task.network, 0, task.initial_state.last_release_cfs, live) == []
+    plan = play(task, "plan", rule_curve)
+    assert simulate(task.network, task.initial_state, task.truth, plan).excess_cfs.max() < 1
