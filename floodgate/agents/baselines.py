@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 from floodgate.agents.flood import flood_agents
 from floodgate.agents.supply import SUPPLY_AGENTS
@@ -13,28 +13,57 @@ from scoring.grading import grade
 from scoring.supply import SupplyGrade
 from sim.errors import InputError, unknown
 from sim.flood.observation import play
+from sim.flood.task import FloodTask
+from sim.kinds import for_kind
 from sim.schema import MODES, Mode
 from sim.supply import episode
 from sim.supply.task import SupplyTask
 from sim.tasks import Task
 
 
-def play_baseline(task: Task, name: str, mode: Mode = "live") -> dict[str, Any]:
-    """The submission of the agent of that name."""
-    if name not in _agents(task):
-        raise InputError(unknown(f"{task.kind} agent", name, _agents(task)))
-    if isinstance(task, SupplyTask):
-        return episode.play(task, SUPPLY_AGENTS[name]()).submission()
+class _Baselines(NamedTuple):
+    """The agents of one kind of task."""
+
+    names: Callable[[Any], Iterable[str]]
+    play: Callable[[Any, str, Mode], dict[str, Any]]
+    modes: tuple[Mode, ...]
+
+
+def _play_flood(task: FloodTask, name: str, mode: Mode) -> dict[str, Any]:
     releases = play(task, mode, flood_agents(len(task.dams))[name])
     return {"task_id": task.id, "mode": mode, "releases_cfs": task.network.by_dam(releases)}
 
 
+def _play_supply(task: SupplyTask, name: str, _: Mode) -> dict[str, Any]:
+    return episode.play(task, SUPPLY_AGENTS[name]()).submission()
+
+
+_BY_KIND = {
+    "flood": _Baselines(lambda task: flood_agents(len(task.dams)), _play_flood, MODES),
+    "supply": _Baselines(lambda _: SUPPLY_AGENTS, _play_supply, ("live",)),  # they play day by day
+}
+
+
+def _baselines(task: Task) -> _Baselines:
+    return for_kind(_BY_KIND, task, "a baseline")
+
+
+def baseline_names(task: Task) -> list[str]:
+    """The agents that can play the task."""
+    return list(_baselines(task).names(task))
+
+
+def play_baseline(task: Task, name: str, mode: Mode = "live") -> dict[str, Any]:
+    """The submission of the agent of that name."""
+    if name not in baseline_names(task):
+        raise InputError(unknown(f"{task.kind} agent", name, baseline_names(task)))
+    return _baselines(task).play(task, name, mode)
+
+
 def baseline_rewards(task: Task) -> dict[Mode, dict[str, float]]:
-    """Each agent's reward, in each mode that the task has. Supply agents play day by day, which is live."""
-    if isinstance(task, SupplyTask):
-        return {"live": played_rewards(task, "live")}
+    """Each agent's reward, in each mode that the task has."""
     rewards = {}
-    for mode in MODES:
+    for mode in _baselines(task).modes:
         with suppress(InputError):
             rewards[mode] = played_rewards(task, mode)
     return rewards
@@ -44,7 +73,7 @@ def played_rewards(task: Task, mode: Mode, known: Mapping[str, float] | None = N
     """Each agent's reward in one mode. Those whose rewards are `known` do not play again."""
     return {
         name: known[name] if known and name in known else grade(task, play_baseline(task, name, mode)).reward
-        for name in _agents(task)
+        for name in baseline_names(task)
     }
 
 
@@ -56,7 +85,7 @@ def stored_rewards(task: Task, mode: Mode) -> dict[str, float]:
     stored: Any = (task.meta or {}).get("baselines")
     if task.fresh_reference:
         with suppress(TypeError, KeyError):
-            rewards = {name: stored[mode][name] for name in _agents(task) if name in stored[mode]}
+            rewards = {name: stored[mode][name] for name in baseline_names(task) if name in stored[mode]}
             if all(0 <= reward <= 1 for reward in rewards.values()):
                 return rewards
     return {}
@@ -75,7 +104,3 @@ def with_baselines(task: SomeTask) -> SomeTask:
 def supply_grade(task: SupplyTask, name: str) -> SupplyGrade:
     """The grade of the supply agent of that name."""
     return grade(task, play_baseline(task, name))
-
-
-def _agents(task: Task) -> list[str]:
-    return list(SUPPLY_AGENTS if isinstance(task, SupplyTask) else flood_agents(len(task.dams)))

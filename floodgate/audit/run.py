@@ -18,6 +18,7 @@ from oracle.solution import with_reference
 from sim.errors import InputError, located
 from sim.flood.task import FloodTask
 from sim.io.files import PathLike
+from sim.kinds import require_kind
 from sim.schema import MODES, Mode
 from sim.tasks import Task, TaskFile, parse_task
 
@@ -163,6 +164,4 @@ def _storm(task: FloodTask) -> str:
 
 
 def _flood(task: Task) -> FloodTask:
-    if not isinstance(task, FloodTask):
-        raise InputError(f"{task.id}: is a supply task, and the audit is of flood tasks")
-    return task
+    return require_kind(FloodTask, task, "an audit")

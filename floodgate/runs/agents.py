@@ -18,7 +18,8 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
-from floodgate.agents import FLOOD_AGENTS, SUPPLY_AGENTS
+from floodgate.agents import SUPPLY_AGENTS
+from floodgate.agents.flood import flood_agents
 from floodgate.episodes import Episode, FloodEpisode, SupplyEpisode, start_episode
 from floodgate.runs.running import PendingEpisode
 from floodgate.runs.secrets import Redactor
@@ -43,9 +44,9 @@ _importing = threading.Lock()
 
 def baselines(selection: Selection) -> list[str]:
     """The built-in agents that can play these tasks."""
-    if selection.kind == "supply":
-        return list(SUPPLY_AGENTS)
-    return [*FLOOD_AGENTS, *[OPERATOR] * bool(selection.with_operator().tasks)]
+    first, *others = (task.baselines for task in selection.tasks.values())
+    shared = [name for name in first if all(name in names for names in others)]
+    return [*shared, *[OPERATOR] * bool(selection.with_operator().tasks)]
 
 
 def prepare_agent(name: str, selection: Selection) -> tuple[Selection, dict[str, Any]]:
@@ -138,7 +139,7 @@ def _decider(name: str, episode: Episode) -> Callable[[], Any]:
         supply_agent = _import(name) if ":" in name else SUPPLY_AGENTS[name]()
         return lambda: supply_agent(episode.observe(), episode.config)
     assert isinstance(episode, FloodEpisode)
-    agent = _import(name) if ":" in name else FLOOD_AGENTS[name]
+    agent = _import(name) if ":" in name else flood_agents(len(episode.task.dams))[name]
     return lambda: agent(episode.observe())
 
 

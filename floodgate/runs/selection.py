@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from floodgate.agents.baselines import baseline_names
 from floodgate.episodes import start_episode
 from oracle.cli.batch import Progress
 from sim.errors import InputError
@@ -36,6 +37,8 @@ class SelectedTask(NamedTuple):
     storm: str | None
     provenance: Provenance
     operator: Operator | None
+    baselines: list[str]
+    """The built-in agents that can play it."""
 
 
 @dataclass(frozen=True)
@@ -116,7 +119,13 @@ def _selected(document: Document, task: Task) -> SelectedTask:
     meta = task.meta or {}
     tier, storm = (None if meta.get(name) is None else str(meta[name]) for name in ("tier", "storm"))
     return SelectedTask(
-        document, task.digest, tier, storm, read_provenance(meta.get("provenance")), _operator(task)
+        document,
+        task.digest,
+        tier,
+        storm,
+        read_provenance(meta.get("provenance")),
+        _operator(task),
+        baseline_names(task),
     )
 
 
