@@ -83,7 +83,7 @@ def likeness(rows: Sequence[Sequence[str]]) -> tuple[int, int]:
 
 def _names(cells: Sequence[str]) -> int:
     """A score for the names in a header. It is 0 unless one is that of a time, and no cell is a date."""
-    if not any(map(time_header, set(cells))) or _date_column(cells) is not None:
+    if _date_column(cells) is not None or not any(map(time_header, set(cells))):
         return 0
     return sum(bool(re.search(r"[^\W\d_]{2}", cell)) + bool(cell.strip()) for cell in cells)
 

@@ -1,11 +1,11 @@
-import pandas as pd
+import numpy as np
 import pytest
 
 from floodgate.records.codes import are_codes
 
 
 def codes(values, quantity="inflow_cfs", size=1):
-    series = pd.Series(values, dtype=float)
+    series = np.array(values, float)
     return series[are_codes(series, size, quantity)].tolist()
 
 
@@ -39,6 +39,7 @@ def test_a_lake_is_not_empty_for_a_day():
         [300, -850, 200, -901, 700, -1100],
         [5] * 6,
         [5],
+        [],
     ],
 )
 def test_flash_floods_and_negative_inflows_survive(values):
