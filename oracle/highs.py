@@ -24,9 +24,6 @@ _Status = highspy.HighsModelStatus
 # Warm starts take few iterations, so presolve and exact edge weights cost more than they save.
 _QUICK = {"presolve": "off", "simplex_dual_edge_weight_strategy": 1}
 _PROVEN = {"mip_rel_gap": 1e-8, "mip_abs_gap": 1e-8, "mip_feasibility_tolerance": 1e-8}
-# With few binaries in a large LP, heuristics and restarts take two thirds of the time and gain nothing.
-_HEURISTICS = "rins", "rens", "root_reduced_cost", "feasibility_jump"
-_PLAIN = {"mip_allow_restart": False} | {f"mip_heuristic_run_{name}": False for name in _HEURISTICS}
 
 
 class Bounds(NamedTuple):
@@ -155,15 +152,11 @@ class IntegerOptimum(NamedTuple):
     finished: bool
 
 
-def search_integer(
-    program: Program, bounds: Bounds, max_nodes: int | None = None, *, plain: bool = False
-) -> IntegerOptimum:
+def search_integer(program: Program, bounds: Bounds, max_nodes: int | None = None) -> IntegerOptimum:
     """Branch and bound. A limit of nodes, unlike one of time, stops at the same place on every machine."""
     highs, stop = highspy.Highs(), threading.Event()
     highs.cbMipInterrupt.subscribe(lambda event: event.interrupt(stop.is_set()))
-    options = _PROVEN | (_PLAIN if plain else {})
-    if max_nodes is not None:
-        options |= _FEW_NODES | {"mip_max_nodes": max_nodes}
+    options = _PROVEN if max_nodes is None else _PROVEN | _FEW_NODES | {"mip_max_nodes": max_nodes}
     with ThreadPoolExecutor(1) as pool:  # it may take minutes, and only a waiting thread sees Ctrl-C
         try:
             status = pool.submit(_run, highs, program, bounds, None, options).result()

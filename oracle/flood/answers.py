@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from oracle.errors import InfeasibleError
+from oracle.errors import InfeasibleError, UnprovenError
 from oracle.threshold import is_negligible
 from sim.errors import InputError
 from sim.flood.observation import decisions, observe, play
@@ -88,6 +88,8 @@ def plan_optimum(task: FloodTask) -> tuple[float, Array]:
         from oracle.flood.conflicts import conflict
 
         raise InputError(conflict(task)) from None
+    except UnprovenError as fault:
+        raise InputError(f"{fault}, so there is no plan mode: use fewer steps, or concave tables") from None
     lazy = lazy_cost(task)
     if is_negligible(lazy - optimum, lazy):
         raise InputError(_no_gain(task, lazy, optimum))
@@ -124,10 +126,18 @@ def solve_lazy_regret(task: FloodTask) -> float:
 
 
 def solve_hindsight(task: FloodTask) -> float:
-    """The least cost on the true flows, with the storage limits and exact outlets priced, not enforced."""
+    """The least cost on the true flows, with the storage limits and exact outlets priced, not enforced.
+
+    Where the search cannot prove it, the best proven bound stands for it.
+    """
     from oracle.flood.decision import best_decision
 
-    return best_decision(replace(observe(task, "plan", task.initial_state), mode="live"), exact=True).value
+    try:
+        return best_decision(
+            replace(observe(task, "plan", task.initial_state), mode="live"), exact=True
+        ).value
+    except UnprovenError as fault:
+        return fault.bound
 
 
 def regrets(task: FloodTask, releases: Array, *, warm: bool = True) -> list[float]:

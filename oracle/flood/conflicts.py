@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from oracle.errors import UnprovenError
 from oracle.flood.decision import best_decision
 from sim.flood.curves import Hinge
 from sim.flood.network import Network
@@ -21,7 +22,11 @@ def conflict(task: FloodTask) -> str:
     elastic = _elastic(task.network)
     # Live mode is the one in which these limits are prices and not rules.
     observation = replace(observe(task, "plan", task.initial_state), mode="live", network=elastic)
-    outcome = simulate(elastic, task.initial_state, task.truth, best_decision(observation, exact=True).commit)
+    try:
+        nearest = best_decision(observation, exact=True).commit
+    except UnprovenError:
+        return "dams: no plan is legal, as none keeps within both the storage limits and the outlets"
+    outcome = simulate(elastic, task.initial_state, task.truth, nearest)
     beyond, forced = outcome.costs["storage_cost"], outcome.costs["outlet_cost"]
     index, step = divmod(int(max(beyond, forced, key=lambda cost: cost.max()).argmax()), task.steps)
     dam, miss = task.dams[index], f"{beyond[index, step]:.6g} af"

@@ -9,7 +9,7 @@ import numpy as np
 
 from oracle.errors import InfeasibleError
 from oracle.flood.fast.spillways import minimise_exactly
-from oracle.flood.fast.stage import Stage, stage_of
+from oracle.flood.fast.stage import Stage, expected_cost, stage_of
 from oracle.flood.fast.warm import WARM_STARTS, Situation, Solved
 from oracle.flood.fast.working import first_vertex, solve
 from oracle.highs import Optimum, basis_of, minimise
@@ -103,8 +103,3 @@ def _solve_in_turn(stage: Stage, observation: Observation, commit: Array) -> lis
             stage.scenario, bounds[index], None if alike is None else solved[alike].basis, list_basic=True
         )
     return [solved[index] for index in range(len(bounds))]
-
-
-def expected_cost(stage: Stage, observation: Observation, total: float) -> float:
-    """The expected cost of the whole horizon, from the `total` of the scenarios' objectives."""
-    return observation.state.cost + stage.floor + total / len(observation.scenarios)

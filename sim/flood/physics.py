@@ -44,7 +44,9 @@ class Flows:
 
     def expected(self, values: Array) -> Array:
         """The mean of values that have the scenarios on their first axis, weighted by the probabilities."""
-        return np.average(values, axis=0, weights=self.probabilities)
+        return (
+            values.mean(axis=0) if self.probabilities is None else np.tensordot(self.probabilities, values, 1)
+        )
 
     def after(self, steps: int) -> Flows:
         return Flows(self.inflow_cfs[..., steps:], self.local_cfs[..., steps:], self.probabilities)

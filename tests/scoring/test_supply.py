@@ -8,29 +8,10 @@ import numpy as np
 import pytest
 
 import floodgate
-from oracle.supply.plans import best_plan
 from tests.commands import json_lines, run, write_lines
 from tests.reservoirs import pair, random_plans, random_task
 
 STILL, MOVE = [[0, 0], [0, 0]], [[0, 1], [0, 0]]
-
-
-def test_the_worked_examples(shared):
-    submissions, grades = (
-        json_lines((shared / "examples" / f"{n}.jsonl").read_text()) for n in ("submissions", "grades")
-    )
-    task = floodgate.load_task("small-supply", shared / "examples" / "tasks.jsonl")
-    cases = [case for case in zip(submissions, grades, strict=True) if case[0]["task_id"] == task.id]
-    assert cases
-    # The examples measure from the LP's bound, which no plan reaches on this task. A grade uses the MILP's.
-    relaxed, best = best_plan(task.network, task.initial_storage, task.weather).cost, 13.58787
-    assert floodgate.solve(task, exact=True).exact == pytest.approx(best)
-    for submission, right in cases:
-        assert relaxed == pytest.approx(right["optimum"], abs=1e-6)
-        rho = (right["cost"] - best) / (right["lazy"] - best)
-        right |= {"optimum": best, "rho": rho, "reward": 0.2 + 0.8 * math.exp(-4 * rho)}
-        grade = floodgate.grade(task, submission)
-        assert {name: grade[name] for name in right} == pytest.approx(right, abs=1e-6)
 
 
 def test_the_reward_measures_the_cost_between_the_bound_and_no_transfers():

@@ -7,11 +7,13 @@ from contextlib import suppress
 
 import numpy as np
 
-from oracle.errors import InfeasibleError
-from oracle.flood.fast.stage import Stage
+from oracle.errors import InfeasibleError, UnprovenError
+from oracle.flood.fast.stage import Stage, expected_cost
 from oracle.highs import Basis, Bounds, Optimum, Program, minimise, search_integer
 from sim.flood.observation import Observation
 from sim.schema import Array
+
+MAX_WORK = 20_000_000  # nodes × columns: a limit that, unlike one of time, is the same on every machine
 
 
 def minimise_exactly(
@@ -43,6 +45,7 @@ def minimise_exactly(
     units = np.where(integer, 1.0, program.unit)
     whole = Program(program.matrix * (units / program.unit), program.cost, integer)
     scaled = Bounds(*(each / units for each in bounds[:2]), *(each / program.unit for each in bounds[2:]))
-    found = search_integer(whole, scaled, plain=True).values
-    assert found is not None
+    bound, found, finished = search_integer(whole, scaled, max(1, MAX_WORK // len(integer)))
+    if found is None or not finished:
+        raise UnprovenError(expected_cost(stage, observation, bound * program.cost_unit * program.unit))
     return given(found[binaries].round())

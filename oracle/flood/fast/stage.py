@@ -196,6 +196,11 @@ class Stage:
         return self.layout.at(name, max(self.layout.steps.start, self.layout.quantities[name].steps.start))
 
 
+def expected_cost(stage: Stage, observation: Observation, total: float) -> float:
+    """The expected cost of the whole horizon, from the `total` of the scenarios' objectives."""
+    return observation.state.cost + stage.floor + total / len(observation.scenarios)
+
+
 def flow_unit(observation: Observation) -> float:
     """The cfs that HiGHS is to count as 1. Its tolerances are absolute, and suit rivers of ordinary size."""
     sizes = observation.state.storage_af, observation.scenarios.inflow_cfs, observation.scenarios.local_cfs

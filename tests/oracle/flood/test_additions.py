@@ -7,6 +7,7 @@ import floodgate
 from oracle.errors import InfeasibleError
 from oracle.flood.answers import regrets, solve_hindsight
 from oracle.flood.decision import best_decision, value_commit
+from oracle.flood.fast import spillways
 from sim.flood.observation import decisions, observe
 from sim.flood.physics import simulate
 from sim.flood.rules import breaches
@@ -64,6 +65,16 @@ def test_the_random_spillways_are_not_their_hulls():
             dam["outlets"]["storage_af_cfs"] = [[line.start, line.flow] for line in terms.outlets.hull]
         gaps.append(solve_hindsight(task) / solve_hindsight(validate_task(fields)))
     assert max(gaps) > 1.001
+
+
+def test_a_search_that_is_cut_short_refuses_plan_mode_and_bounds_hindsight(monkeypatch):
+    task = validate_task(with_additions(random_fields(1, dams=3, steps=12), ["spillways"]))
+    proven = solve_hindsight(task)
+    monkeypatch.setattr(spillways, "MAX_WORK", 0)
+    assert 0.8 * proven < solve_hindsight(task) < proven * (1 - 1e-9)
+    with pytest.raises(floodgate.InputError, match="too many choices"):
+        floodgate.solve(task)
+    assert floodgate.with_reference(task).reference.lazy_regret > 0
 
 
 @each_and_all
