@@ -34,7 +34,7 @@ class Basin(Schema):
     id: Annotated[Name, Field(max_length=100)]
     name: Name | None = None
     time_zone: Name | None = None
-    """Of its days, and of the times in its tables that name no offset; by default UTC."""
+    """The zone of its days, and of the times in its tables that name no offset; by default UTC."""
     dams: Many[BasinDam] = Field(min_length=1, max_length=MAX_DAMS)
     gauges: Many[BasinGauge] = Field(min_length=1, max_length=MAX_GAUGES)
     prices: Prices = Prices()
@@ -70,6 +70,13 @@ class Basin(Schema):
     @cached_property
     def places(self) -> dict[str, Site]:
         return {place.id: place for place in self.dams + self.gauges}
+
+    @cached_property
+    def has_seasons(self) -> bool:
+        """Whether a task's levels depend on its date."""
+        flows = [flow for gauge in self.gauges for flow in (gauge.control_cfs, gauge.min_flow_cfs)]
+        flows += [limit for dam in self.dams for _, limit in dam.operating]
+        return any(dam.rule_curve for dam in self.dams) or any(isinstance(flow, dict) for flow in flows)
 
     @property
     def zone(self) -> tzinfo | None:

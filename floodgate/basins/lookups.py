@@ -1,9 +1,8 @@
-"""The tables of a basin file: storage or flow by level, and the guide by day."""
+"""The tables of a basin file: storage or flow by level."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from datetime import date
 from itertools import pairwise
 from typing import Annotated
 
@@ -42,25 +41,6 @@ Outlets = Annotated[
 ]
 
 
-def day_of_year(day: str) -> int:
-    """Of `MM-DD`, in a leap year."""
-    try:
-        return date.fromisoformat(f"2000-{day}").timetuple().tm_yday
-    except ValueError:
-        raise ValueError(f"{day!r} is not a month and day, such as '04-15'") from None
-
-
-def _goes_round_the_year(curve: dict[str, float]) -> dict[str, float]:
-    return dict(sorted(curve.items(), key=lambda point: day_of_year(point[0])))
-
-
-RuleCurve = Annotated[
-    dict[Annotated[str, Field(pattern=r"^[0-9]{2}-[0-9]{2}$")], Number],
-    Field(min_length=1, fail_fast=True),
-    AfterValidator(_goes_round_the_year),
-]
-
-
 def look_up(table: Pairs, feet: float) -> float:
     """The storage or flow at a level. A table is never extended by guesswork."""
     if not table[0][0] <= feet <= table[-1][0]:
@@ -69,6 +49,6 @@ def look_up(table: Pairs, feet: float) -> float:
 
 
 def looked_up(table: Sequence[Sequence[float]], values: Array) -> Array:
-    """Storages or flows, from levels. A table is never extended, so a level outside it gives NaN."""
+    """The storages or flows at many levels. A table is never extended, so a level outside it gives NaN."""
     levels, amounts = np.array(table).T
     return np.asarray(np.interp(values, levels, amounts, left=np.nan, right=np.nan))

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from datetime import date
+from collections.abc import Sequence
+from datetime import datetime
 from functools import cached_property
 from itertools import pairwise
 from typing import Annotated, Literal, Self
@@ -11,11 +12,13 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from floodgate.basins.lookups import Outlets, Pairs, RuleCurve, Table, day_of_year, look_up
+from floodgate.basins.lookups import Outlets, Pairs, Table, look_up
+from floodgate.basins.prices import DamPrices, GaugePrices
+from floodgate.basins.seasons import RuleCurve, SeasonalFlow, level_at, lowest
 from floodgate.basins.sources import DamSeries, GaugeSeries, NwsId, UsgsId
 from sim.errors import InputError, located
 from sim.flood.task import YEAR_HOURS
-from sim.schema import Amount, Name, Number, Schema
+from sim.schema import LARGEST, Amount, Array, Count, Name, Number, Schema
 
 Stage = Literal["action", "minor", "moderate", "major"]
 STAGES: tuple[Stage, ...] = ("action", "minor", "moderate", "major")
@@ -31,6 +34,10 @@ class Site(Schema):
     travel_hours: Annotated[Amount, Field(le=YEAR_HOURS)] = 0
     spread_hours: Amount = 0
     """The water arrives evenly over `travel_hours` ± this."""
+    muskingum_x: Annotated[Amount, Field(le=0.5)] | None = None
+    """Makes it a Muskingum reach, whose K is `travel_hours`."""
+    subreaches: Annotated[Count, Field(le=100)] = 1
+    """Into how many equal parts a Muskingum reach is divided."""
 
     @model_validator(mode="after")
     def _reach_is_whole(self) -> Self:
@@ -38,6 +45,10 @@ class Site(Schema):
             raise ValueError("travel_hours: is the time to flows_into, which is missing")
         if self.spread_hours > self.travel_hours:
             raise ValueError("spread_hours: is more than travel_hours, so water would arrive before it left")
+        if self.spread_hours and self.muskingum_x is not None:
+            raise ValueError("takes spread_hours or muskingum_x, not both")
+        if self.subreaches > 1 and self.muskingum_x is None:
+            raise ValueError("subreaches: divide a Muskingum reach, and muskingum_x is missing")
         return self
 
 
@@ -77,18 +88,40 @@ def _check_order(levels: dict[str, float]) -> None:
             raise ValueError(f"{low} ({levels[low]:.12g}) is above {high} ({levels[high]:.12g})")
 
 
+class OperatingLimits(Schema):
+    """Limits that operators try to keep. Passing one has a price, and breaks no rule."""
+
+    release_min_cfs: SeasonalFlow | None = None
+    release_max_cfs: SeasonalFlow | None = None
+    ramp_up_cfs_per_hour: Amount | None = None
+    ramp_down_cfs_per_hour: Amount | None = None
+    storage_min_af: Number | None = None
+    storage_max_af: Number | None = None
+
+    @model_validator(mode="after")
+    def _is_ordered(self) -> Self:
+        for pair in ("release_min_cfs", "release_max_cfs"), ("storage_min_af", "storage_max_af"):
+            _check_order({name: lowest(level) for name in pair if (level := getattr(self, name)) is not None})
+        return self
+
+
 class BasinDam(Site):
+    """Its own limits are physical, and so are rules. Those under `operating` are priced."""
+
     pools_af: Pools | None = None
     pools_ft: Pools | None = None
     elevation_ft_af: Table | None = None
     release_min_cfs: Amount = 0
-    release_max_cfs: Amount
+    release_max_cfs: Amount = LARGEST
+    """By default, only the outlets limit it."""
     ramp_up_cfs_per_hour: Amount | None = None
     ramp_down_cfs_per_hour: Amount | None = None
     rule_curve_af: RuleCurve | None = None
     rule_curve_ft: RuleCurve | None = None
     outlets_af_cfs: Outlets | None = None
     outlets_ft_cfs: Outlets | None = None
+    operating: OperatingLimits = OperatingLimits()
+    prices: DamPrices | None = None
     cwms: DamSeries | None = None
 
     @model_validator(mode="after")
@@ -101,6 +134,8 @@ class BasinDam(Site):
             if getattr(self, in_feet) and getattr(self, in_af := in_feet.replace("_ft", "_af")):
                 raise ValueError(f"takes {in_feet} or {in_af}, not both")
         _check_order({"release_min_cfs": self.release_min_cfs, "release_max_cfs": self.release_max_cfs})
+        if self.release_max_cfs == LARGEST and not self.outlets:
+            raise ValueError("needs release_max_cfs or an outlet table, or it could release any amount")
         with located("pools_ft"):
             _ = self.pools
         with located("rule_curve_ft" if self.rule_curve_ft else "rule_curve_af"):
@@ -149,34 +184,38 @@ class BasinDam(Site):
             return self.release_max_cfs
         return min(self.release_max_cfs, math.floor(np.interp(self.pools["max"], *np.array(self.outlets).T)))
 
-    def on(self, day: date) -> Self:
-        """The dam without seasons, with its guide where the rule curve is on this day."""
-        if not self.rule_curve:
-            return self
-        days, storages = [*map(day_of_year, self.rule_curve)], [*self.rule_curve.values()]
-        guide: float = round(np.interp(day_of_year(f"{day:%m-%d}"), days, storages, period=366))
+    def guides(self, times: Sequence[datetime]) -> tuple[Array, Array]:
+        """The guide and the bottom of the flood pool at each time, or one of each if they do not move."""
+        if not (self.rule_curve and times):
+            return np.array([self.pools["guide"]]), np.array([self.pools["flood_bottom"]])
         # A summer pool may reach the top, yet a flood pool's shares need some room.
-        guide = max(self.pools["min"], min(guide, self.pools["flood_top"] - 1))
+        guide = np.minimum(level_at(self.rule_curve, times), self.pools["flood_top"] - 1)
+        guide = np.maximum(guide, self.pools["min"])
         given = self.pools_af or self.pools_ft
-        bottom = max(guide, self.pools["flood_bottom"]) if given and given.flood_bottom is not None else guide
-        pools = self.pools | {"guide": guide, "flood_bottom": bottom}
-        return self.model_copy(
-            update={"pools_af": pools, "pools_ft": None, "rule_curve_af": None, "rule_curve_ft": None}
-        )
+        has_bottom = given is not None and given.flood_bottom is not None
+        return guide, np.maximum(guide, self.pools["flood_bottom"]) if has_bottom else guide
 
-    def flood_pool(self, share: float) -> float:
+    def pools_at(self, time: datetime) -> dict[str, float]:
+        """`pools`, with the guide where the rule curve is at that time."""
+        guide, bottom = self.guides([time])
+        return self.pools | {"guide": guide.item(), "flood_bottom": bottom.item()}
+
+    def flood_pool(self, share: float, times: Sequence[datetime]) -> Array:
         """The storage at which this share of the flood pool is full."""
-        return (1 - share) * self.pools["flood_bottom"] + share * self.pools["flood_top"]
+        return (1 - share) * self.guides(times)[1] + share * self.pools["flood_top"]
 
 
 class BasinGauge(Site):
-    control_cfs: Amount | None = None
+    control_cfs: SeasonalFlow | None = None
     """The flow that the dams are run to stay under; by default the lowest flood stage."""
+    min_flow_cfs: SeasonalFlow | None = None
+    """The flow that the dams are run to stay over."""
     stages_ft: dict[Stage, Number] = Field(default_factory=dict, fail_fast=True)
     stages_cfs: dict[Stage, Amount] = Field(default_factory=dict, fail_fast=True)
     rating_ft_cfs: Table | None = None
     damage_weight: Amount = 1
     """Multiplies the prices of the flood stages, for a place with more to lose."""
+    prices: GaugePrices | None = None
     usgs: UsgsId | None = None
     usgs_series: Name | None = None
     nws: NwsId | None = None
@@ -193,6 +232,7 @@ class BasinGauge(Site):
         with located("stages_ft"):
             if not self.stages and self.control_cfs is None:
                 raise ValueError("needs control_cfs or flood stages, or no flow would cost anything")
+        _check_order({"min_flow_cfs": lowest(self.min_flow_cfs or 0), "the control flow": self.control})
         return self
 
     @cached_property
@@ -204,4 +244,5 @@ class BasinGauge(Site):
 
     @property
     def control(self) -> float:
-        return min(self.stages.values()) if self.control_cfs is None else self.control_cfs
+        """The control flow, at its lowest if it has seasons."""
+        return min(self.stages.values()) if self.control_cfs is None else lowest(self.control_cfs)

@@ -45,7 +45,7 @@ def largest_floods(
         taken[row : row + span] = True
         try:
             for tier in tiers:
-                cut_window(builder.on(record.times[row]), record, row, tier)
+                cut_window(builder, record, row, tier)
         except InputError as reason:
             note(f"passed over the flood of {record.times[crest].date()}: {reason}")
             continue

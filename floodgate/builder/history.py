@@ -44,7 +44,7 @@ def recorded_tasks(
     name = name or builder.basin.id
 
     def build(task_id: str, rows: range, tier: Tier, storm: str) -> FloodTask:
-        window = cut_window(builder.on(record.times[rows.start]), record, rows.start, tier)
+        window = cut_window(builder, record, rows.start, tier)
         meta: Meta = {
             "basin": builder.basin.name or builder.basin.id,
             "tier": tier.name,
@@ -80,18 +80,26 @@ def cut_window(builder: Builder, record: Record, row: int, tier: Tier) -> Window
     local = np.zeros((len(basin.gauges), builder.span))
     for gauge, (gauge_id, steps) in enumerate(zip(network.gauge_ids, network.gauge_steps, strict=True)):
         local[gauge, :steps] = record.series(gauge_id, "local_cfs", rows[:steps])
+    evaporation = np.array([evaporation_cfs(record, dam.id, rows[: network.steps]) for dam in basin.dams])
     return Window(
         start=record.times[row],
-        inflow_cfs=inflow * tier.flood_scale,
+        inflow_cfs=inflow * tier.flood_scale - evaporation,
         local_cfs=local * tier.flood_scale,
         storage_af=np.array([_storage(builder, record, row, tier, dam) for dam in basin.dams]),
         past_releases_cfs=_past_releases(builder, record, row, inflow[:, 0]),
     )
 
 
+def evaporation_cfs(record: Record, dam: str, rows: range) -> Array:
+    """It is small beside a flood, so a gap in it counts as none, and stops no task."""
+    if not record.has(dam, "evaporation_cfs"):
+        return np.zeros(len(rows))
+    return np.nan_to_num(record.columns[f"{dam}_evaporation_cfs"][rows.start : rows.stop])
+
+
 def _storage(builder: Builder, record: Record, row: int, tier: Tier, dam: BasinDam) -> float:
     if tier.flood_pool_full is not None:
-        return dam.flood_pool(tier.flood_pool_full)
+        return float(dam.flood_pool(tier.flood_pool_full, [record.times[row]])[0])
     now = range(row, row + 1)
     if record.has(dam.id, "storage_af"):
         storage = float(record.series(dam.id, "storage_af", now)[0])
@@ -102,7 +110,7 @@ def _storage(builder: Builder, record: Record, row: int, tier: Tier, dam: BasinD
                 raise InputError("the basin needs this dam's table elevation_ft_af to turn it into storage")
             storage = look_up(dam.elevation_ft_af, feet)
     else:
-        storage = dam.pools["guide"]
+        storage = dam.pools_at(record.times[row])["guide"]
     if tier.flood_scale == 1:
         return storage
     # The gates were set as recorded, so the lake holds the rest, as far as its flood pool goes.
@@ -113,7 +121,7 @@ def _storage(builder: Builder, record: Record, row: int, tier: Tier, dam: BasinD
 
 
 def _past_releases(builder: Builder, record: Record, row: int, inflow: Array) -> Array:
-    """As recorded. A dam without a record of them has been passing what flows into it."""
+    """The releases before the start. A dam that has no record of them has been passing its inflow."""
     network = builder.network
     before = record.rows_before(row, network.memory) or range(row, row + 1)
     past = np.zeros((len(network.dams), len(before)))
@@ -129,7 +137,7 @@ def _past_releases(builder: Builder, record: Record, row: int, inflow: Array) ->
 
 
 def _storms(windows: list[range]) -> list[list[range]]:
-    """Windows that overlap show the same storm."""
+    """Group the windows that overlap, as they show the same storm."""
     storms: list[list[range]] = []
     for rows in windows:
         if not storms or rows.start >= storms[-1][-1].stop:
@@ -153,7 +161,7 @@ def _provenance(builder: Builder, record: Record, rows: range, tier: Tier) -> Me
 
 
 def _operator(task: FloodTask, record: Record, rows: range, tier: Tier) -> Meta:
-    """The record's releases where they answer this very task, and otherwise a rule's."""
+    """The recorded releases if the task is the flood as recorded, and otherwise the rule-curve agent's."""
     network = task.network
     if tier == Tier(tier.name) and all(record.has(dam, "release_cfs") for dam in network.dam_ids):
         releases = np.array(

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import datetime
 
 import numpy as np
 
 from floodgate.basins import Basin
 from floodgate.basins.lookups import Pairs
 from floodgate.basins.network import build_network
+from floodgate.basins.seasons import level_at
 from floodgate.basins.sites import BasinDam, BasinGauge
 from floodgate.builder.live import Forecaster, RecordedFlood
 from sim.errors import InputError
+from sim.flood.network import Network
 from sim.flood.rules import ramp_origin
 from sim.flood.task import FloodTask
 from sim.schema import LARGEST, Array, Meta
@@ -37,7 +39,7 @@ class Window:
 
 
 class Builder:
-    """Makes tasks of one shape from one basin. They share one network, unless its guides have seasons."""
+    """Makes tasks of one shape from one basin. They share one network, unless the basin has seasons."""
 
     def __init__(
         self,
@@ -54,22 +56,7 @@ class Builder:
         self.forecaster = Forecaster(basin, self.network, commit_steps, scenarios, lookahead_steps)
         self.span = max(self.network.gauge_steps)
         """The horizon, and the steps that its last release takes to reach the farthest gauge."""
-        self._dams = [
-            dict(terms, meta=_dam_facts(dam))
-            for terms, dam in zip(self.network.dams, basin.dams, strict=True)
-        ]
-        self._gauges = [
-            dict(terms, meta=_gauge_facts(gauge))
-            for terms, gauge in zip(self.network.gauges, basin.gauges, strict=True)
-        ]
-
-    def on(self, day: date) -> Builder:
-        """The builder of tasks that start on this day: a task's costs are fixed, and so is its guide."""
-        if not any(dam.rule_curve for dam in self.basin.dams):
-            return self
-        basin = self.basin.model_copy(update={"dams": [dam.on(day) for dam in self.basin.dams]})
-        live = self.forecaster.commit_steps, self.forecaster.scenarios, self.forecaster.lookahead_steps
-        return Builder(basin, self.network.step_hours, self.network.steps, *live)
+        self._places = None if basin.has_seasons else _places(basin, self.network, None)
 
     def task(
         self,
@@ -89,9 +76,11 @@ class Builder:
 
     def plan_task(self, task_id: str, window: Window, *, meta: Meta | None = None) -> FloodTask:
         """The task without its live part."""
-        if (seasonal := self.on(window.start)) is not self:
-            return seasonal.plan_task(task_id, window, meta=meta)
         network = self.network
+        if self.basin.has_seasons:
+            network = build_network(self.basin, network.step_hours, network.steps, window.start)
+        dam_terms, gauge_terms = self._places or _places(self.basin, network, window.start)
+        moves = any(place.moving_curves for place in network.dams + network.gauges)
         inflows = _whole(window.inflow_cfs, "inflow_cfs", len(network.dams), network.steps)
         locals_ = _whole(window.local_cfs, "local_cfs", len(network.gauges), self.span)
         storages = _whole(window.storage_af.reshape(-1, 1), "storage_af", len(network.dams), 1)[:, 0]
@@ -99,10 +88,10 @@ class Builder:
         past = window.past_releases_cfs[..., -network.memory :]
         past = _whole(past, "past_releases_cfs", len(network.dams), max(1, past.shape[-1]))
         past[:, -1:] = ramp_origin(network, past[:, -1:])  # history may break today's limits; a task may not
-        dams = zip(self._dams, storages.tolist(), past.tolist(), inflows.tolist(), strict=True)
+        dams = zip(dam_terms, storages.tolist(), past.tolist(), inflows.tolist(), strict=True)
         return FloodTask.model_validate(
             {
-                "format": 1,
+                "format": 2 if moves or any(dam.outlets for dam in network.dams) else 1,
                 "kind": "flood",
                 "id": task_id,
                 "start": window.start,
@@ -114,7 +103,7 @@ class Builder:
                 ],
                 "gauges": [
                     terms | {"local_cfs": flow.tolist()}
-                    for terms, flow in zip(self._gauges, truth[len(inflows) :], strict=True)
+                    for terms, flow in zip(gauge_terms, truth[len(inflows) :], strict=True)
                 ],
                 "routes": network.routes,
                 "meta": meta,
@@ -132,17 +121,26 @@ def _whole(flows: Array, field: str, places: int, steps: int) -> Array:
     return flows[:, :steps].round()
 
 
-def _dam_facts(dam: BasinDam) -> Meta:
-    facts: Meta = {"name": dam.name or dam.id, "flows_into": dam.flows_into, "pools_af": dam.pools}
+def _places(basin: Basin, network: Network, start: datetime | None) -> tuple[list[Meta], list[Meta]]:
+    """The dams' and the gauges' fields that no flood changes."""
+    dams, gauges = zip(network.dams, basin.dams, strict=True), zip(network.gauges, basin.gauges, strict=True)
+    return (
+        [dict(terms, meta=_dam_facts(dam, start)) for terms, dam in dams],
+        [dict(terms, meta=_gauge_facts(gauge, start)) for terms, gauge in gauges],
+    )
+
+
+def _dam_facts(dam: BasinDam, start: datetime | None) -> Meta:
+    pools = dam.pools_at(start) if start else dam.pools
+    facts: Meta = {"name": dam.name or dam.id, "flows_into": dam.flows_into, "pools_af": pools}
     if table := dam.elevation_ft_af:
-        facts |= {"pools_ft": _in_feet(table, dam.pools), "elevation_ft_af": _thinned(table)}
-    if dam.outlets:
-        facts["outlets_af_cfs"] = np.round(_thinned(dam.outlets), 1).tolist()
+        facts |= {"pools_ft": _in_feet(table, pools), "elevation_ft_af": _thinned(table)}
     return facts
 
 
-def _gauge_facts(gauge: BasinGauge) -> Meta:
-    facts: Meta = {"name": gauge.name or gauge.id, "control_cfs": gauge.control, "stages_cfs": gauge.stages}
+def _gauge_facts(gauge: BasinGauge, start: datetime | None) -> Meta:
+    control = level_at(gauge.control_cfs or gauge.control, [start] if start else []).item()
+    facts: Meta = {"name": gauge.name or gauge.id, "control_cfs": control, "stages_cfs": gauge.stages}
     if gauge.flows_into:
         facts["flows_into"] = gauge.flows_into
     if table := gauge.rating_ft_cfs:
@@ -165,7 +163,7 @@ def _thinned(table: Pairs) -> list[list[float]]:
 
 
 def _in_feet(table: Pairs, levels: dict[str, float]) -> dict[str, float]:
-    """Those of the storages or flows that the table covers, as elevations or stages."""
+    """Convert storages or flows to elevations or stages, leaving out any that the table does not cover."""
     feet, amounts = np.array(table).T
     return {
         name: round(float(np.interp(level, amounts, feet)), 2)

@@ -61,7 +61,11 @@ def real_tasks(folder: Path, say: Callable[[str], None] = _to_stderr) -> list[Fl
     except InputError as cause:
         causes = dict.fromkeys((task.id for task in drawn), str(cause))
     else:
-        centred = build(forecasts=forecasts, on_refusal=lambda id_, cause: causes.update({id_: str(cause)}))
+        centred = build(
+            forecasts=forecasts,
+            fill_forecasts=True,
+            on_refusal=lambda id_, cause: causes.update({id_: str(cause)}),
+        )
         issued = {task.id: task for task in centred}
     if without_forecasts := [task.id for task in drawn if task.id not in issued]:
         say(

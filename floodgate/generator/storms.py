@@ -58,12 +58,13 @@ class Storms:
         errors = basin.forecast_errors
         sizes = {name: getattr(errors, name) * severity.errors for name in ("first_log_sd", "daily_log_sd")}
         basin = basin.model_copy(update={"forecast_errors": errors.model_copy(update=sizes)})
-        self.builder = builder = Builder(basin, STEP_HOURS).on(START)
+        self.builder = builder = Builder(basin, STEP_HOURS)
         self._severity = severity
         basin, network = builder.basin, builder.network
         places, self._dams = list(basin.places.values()), len(basin.dams)
         self._days = (np.arange(builder.span) + 0.5) * network.step_hours / 24
-        self._guide, top = np.array([[dam.pools["guide"], dam.pools["flood_top"]] for dam in basin.dams]).T
+        pools = [dam.pools_at(START) for dam in basin.dams]
+        self._guide, top = np.array([[levels["guide"], levels["flood_top"]] for levels in pools]).T
         self._pool = top - self._guide
 
         # Each catchment's runoff passes its own place; a gauge's goes on, as far as the next dam.

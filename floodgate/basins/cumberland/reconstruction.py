@@ -23,7 +23,7 @@ from floodgate.basins.cumberland.figures import (
     Flood,
 )
 from floodgate.basins.lookups import look_up
-from floodgate.basins.network import arrival_weights
+from floodgate.basins.routing import arrival_weights
 from floodgate.basins.sites import BasinDam
 from sim.flood.network import AF_PER_CFS_HOUR
 from sim.schema import Array

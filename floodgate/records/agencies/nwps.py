@@ -33,7 +33,7 @@ def revise_gauge(service: Service, gauge: BasinGauge) -> RevisedGauge:
     table = rating or gauge.rating_ft_cfs
     rated = {stage: ft for stage, ft in feet.items() if table and table[0][0] <= ft <= table[-1][0]}
     # The control flow defaults to the lowest stage, and should not move because that stage is new.
-    kept = {"control_cfs": gauge.control, "rating_ft_cfs": table}
+    kept = {"control_cfs": gauge.control_cfs or gauge.control, "rating_ft_cfs": table}
     choices = [{"stages_ft": rated, "stages_cfs": {}}, {"stages_ft": {}, "stages_cfs": cfs}]
     # Prefer the form, feet or cfs, in which more categories are given.
     for stages in sorted(choices, key=lambda each: -max(map(len, each.values()))):

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from floodgate.basins import Basin, load_basin
-from floodgate.basins.network import arrival_weights, build_network
+from floodgate.basins.network import build_network
+from floodgate.basins.routing import arrival_weights
 from sim.errors import InputError
 from sim.flood.curves import Curves
 
