@@ -11,7 +11,7 @@ from floodgate.basins import Basin, load_basin
 from floodgate.basins.network import build_network
 from floodgate.cli.checks.records import doubts
 from floodgate.records.curation.curate import STEP_HOURS
-from floodgate.records.issued import Forecasts
+from floodgate.records.issued import Forecasts, holds_forecasts
 from floodgate.records.record import record_of
 from floodgate.records.spreadsheets import OTHER_WORKBOOKS, WORKBOOKS, read_table
 from oracle.cli.batch import FAULTS
@@ -22,13 +22,12 @@ from sim.errors import InputError, located
 from sim.flood.csv_plans import plan_document
 from sim.flood.task import FloodTask
 from sim.io.documents import Document, read_documents
-from sim.io.tables.times import time_columns
 from sim.schema import MODES, Mode
 from sim.tasks import ShippedTasks, Task, TaskFile, known_tasks, parse_task
 
 Finding = tuple[Literal["ok", "note", "error"], str]
 
-_TABLES = (".csv", ".tsv", ".txt", *WORKBOOKS, *OTHER_WORKBOOKS)
+_TABLES = (".csv", ".tsv", ".txt", ".rdb", ".dss", *WORKBOOKS, *OTHER_WORKBOOKS)
 _TASK_FIELDS = {"kind", "steps", "step_hours", "routes", "horizon", "config"}
 _SUBMISSION_FIELDS = {"task_id", "releases_cfs", "transfers"}
 _VIOLATIONS_SHOWN = 5
@@ -68,7 +67,7 @@ def _table(file: str, context: Context) -> Iterator[Finding]:
     if not context.basin and not beside.exists():
         raise InputError(f"{file}: needs --basin if it is a record or forecasts, or --task if it is a plan")
     basin = load_basin(context.basin or beside)
-    if time_columns(table, issue=True):
+    if holds_forecasts(table):
         forecasts = Forecasts(table, basin)
         yield "ok", f"{file}: forecasts for {', '.join(forecasts.places)}; members: {forecasts.members}"
         return

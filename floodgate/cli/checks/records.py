@@ -24,6 +24,7 @@ def doubts(record: Record, basin: Basin) -> Iterator[str]:
             line = record.lines[int(rows.argmax())]
             yield f"{record.file}:{line}: {what}, in {rows.sum():,} of {len(rows):,} rows"
 
+    yield from record.notes
     follows = np.diff(seconds(record.times)) == record.step.total_seconds()
     yield from some(np.insert(~follows, 0, False), "rows are missing before this one")
     for name, values in record.columns.items():

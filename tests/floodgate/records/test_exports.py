@@ -233,3 +233,14 @@ def test_a_derived_inflow_includes_what_evaporated(basin):
 def test_curation_takes_a_dss_series_by_pathname(basin):
     write_dss([(f"/CREEK/G{n}/FLOW//1Day/OBS/", TOWN * n, "CFS", "PER-AVER") for n in (1, 2)])
     np.testing.assert_allclose(town(basin, "town_flow_cfs=r.dss:/creek/g1/flow/01Jan2024/1Day/obs/"), TOWN)
+
+
+def test_check_knows_an_ensemble_without_issue_times():
+    assert "forecasts for lake; members: 3" in run("check --basin creek/basin.json hefs-wide.csv")
+
+
+def test_check_names_a_code():
+    lake().replace(425, -901).to_csv("r.csv")
+    assert "note: r.csv:6: town_local_cfs: -901.0 is far outside" in run(
+        "check --basin creek/basin.json r.csv"
+    )
