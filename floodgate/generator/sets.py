@@ -7,13 +7,11 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from floodgate.builder.sets import finish
+from floodgate.agents.baselines import with_baselines
 from floodgate.generator.source import GeneratedTasks
-from floodgate.supply.shipped import finished
 from oracle.cli.batch import FAULTS, Progress, Workers, run_jobs
 from oracle.cli.table import printable
 from sim.errors import located
-from sim.flood.task import FloodTask
 from sim.io.files import PathLike, writing
 from sim.tasks import task_line
 
@@ -52,7 +50,7 @@ def _line(tasks: GeneratedTasks, baselines: bool, index: int) -> tuple[bytes, di
         with located(f"task {index}"):
             task = tasks[index]
             if baselines:
-                task = finish(task) if isinstance(task, FloodTask) else finished(task)
+                task = with_baselines(task)
     except FAULTS as fault:
         return fault
     return task_line(task), (task.meta or {})["redraws"]

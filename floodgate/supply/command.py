@@ -12,7 +12,7 @@ import numpy as np
 
 from floodgate.agents.baselines import supply_grade
 from floodgate.agents.supply import SUPPLY_AGENTS
-from floodgate.supply.shipped import FAMILIES, PROVENANCE, SEEDS, family_task, finished
+from floodgate.supply.shipped import FAMILIES, PROVENANCE, SEEDS, as_shipped, family_task
 from oracle.cli.batch import (
     Item,
     Progress,
@@ -89,7 +89,7 @@ def command(
                     yield result
 
             if out:
-                write_tasks(out, run(finished))
+                write_tasks(out, run(as_shipped))
                 return
             report, grades = Report(progress, _COLUMNS, as_json=as_json), run(_grades)
             for family in chosen:

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from floodgate.agents.baselines import baseline_rewards
+from floodgate.agents.baselines import with_baselines
 from floodgate.supply import task1_easy, task2_medium, task3_hard
-from oracle.solution import with_reference
 from sim.supply.task import SupplyTask
 
 SEEDS = range(5)
@@ -40,14 +39,9 @@ def family_task(family: str, seed: int, number: int = 0) -> SupplyTask:
     )
 
 
-def finished(task: SupplyTask) -> SupplyTask:
+def as_shipped(task: SupplyTask) -> SupplyTask:
     """The task as it is shipped: with its draws, its reference and the agents' rewards."""
     task = task.with_draws()
     if task.config.seed not in SEEDS:  # the draws are all that a grade needs
         task = task.model_copy(update={"config": task.config.with_seed(None)})
-    task = with_reference(task)
-    baselines = {
-        mode: {name: round(reward, 6) for name, reward in rewards.items()}
-        for mode, rewards in baseline_rewards(task).items()
-    }
-    return task.model_copy(update={"meta": {**(task.meta or {}), "baselines": baselines}})
+    return with_baselines(task)

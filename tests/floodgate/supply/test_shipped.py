@@ -9,7 +9,7 @@ from floodgate.agents.baselines import supply_grade
 from floodgate.agents.supply import greedy
 from floodgate.supply import ReservoirEnv
 from floodgate.supply.command import command
-from floodgate.supply.shipped import FAMILIES, family_task, finished
+from floodgate.supply.shipped import FAMILIES, as_shipped, family_task
 from sim.io.files import shipped_sets
 from sim.tasks import task_line
 from tests.commands import json_lines, run
@@ -37,7 +37,7 @@ def test_the_command_rebuilds_the_set_byte_for_byte(tmp_path):
     shipped = shipped_sets()["supply-v1"].read_bytes().splitlines(keepends=True)
     run("floodgate.supply", "--task", "task1_easy", "--out", tmp_path / "tasks.jsonl")
     assert (tmp_path / "tasks.jsonl").read_bytes() == b"".join(shipped[:5])
-    assert [task_line(finished(family_task(family, 0))) for family in list(FAMILIES)[1:]] == shipped[5::5]
+    assert [task_line(as_shipped(family_task(family, 0))) for family in list(FAMILIES)[1:]] == shipped[5::5]
 
 
 def written(path, *options):
