@@ -1,0 +1,102 @@
+"""The Cumberland's daily record of 1974–2019, from the ResOpsUS files of six dams.
+
+Inflows, levels and releases are the Corps' own. The files hold no gauge, so gauge flows are derived from the
+two dams on the main river, which store little. data/SOURCE.md says how well that works.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from datetime import timedelta
+
+import numpy as np
+import pandas as pd
+
+from floodgate.basins import Basin, load_basin
+from floodgate.basins.lookups import looked_up
+from floodgate.basins.network import arriving, build_network
+from floodgate.records.record import Record
+from floodgate.records.resops import dam_address, read_resops
+from sim.io.files import PathLike, shipped_data
+from sim.schema import Array
+
+BASIN_FILE = "basin-record.json"
+FIRST_DAY, LAST_DAY = "1974-01-01", "2019-11-16"
+
+# Each dam's id in ResOpsUS, and its file's SHA-256.
+_DAMS = {
+    "wolf_creek": (1756, "eb631c12c2afc56181b48a8577e4f5b5fee564206f6498ce54aba20cf67e592b"),
+    "dale_hollow": (1762, "9d7c698bcc6a7f115d8c7dd36971d0516aa38458f43c87f77dcdeabd08b230c3"),
+    "center_hill": (1777, "b008f1a0182ae5fb6bf8e9a643ca28400c64095415ff052f2bb3839c79138314"),
+    "percy_priest": (1775, "67fb204eeccdc44262a6975b7b9ddd6cc94518a9eb9bbd264588800e5476f6bc"),
+    "cordell_hull": (7318, "913c57f79e44e527827406afd8c0734da1f3b84a199c553da0a9cf7dc414d2c9"),
+    "old_hickory": (1768, "5cdca50258e2a19ff7330b3bb2dcad277dab4c26cf106d9359a72c9cc6148403"),
+}
+FILES = {dam_address(dam_id): sha256 for dam_id, sha256 in _DAMS.values()}
+"""Each file's SHA-256, by its address."""
+
+# The dam just above a gauge on the main river, and the lake whose release joins between the two.
+STAND_INS = {"carthage": ("cordell_hull", "center_hill"), "nashville": ("old_hickory", "percy_priest")}
+# Of the 1,372 square miles that drain to Cordell Hull and to no lake, these lie above each gauge.
+AREA_SHARES = {"burkesville": 261 / 1372, "celina": 583 / 1372}
+
+
+def record_basin() -> Basin:
+    """The shipped basin whose figures are fitted to this record."""
+    return load_basin(shipped_data() / BASIN_FILE)
+
+
+def read_dams(files: Mapping[str, PathLike]) -> dict[str, pd.DataFrame]:
+    """Read the six dams over the record's days, given the path of each address in `FILES`.
+
+    Levels are moved to the start of the day, as a record has them.
+    """
+    days, dams = pd.date_range(FIRST_DAY, LAST_DAY, tz="UTC"), {}
+    for name, (dam_id, _) in _DAMS.items():
+        dam = read_resops(files[dam_address(dam_id)])
+        dam[["storage_af", "elevation_ft"]] = dam[["storage_af", "elevation_ft"]].shift()
+        dams[name] = dam.reindex(days).round(2)
+    return dams
+
+
+def cumberland_record(dams: Mapping[str, pd.DataFrame], basin: Basin) -> Record:
+    """Make the record, in whole cfs and acre-feet. Its local flows depend on the basin's travel times."""
+    columns: dict[str, Array] = {}
+    for dam in basin.dams:
+        series = {str(name): values.to_numpy() for name, values in dams[dam.id].items()}
+        # Wolf Creek's elevations are three days late from late 2010 on, and its storages are sound. The
+        # storages of Center Hill and Priest slip a unit or stop, and their elevations are sound.
+        if dam.id != "wolf_creek":
+            series["storage_af"] = looked_up(dam.elevation_ft_af or (), series["elevation_ft"])
+        for quantity in "inflow_cfs", "release_cfs", "storage_af":
+            columns[f"{dam.id}_{quantity}"] = series[quantity].round()
+
+    days = dams[basin.dams[0].id].index.to_pydatetime().tolist()
+    network = build_network(basin, 24, 1)
+
+    def routed(gauge: str, only: str | None = None) -> Array:
+        releases = {
+            dam: columns[f"{dam}_release_cfs"] if only in (None, dam) else np.zeros(len(days))
+            for dam in network.dam_ids
+        }
+        return arriving(network, releases, gauge, len(days))
+
+    local = {
+        gauge: dams[main]["release_cfs"].to_numpy() + routed(gauge, side) - routed(gauge)
+        for gauge, (main, side) in STAND_INS.items()
+    }
+    from_above = routed("carthage") - routed("carthage", "center_hill")
+    runoff = np.maximum(dams["cordell_hull"]["inflow_cfs"].to_numpy() - from_above, 0)
+    local |= {gauge: share * runoff for gauge, share in AREA_SHARES.items()}
+    for gauge in network.gauge_ids:
+        # Rounding twice keeps a flow that ends in one half from depending on the order of a sum.
+        columns[f"{gauge}_local_cfs"] = local[gauge].round(6).round()
+        columns[f"{gauge}_flow_cfs"] = (local[gauge] + routed(gauge)).round(6).round()
+    return Record(
+        file="the Cumberland's record",
+        step=timedelta(days=1),
+        times=days,
+        lines=range(2, len(days) + 2),
+        labels={"label": ["derived"] * len(days), "release_label": ["real"] * len(days)},
+        columns=columns,
+    )

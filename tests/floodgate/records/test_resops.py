@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+
+from floodgate.records.resops import read_resops
+from sim.errors import InputError
+
+HEADER = "date,storage,inflow,outflow,elevation,evaporation\n"
+
+
+def read(tmp_path, text):
+    (tmp_path / "dam.csv").write_text(text)
+    return read_resops(tmp_path / "dam.csv")
+
+
+def test_units_are_converted_and_every_day_has_a_row(tmp_path):
+    dam = read(tmp_path, HEADER + "2001-03-04,NA,2,NA,NA,NA\n2001-03-01,1.233482,28.31685,2.831685,30.48,7\n")
+    assert dam.index.day.tolist() == [1, 2, 3, 4]
+    assert dam.iloc[0].to_dict() == pytest.approx(
+        {"inflow_cfs": 1000, "release_cfs": 100, "storage_af": 1000, "elevation_ft": 100}
+    )
+    assert np.isnan(dam.to_numpy()).sum(axis=1).tolist() == [0, 4, 4, 3]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("date,storage,inflow\n2001-03-01,1,2\n", "dam.csv:1: has no column outflow, elevation"),
+        (HEADER + "2001-03-01,1,much,3,4,NA\n", "dam.csv:2: inflow: 'much' is not a number"),
+        (HEADER + "2001-03-01,1,2,3,4,NA\n2001-03-01,1,2,3,5,NA\n", "already the time of line 2"),
+        (HEADER + "2001-03-01 06:00,1,2,3,4,NA\n", "a date and no time"),
+    ],
+)
+def test_another_kind_of_file_is_refused(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, text)
