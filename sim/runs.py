@@ -21,6 +21,7 @@ MAX_REPEATS = 1000
 
 Key: TypeAlias = tuple[str, int]
 """An episode's task id and repeat."""
+Measure: TypeAlias = Literal["reward", "outcome"]
 
 
 class Provenance(Schema):
@@ -35,6 +36,11 @@ class RunTask(Schema):
     storm: str | None = None
     provenance: int
     """An index into the task set's `provenance`."""
+    forecast_provenance: int | None = None
+    """An index into the task set's `forecast_provenance`, in a live run whose task states one."""
+    yardstick: str = "hold"
+    inflated: bool = False
+    """Whether the yardstick is so weak on this task that rewards come too easily."""
 
 
 class TaskSet(Schema):
@@ -45,12 +51,18 @@ class TaskSet(Schema):
     digest: str
     """A hash of the ids and digests of `tasks`, in order."""
     provenance: tuple[Provenance, ...]
+    forecast_provenance: tuple[Provenance, ...] = ()
+    credit: tuple[str, ...] = ()
+    ranked_by: Measure = "reward"
     tasks: Annotated[tuple[RunTask, ...], Field(min_length=1)]
 
     @model_validator(mode="after")
     def _provenance_is_listed(self) -> Self:
         if any(task.provenance not in range(len(self.provenance)) for task in self.tasks):
             raise ValueError("a task's provenance is not in the list")
+        listed = None, *range(len(self.forecast_provenance))
+        if any(task.forecast_provenance not in listed for task in self.tasks):
+            raise ValueError("a task's forecast_provenance is not in the list")
         return self
 
 
@@ -92,6 +104,7 @@ class StoredGrade(Schema):
     rho: Cost | None = None
     cost: Cost | None = None
     score: Cost | None = None
+    outcome_reward: Annotated[Cost, Field(ge=0, le=1)] | None = None
 
 
 class EpisodeRecord(Schema):

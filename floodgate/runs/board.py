@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from textwrap import shorten
 from typing import Any
 
-from floodgate.runs.comparison import MIN_STORMS, Board, Estimate, Section, Standing
+from floodgate.runs.comparison import MIN_STORMS, Board, Difference, Estimate, Section, Standing
 from oracle.cli.table import format_table, plain_text
-from sim.runs import Provenance, Settings
+from sim.runs import Measure, Provenance, Settings
 
 _MAX_FAILURES_SHOWN = 3
 _SAMPLING_SETTINGS = ("reasoning_effort", "temperature", "max_tokens")
@@ -20,12 +20,12 @@ def format_board(board: Board) -> str:
     blocks = [
         f"# FloodGate board: {plain_text(board.task_set)}, {board.mode} mode",
         f"{_task_count(whole, board.kind)}. Digest: {plain_text(board.digest)}.",
-        "\n".join(_provenance_line(*each) for each in board.provenance),
-        *_section(whole, labels, "##"),
+        "\n".join(_about_the_tasks(board)),
+        *_section(whole, labels, board.ranked_by, "##"),
     ]
     for part in parts:
         blocks += [f"## Only {_task_count(part, board.kind)}", "Some runs played just these."]
-        blocks += _section(part, labels, "###")
+        blocks += _section(part, labels, board.ranked_by, "###")
     players = [
         f"- Run {plain_text(name)}: {player}"
         for name, settings in board.settings.items()
@@ -37,9 +37,25 @@ def format_board(board: Board) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
-def _provenance_line(provenance: Provenance, tasks: int) -> str:
+def _about_the_tasks(board: Board) -> Iterator[str]:
+    yield from (_provenance_line("Data", *each) for each in board.provenance)
+    yield from (_provenance_line("Forecasts", *each) for each in board.forecast_provenance)
+    yield from (f"- Credit: {plain_text(line)}" for line in board.credit)
+    for name, tasks in board.yardsticks.items():
+        yield f"- Yardstick of {_count(tasks, 'task')}: **{plain_text(name)}**."
+    if board.inflated:
+        yield (
+            f"- The yardstick is **inflated** on {_count(len(board.inflated), 'task')}, such as "
+            f"{plain_text(board.inflated[0])}: holding does so badly there that a constant release can "
+            "score well. `floodgate check` lists them."
+        )
+    if board.ranked_by == "outcome":
+        yield "- Ranked by the **outcome**, which the figures by tier, by storm and in pairs also give."
+
+
+def _provenance_line(subject: str, provenance: Provenance, tasks: int) -> str:
     label, note = plain_text(provenance.label.strip()), plain_text(provenance.note)
-    return f"- Data of {_count(tasks, 'task')}: **{label}**. {note}".rstrip()
+    return f"- {subject} of {_count(tasks, 'task')}: **{label}**. {note}".rstrip()
 
 
 def player_label(name: str, settings: Settings) -> str:
@@ -71,22 +87,25 @@ def _count(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"
 
 
-def _section(section: Section, labels: Mapping[str, str], heading: str) -> Iterator[str]:
+def _section(section: Section, labels: Mapping[str, str], ranked_by: Measure, heading: str) -> Iterator[str]:
+    def ranked(row: Standing | Difference) -> Estimate:
+        return row.outcome if ranked_by == "outcome" else row.reward
+
     standings = section.standings
     yield _table([_standing_row(labels[each.run], each) for each in standings])
     if gaps := [line for each in standings for line in _incomplete_notes(each)]:
         yield "\n".join(gaps)
-    if by_storm := [each for each in standings if each.reward.by_storm]:
+    if by_storm := [each for each in standings if ranked(each).by_storm]:
         yield f"{heading} By storm"
         yield f"Below {MIN_STORMS} storms, each storm's mean stands in place of a 95% interval."
-        yield _table([{"run": labels[each.run]} | _by_storm(each.reward) for each in by_storm])
+        yield _table([{"run": labels[each.run]} | _by_storm(ranked(each)) for each in by_storm])
     if section.differences:
         yield f"{heading} Paired differences"
         yield _table(
             [
-                {"run": labels[each.run], "minus": labels[each.minus], "tasks": each.reward.tasks}
-                | _mean(each.reward)
-                | _by_storm(each.reward)
+                {"run": labels[each.run], "minus": labels[each.minus], "tasks": ranked(each).tasks}
+                | _mean(ranked(each))
+                | _by_storm(ranked(each))
                 for each in section.differences
             ]
         )
@@ -96,6 +115,8 @@ def _standing_row(label: str, standing: Standing) -> dict[str, Any]:
     return (
         {"run": label}
         | _mean(standing.reward)
+        | {"median ρ": standing.median_rho}
+        | _mean(standing.outcome, "outcome", "its 95% interval")
         | {f"tier {tier}": mean for tier, mean in standing.by_tier.items()}
         | {
             "score": standing.score,
@@ -106,9 +127,9 @@ def _standing_row(label: str, standing: Standing) -> dict[str, Any]:
     )
 
 
-def _mean(estimate: Estimate) -> dict[str, Any]:
+def _mean(estimate: Estimate, title: str = "mean", interval_title: str = "95% interval") -> dict[str, Any]:
     interval = estimate.interval and "{:z.3f} to {:z.3f}".format(*estimate.interval)
-    return {"mean": estimate.mean, "95% interval": interval}
+    return {title: estimate.mean, interval_title: interval}
 
 
 def _by_storm(estimate: Estimate) -> dict[str, Any]:

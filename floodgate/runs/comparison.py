@@ -8,14 +8,20 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, median
 from typing import Any, Protocol
 
 from sim.errors import InputError, unknown
-from sim.runs import EpisodeRecord, Provenance, RunIndex, RunTask, Settings
+from sim.runs import EpisodeRecord, Measure, Provenance, RunIndex, RunTask, Settings
 
 MIN_STORMS = 10
 """An interval over fewer storms than this would look surer than it is."""
+
+
+_MEASURES: dict[Measure, Callable[[EpisodeRecord], float | None]] = {
+    "reward": lambda record: record.grade.reward if record.grade else None,
+    "outcome": lambda record: record.grade.outcome_reward if record.grade else None,
+}
 
 
 class RunLike(Protocol):
@@ -47,7 +53,12 @@ class Standing:
 
     run: str
     reward: Estimate
+    outcome: Estimate
+    """Of the live grades' `outcome_reward`. Plans, supply tasks and runs from before it have none."""
+    median_rho: float | None
+    """An illegal episode counts as worse than any other. It is None if those make up half or more."""
     by_tier: dict[str, float]
+    """Each tier's mean of the measure that the board is ranked by."""
     score: float | None
     """The mean of the supply graders' scores, an unfinished episode counting as 0."""
     completed: int
@@ -56,17 +67,18 @@ class Standing:
     """Completed episodes that three refusals ended."""
     failures: dict[str, int]
     floor: float
-    """The mean if every episode without a grade scored 0."""
+    """What the run is ranked by: its mean if every episode without a grade scored 0."""
     tokens: int
 
 
 @dataclass(frozen=True)
 class Difference:
-    """One run's reward minus another's, on the tasks that both completed."""
+    """One run's figures minus another's, on the tasks that both completed."""
 
     run: str
     minus: str
     reward: Estimate
+    outcome: Estimate
 
 
 @dataclass(frozen=True)
@@ -87,6 +99,13 @@ class Board:
     mode: str
     provenance: list[tuple[Provenance, int]]
     """Each source of data, with the number of tasks that come from it."""
+    forecast_provenance: list[tuple[Provenance, int]]
+    credit: tuple[str, ...]
+    yardsticks: dict[str, int]
+    """How many tasks have each yardstick."""
+    inflated: list[str]
+    """The ids of the tasks whose yardstick is inflated."""
+    ranked_by: Measure
     settings: dict[str, Settings]
     sections: list[Section]
     """The first covers all the tasks. Each smaller set of tasks that some run played has one too."""
@@ -100,18 +119,27 @@ def compare(runs: Sequence[RunLike], against: str | None = None) -> Board:
     widest = max(named, key=lambda name: len(named[name].index.task_set.tasks))
     _check_alike(named, widest)
     index, sections = named[widest].index, []
+    task_set = index.task_set
     covered = {name: frozenset(task.id for task in run.index.task_set.tasks) for name, run in named.items()}
     for ids in sorted(dict.fromkeys(covered.values()), key=len, reverse=True):
-        tasks = {task.id: task for task in index.task_set.tasks if task.id in ids}
+        tasks = {task.id: task for task in task_set.tasks if task.id in ids}
         present = {name: run for name, run in named.items() if ids <= covered[name]}
-        sections.append(_section(tasks, present, {name for name in present if covered[name] == ids}, against))
-    counts = Counter(index.task_set.provenance[task.provenance] for task in index.task_set.tasks)
+        played_only_these = {name for name in present if covered[name] == ids}
+        sections.append(_section(tasks, present, played_only_these, against, task_set.ranked_by))
+    counts = Counter(task_set.provenance[task.provenance] for task in task_set.tasks)
+    forecasts = Counter(task.forecast_provenance for task in task_set.tasks)
+    inflated = {task.id for run in runs for task in run.index.task_set.tasks if task.inflated}
     return Board(
-        task_set=index.task_set.name,
-        digest=index.task_set.digest,
-        kind=index.task_set.kind,
+        task_set=task_set.name,
+        digest=task_set.digest,
+        kind=task_set.kind,
         mode=index.settings.mode,
         provenance=list(counts.items()),
+        forecast_provenance=[(each, forecasts[n]) for n, each in enumerate(task_set.forecast_provenance)],
+        credit=task_set.credit,
+        yardsticks=dict(Counter(task.yardstick for task in task_set.tasks)),
+        inflated=[task.id for task in task_set.tasks if task.id in inflated],
+        ranked_by=task_set.ranked_by,
         settings={name: run.index.settings for name, run in named.items()},
         sections=sections,
     )
@@ -153,27 +181,31 @@ def _section(
     runs: Mapping[str, RunLike],
     played_only_these: set[str],
     against: str | None,
+    ranked_by: Measure,
 ) -> Section:
     records = {name: [e for e in run.episodes if e.task_id in tasks] for name, run in runs.items()}
-    rewards = {name: _by_task(each, lambda e: e.grade and e.grade.reward) for name, each in records.items()}
     standings = [
-        _standing(name, records[name], rewards[name], tasks, run.index.settings.repeats)
+        _standing(name, records[name], tasks, run.index.settings.repeats, ranked_by)
         for name, run in runs.items()
     ]
     # Leaving out episodes must not be a way to the top.
     standings.sort(key=lambda standing: (-standing.floor, standing.run))
     ranked = [standing.run for standing in standings]
     pairs = [(name, against) for name in ranked if name != against] if against else combinations(ranked, 2)
-    differences = [
-        Difference(
-            a,
-            b,
-            estimate(
-                {t: v - rewards[b][t] for t, v in rewards[a].items() if t in rewards[b]}, _storm_lookup(tasks)
-            ),
+    means = {
+        measure: {name: _by_task(records[name], read) for name in runs} for measure, read in _MEASURES.items()
+    }
+
+    def paired(run: str, minus: str, measure: Measure) -> Estimate:
+        ours, theirs = means[measure][run], means[measure][minus]
+        return estimate(
+            {task: ours[task] - theirs[task] for task in ours if task in theirs}, _storm_lookup(tasks)
         )
-        for a, b in pairs
-        if b in runs and {a, b} & played_only_these
+
+    differences = [
+        Difference(run, minus, paired(run, minus, "reward"), paired(run, minus, "outcome"))
+        for run, minus in pairs
+        if minus in runs and {run, minus} & played_only_these
     ]
     return Section(len(tasks), len(set(map(_storm_lookup(tasks), tasks))), standings, differences)
 
@@ -181,23 +213,29 @@ def _section(
 def _standing(
     name: str,
     records: list[EpisodeRecord],
-    rewards: Mapping[str, float],
     tasks: Mapping[str, RunTask],
     repeats: int,
+    ranked_by: Measure,
 ) -> Standing:
     grades = [record.grade for record in records if record.grade]
     scores = _by_task(records, _score)
-    tiers = _grouped(rewards, lambda task_id: tasks[task_id].tier)
+    means = {measure: _by_task(records, read) for measure, read in _MEASURES.items()}
+    tiers = _grouped(means[ranked_by], lambda task_id: tasks[task_id].tier)
+    counted = [value for value in map(_MEASURES[ranked_by], records) if value is not None]
+    ungraded = len(tasks) * repeats - len(grades)
+    rho = median([math.inf if grade.rho is None else grade.rho for grade in grades] or [math.inf])
     return Standing(
         run=name,
-        reward=estimate(rewards, _storm_lookup(tasks)),
+        reward=estimate(means["reward"], _storm_lookup(tasks)),
+        outcome=estimate(means["outcome"], _storm_lookup(tasks)),
+        median_rho=rho if math.isfinite(rho) else None,
         by_tier={tier: fmean(values) for tier, values in tiers.items()},
         score=fmean(scores.values()) if scores else None,
         completed=len(grades),
         total=len(tasks) * repeats,
         refused=sum(record.ending == "refused" for record in records),
         failures=dict(Counter(record.reason or "" for record in records if record.ending == "failed")),
-        floor=sum(grade.reward for grade in grades) / (len(tasks) * repeats),
+        floor=sum(counted) / max(1, len(counted) + ungraded),
         tokens=sum(record.tokens.input + record.tokens.output for record in records),
     )
 
@@ -261,5 +299,7 @@ def summary(run: RunLike) -> dict[str, Any]:
         "graded": f"{standing.completed} of {standing.total}",
         "mean reward": standing.reward.mean,
         "95% interval": standing.reward.interval,
+        "mean outcome": standing.outcome.mean,
+        "median ρ": standing.median_rho,
         "by storm": standing.reward.by_storm or None,
     }

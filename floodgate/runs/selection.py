@@ -9,7 +9,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from floodgate.agents.baselines import baseline_names
+from floodgate.agents.inflation import inflation
 from floodgate.episodes import start_episode
+from floodgate.episodes.scoring_terms import is_ranked_by_outcome, yardstick_name
 from oracle.cli.batch import Progress
 from sim.errors import InputError
 from sim.io.documents import Document
@@ -36,6 +38,11 @@ class SelectedTask(NamedTuple):
     tier: str | None
     storm: str | None
     provenance: Provenance
+    forecast_provenance: Provenance | None
+    credit: list[str]
+    yardstick: str
+    inflated: bool
+    ranked_by_outcome: bool
     operator: Operator | None
     baselines: list[str]
     """The built-in agents that can play it."""
@@ -64,13 +71,18 @@ class Selection:
 
     def describe(self, folder: Path) -> TaskSet:
         """Describe these tasks for the index of a run in `folder`."""
-        provenance = distinct(task.provenance for task in self.tasks.values())
+        tasks = self.tasks.values()
+        provenance = distinct(task.provenance for task in tasks)
+        forecasts = distinct(task.forecast_provenance for task in tasks if task.forecast_provenance)
         return TaskSet(
             name=self.name,
             file=None if self.shipped_name else Path(os.path.relpath(self.path, folder.resolve())).as_posix(),
             kind=self.kind,
             digest=digest_of(part for name, task in self.tasks.items() for part in (name, task.digest)),
             provenance=provenance,
+            forecast_provenance=forecasts,
+            credit=tuple(dict.fromkeys(line for task in tasks for line in task.credit)),
+            ranked_by="outcome" if all(task.ranked_by_outcome for task in tasks) else "reward",
             tasks=tuple(
                 RunTask(
                     id=name,
@@ -78,6 +90,11 @@ class Selection:
                     tier=task.tier,
                     storm=task.storm,
                     provenance=provenance.index(task.provenance),
+                    forecast_provenance=forecasts.index(task.forecast_provenance)
+                    if task.forecast_provenance
+                    else None,
+                    yardstick=task.yardstick,
+                    inflated=task.inflated,
                 )
                 for name, task in self.tasks.items()
             ),
@@ -104,7 +121,7 @@ def select(source: str, mode: Mode | None, ids: Sequence[str] = (), limit: int |
                 left_out.append(f"{document}: {fault}")
                 continue
             kinds.add(task.kind)
-            tasks[task.id] = _selected(document, task)
+            tasks[task.id] = _selected(document, task, mode)
             progress.advance()
             if len(tasks) == limit:
                 break
@@ -115,17 +132,24 @@ def select(source: str, mode: Mode | None, ids: Sequence[str] = (), limit: int |
     return Selection(Path(file.path).resolve(), kinds.pop(), mode, tasks, left_out)
 
 
-def _selected(document: Document, task: Task) -> SelectedTask:
+def _selected(document: Document, task: Task, mode: Mode) -> SelectedTask:
     meta = task.meta or {}
     tier, storm = (None if meta.get(name) is None else str(meta[name]) for name in ("tier", "storm"))
+    forecasts = meta.get("forecast_provenance") if mode == "live" else None
+    credit = meta.get("credit") or []
     return SelectedTask(
-        document,
-        task.digest,
-        tier,
-        storm,
-        read_provenance(meta.get("provenance")),
-        _operator(task),
-        baseline_names(task),
+        document=document,
+        digest=task.digest,
+        tier=tier,
+        storm=storm,
+        provenance=read_provenance(meta.get("provenance")),
+        forecast_provenance=read_provenance(forecasts) if forecasts else None,
+        credit=[str(line) for line in (credit if isinstance(credit, list) else [credit])],
+        yardstick=yardstick_name(task, mode),
+        inflated=inflation(task, mode) is not None,
+        ranked_by_outcome=is_ranked_by_outcome(task, mode),
+        operator=_operator(task),
+        baselines=baseline_names(task),
     )
 
 

@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from floodgate import with_reference, write_tasks
 from floodgate.runs import compare, load_run
 from floodgate.runs.comparison import estimate
 from tests.commands import json_lines
-from tests.floodgate.runs.commands import floodgate
+from tests.floodgate.agents.test_yardstick import creek
+from tests.floodgate.runs.commands import floodgate, small_set
 
 
 def stored(name, rewards, storms=None, tiers=None, digest="d", note="Not the record.", **settings):
@@ -140,3 +142,49 @@ def test_a_damaged_index_gets_a_message(old, new, cause):
     index.write_text(index.read_text().replace(old, new))
     done = floodgate("board", "a")
     assert done.exit_code == 2 and "a/index.json" in done.stderr and cause in done.stderr
+
+
+def with_grades(name, grades, **task_set):
+    index = json.loads(Path(stored(name, [0.5] * len(grades)), "index.json").read_text())
+    index["task_set"] |= task_set
+    for episode, grade in zip(index["episodes"], grades, strict=True):
+        episode["grade"] |= grade
+    Path(name, "index.json").write_text(json.dumps(index))
+    return name
+
+
+@pytest.mark.parametrize(("ranked_by", "first"), [("reward", "wise"), ("outcome", "lucky")])
+def test_a_set_says_which_measure_ranks_it(ranked_by, first):
+    nothing_to_gain = {"outcome_reward": None}
+    wise = with_grades("wise", [{"reward": 1, "outcome_reward": 0.25}, nothing_to_gain], ranked_by=ranked_by)
+    lucky = with_grades("lucky", [{"outcome_reward": 0.75}, nothing_to_gain], ranked_by=ranked_by)
+    board = section(wise, lucky)
+    assert (board.standings[0].run, board.standings[0].floor) == (first, 0.75)
+    assert abs(board.differences[0].outcome.mean) == 0.5
+    text = floodgate("board", wise, lucky).stdout
+    assert ("Ranked by the **outcome**" in text) == (first == "lucky")
+    assert ("0.500" if first == "lucky" else "0.250") in text.split("Paired")[1].splitlines()[4].split("|")[4]
+
+
+def test_the_median_rho_counts_an_illegal_episode_as_the_worst():
+    run = with_grades("a", [{"rho": 0.1}, {"rho": 3}, {"rho": None}])
+    assert section(run).standings[0].median_rho == 3
+    assert section(with_grades("b", [{"rho": 0.1}, {"rho": None}])).standings[0].median_rho is None
+
+
+def test_a_board_says_what_the_tasks_say_of_themselves():
+    meta = {"forecast_provenance": {"label": "real", "note": "As issued."}, "credit": ["The agency"]}
+    small_set(Path("tasks.jsonl"), meta=lambda _: meta | {"ranked_by": "outcome"})
+    live, plan = (
+        floodgate("run", "--tasks", "tasks.jsonl", "--agent", "hold", "--mode", mode).stdout
+        for mode in ("live", "plan")
+    )
+    for line in "Forecasts of 3 tasks: **real**. As issued.", "Ranked by the **outcome**", "| outcome":
+        assert line in live and line not in plan
+    for line in "Credit: The agency", "Yardstick of 3 tasks: **hold**", "median ρ":
+        assert line in live and line in plan
+
+
+def test_a_board_flags_an_inflated_yardstick():
+    write_tasks("tasks.jsonl", [with_reference(creek(flood=2.5))])
+    assert "**inflated** on 1 task" in floodgate("run", "--tasks", "tasks.jsonl", "--agent", "hold").stdout
