@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 UV ?= $(BIN)/uv
 FLOORS_VENV ?= $(VENV)/floors
 
-.PHONY: space demo test floors lint bench real
+.PHONY: space demo test floors lint docs bench real
 .PRECIOUS: $(VENV)/.with-%
 
 # Solve and grade the sample set, then let the baselines play it live and print their board.
@@ -30,6 +30,9 @@ lint: $(VENV)/.with-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(VENV)/.with-docs
+	$(BIN)/mkdocs build
 
 bench: $(VENV)/.with-bench
 	$(BIN)/python -m benchmarks

@@ -1,70 +1,58 @@
-"""Every page's `sh` and `python` blocks run, in order, in a scratch folder.
+"""Every page's `sh` blocks and then its `python` blocks run in a scratch folder, and its figures are right.
 
 A block that cannot run here has `<!-- not run: why -->` on the line before it; its `floodgate` commands must
 still parse. A Python block that starts with `# NAME.py` is saved under that name.
+
+`<!-- checked -->` marks the table, block or paragraph below it. Its numbers and `names` must come, in the
+same order, in what the page's code prints, with each line's on one line. `<!-- checked: NAME -->` compares
+them with that function of tests/manual_figures.py instead.
 """
 
-import os
 import re
 import shlex
 import shutil
-import subprocess
-import sys
-from contextlib import ExitStack, contextmanager
-from itertools import groupby
-from pathlib import Path
 
 import pytest
 
 from floodgate.cli import main
+from tests import manual_figures
+from tests.manual import BLOCK, ROOT, run_blocks
 
-ROOT = Path(__file__).parents[1]
-PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("data/*.md"), *ROOT.glob("tasks/*.md")]
-BLOCK = re.compile(r"(?ms)^(<!-- not run: [^\n]+ -->\n)?```(\w*)\n(.*?)^```")
-REACHES_OUT = re.compile(r"(?m)^(make|pip|docker|dask|inspect|floodgate (fetch|serve))\b|--model|--scheduler")
-SERVER = "http://127.0.0.1:7860"
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("data/*.md"), *ROOT.glob("tasks/*.md")]
+CHECKED = re.compile(r"(?m)^<!-- checked(?:: (\w+))? -->\n((?:.+\n)+)")
+NUMBER = r"(?<![\w.])[-−]?\d+(?:[,.]\d+)*"
 
 pages = pytest.mark.parametrize("page", sorted(PAGES), ids=lambda page: str(page.relative_to(ROOT)))
 
 
-@contextmanager
-def server():
-    command = [sys.executable, "-m", "floodgate", "serve", "--port", "0"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            yield re.search(r"http://[\d.]+:\d+", process.stderr.readline())[0]
-        finally:
-            process.terminate()
+def first_wrong_line(passage, printed):
+    """The first line of `passage` whose figures are not on one of the `printed` lines that are left."""
+    printed = iter(printed)
+    for line in passage.replace("−", "-").splitlines():
+        figures = [name or number for name, number in re.findall(rf"`([^`]+)`|({NUMBER})", line)]
+        in_order = ".*".join(rf"(?<![\w.,-]){re.escape(each)}(?![\w-]|[.,]\d)" for each in figures)
+        if figures and not any(re.search(in_order, each) for each in printed):
+            return line
+    return None
 
 
 @pages
-def test_the_blocks_run(page, tmp_path):
-    blocks = [
-        (kind, text)
-        for skipped, kind, text in BLOCK.findall(page.read_text())
-        if not skipped and kind in ("sh", "python")
-    ]
-    if not blocks:
-        pytest.skip("nothing to run")
+def test_the_code_runs_and_the_figures_are_right(page, tmp_path):
     for folder in "data", "examples", "runs", "tasks":
         shutil.copytree(ROOT / folder, tmp_path / folder)
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    options = {
-        "cwd": tmp_path,
-        "env": os.environ | {"PATH": path, "HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "hf")},
-        "timeout": 300,
-    }
-    for _, text in blocks:
-        if saved := re.match(r"# (\w+\.py)\n", text):
-            (tmp_path / saved[1]).write_text(text)
-    with ExitStack() as stack:
-        url = stack.enter_context(server()) if any(SERVER in text for _, text in blocks) else SERVER
-        for kind, alike in groupby(blocks, lambda block: block[0]):
-            text = "".join(text for _, text in alike).replace(SERVER, url)
-            assert kind == "python" or not REACHES_OUT.search(text), "this needs a `not run` mark"
-            command = ["bash", "-euo", "pipefail"] if kind == "sh" else [sys.executable]
-            done = subprocess.run([*command, "-c", text], capture_output=True, text=True, **options)
-            assert done.returncode == 0, done.stderr
+    output = run_blocks(page, tmp_path).splitlines()
+    for source, passage in CHECKED.findall(page.read_text()):
+        printed = list(getattr(manual_figures, source)()) if source else output
+        assert first_wrong_line(passage, printed) is None, "\n".join(printed)
+
+
+@pytest.mark.parametrize(
+    "row", ["`hold` | 0.21", "`hold` | 215", "`hold` | −0.215", "`shut` | 0.215", "9 | 0.215"]
+)
+def test_a_wrong_figure_is_found(row):
+    printed = ["hold 0.215 9", "shut 0.3"]
+    assert first_wrong_line("| `hold` | 0.215 |\n| `shut` | 0.3 |", printed) is None
+    assert first_wrong_line(row, printed) == row.replace("−", "-")
 
 
 @pages

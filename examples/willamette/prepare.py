@@ -1,6 +1,6 @@
 """Turn the Willamette tables into a basin and a record: `python prepare.py TABLES OUT`.
 
-docs/willamette.md says what the tables are and where they come from.
+docs/guides/willamette.md says what the tables are and where they come from.
 """
 
 from __future__ import annotations

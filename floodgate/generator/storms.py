@@ -1,4 +1,4 @@
-"""Synthetic floods on any basin. All the numbers are assumed; docs/generator.md lists them.
+"""Synthetic floods on any basin. All the numbers are assumed.
 
 A basin file has no catchment areas, so a flood is measured against what was built for it: a lake's inflow
 against its flood storage, and a gauge's uncontrolled flow against its control flow.

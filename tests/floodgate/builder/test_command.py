@@ -76,7 +76,7 @@ def test_a_refusal_leaves_the_earlier_file(build, options, message):
 
 
 def test_the_manuals_basin_and_prices_are_right():
-    manual = (Path(__file__).parents[3] / "docs" / "basins.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[3] / "docs/reference/basins.md").read_text(encoding="utf-8")
     assert Basin.model_validate_json(re.search("```json(.*?)```", manual, re.DOTALL)[1]).id == "creek"
     listed = {name: re.search(rf"\| `{name}` \| `(.*?)`", manual)[1] for name in Prices.model_fields}
     assert Prices(**{name: json.loads(value) for name, value in listed.items()}) == Prices()

@@ -1,4 +1,4 @@
-"""Real input: the commands of docs/willamette.md, on three of its floods."""
+"""Real input: the commands of docs/guides/willamette.md, on three of its floods."""
 
 import json
 import subprocess
@@ -58,7 +58,7 @@ def test_the_corps_releases_are_graded_on_the_largest_floods(shared, tmp_path, m
     graded = CliRunner().invoke(main, "grade corps.jsonl --tasks t.jsonl --json")
     assert graded.exit_code == 0
 
-    manual = (ROOT / "docs" / "willamette.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs/guides/willamette.md").read_text(encoding="utf-8")
     observed = pd.read_csv(tables / "observed_flows.csv", index_col="date")
     for task, line in zip(load_tasks("t.jsonl"), graded.stdout.splitlines(), strict=True):
         result, network, operator = json.loads(line), task.network, task.meta["operator"]

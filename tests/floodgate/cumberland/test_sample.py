@@ -71,7 +71,7 @@ def test_no_scenario_swamps_the_scale_of_the_live_reward(tasks):
 
 @pytest.mark.parametrize(("mode", "shares"), [("plan", np.linspace(0, 1, 101)), ("live", [0, 1])])
 def test_no_constant_policy_does_well(tasks, mode, shares):
-    """Live grades take time, so only the two best shares of those in docs/sample-set.md are tried."""
+    """Live grades take time, so only shutting and opening the gates are tried."""
     each = [rewards(task, mode, [constant(task, share) for share in shares]) for task in tasks]
     assert np.mean(each, axis=0).max() <= 0.35
 

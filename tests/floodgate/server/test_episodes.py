@@ -148,7 +148,7 @@ def test_a_seed_picks_the_task(url, tasks):
 
 
 def test_the_manuals_trainer_runs(url):
-    page = (Path(__file__).parents[3] / "docs" / "server.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/guides/serve.md").read_text()
     code = re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]
     assert len([line for line in code.splitlines() if line]) <= 10
     names = {}

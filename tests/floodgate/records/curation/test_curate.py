@@ -133,7 +133,7 @@ def test_center_hills_floods_from_its_pool_and_release(shared):
     files = [f"center_hill={folder / name}" for name in ("pool_6h.csv", "release_1h.csv")]
     real = curate(*files, "--keep-gaps", basin=basin)
     made = read_record(shipped_data() / "record.csv.gz", load_basin(basin))
-    manual = (Path(__file__).parents[4] / "docs" / "real-record.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[4] / "docs/explanation/task-sets.md").read_text(encoding="utf-8")
     for first, published in (datetime(2025, 2, 12), 350_000), (datetime(2025, 4, 3), 225_000):
         seen, built = (
             r.series("center_hill", "inflow_cfs", r.rows_from(r.row_at(first), 36)) for r in (real, made)
