@@ -16,20 +16,22 @@ LogSpread = Annotated[Amount, Field(gt=0, le=3)]
 
 
 class ForecastErrors(Schema):
-    """How wrong a forecast is. The first four defaults are fitted to real ensembles (docs/forecasts.md)."""
+    """The size of drawn forecasts' errors. The first four defaults are fitted to real ensembles."""
 
-    first_log_sd: LogSpread = 0.29
+    first_log_sd: LogSpread = 0.28
     """The standard deviation of the error in ln(flow) that builds up in the first half day."""
-    daily_log_sd: LogSpread = 0.22
-    """The same for what each day of lead adds. Variances add up."""
-    correlation_days: Days = 1.5
-    """Revisions for times this far apart are correlated 0.74."""
-    timing_hours: Annotated[Amount, Field(le=240)] = 10
-    """The standard deviation of the timing, for each unit of that of ln(flow)."""
+    daily_log_sd: LogSpread = 0.21
+    """The standard deviation of the error that each further day of lead adds. Variances add up."""
+    correlation_days: Days = 1.6
+    """Revisions for times this far apart have a correlation of about 0.7."""
+    timing_hours: Annotated[Amount, Field(le=240)] = 8.4
+    """The standard deviation of a flood's timing, at a lead where that of ln(flow) is 1."""
     place_correlation: Annotated[Amount, Field(le=1)] = 0.7
+    """The correlation between the errors in the runoff of any two places."""
     skill_days: Annotated[Days, Field(le=60)] = 14
     """The lead beyond which errors grow no more."""
 
     def variance(self, lead_days: Array) -> Array:
+        """The variance of the error in ln(flow) at each lead."""
         first = -np.expm1(-((lead_days / _FIRST_DAYS) ** 2))
         return self.first_log_sd**2 * first + self.daily_log_sd**2 * np.minimum(lead_days, self.skill_days)

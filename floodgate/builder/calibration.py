@@ -15,10 +15,10 @@ import pandas as pd
 from scipy.optimize import least_squares
 
 from floodgate.basins.forecast_errors import ForecastErrors
-from floodgate.builder.forecasts import draw_forecasts
+from floodgate.builder.drawn_scenarios import ErrorModel
 from sim.schema import Array
 
-# One place with daily flows says nothing of the other two parameters.
+# Fourteen days of forecasts for one place cannot show `place_correlation` or `skill_days`.
 FITTED = ("first_log_sd", "daily_log_sd", "correlation_days", "timing_hours")
 _MEMBERS = 59
 
@@ -37,11 +37,12 @@ class Ensembles:
 
     @property
     def error(self) -> Array:
+        """The centre of each ensemble less what was observed, in ln(flow), as `(issue, lead)`."""
         return _log(self.members).mean(axis=1) - _log(self.observed)
 
     @property
     def scatter(self) -> Array:
-        """Each member about its ensemble's centre, `(issue × member, lead)`."""
+        """Each member less the centre of its ensemble, in ln(flow), as `(issue × member, lead)`."""
         logs = _log(self.members)
         return (logs - logs.mean(axis=1, keepdims=True)).reshape(-1, logs.shape[-1])
 
@@ -53,7 +54,7 @@ class Ensembles:
 
     @property
     def revisions(self) -> dict[str, float]:
-        """How the next day's forecast differs: alike on neighbouring days, and like a shift in time."""
+        """Two figures that describe how a forecast changes from one day's issue to the next."""
         known = np.isfinite(self.next_day).all(axis=1)
         before, after = _log(self.members[known, :, 1:]).mean(axis=1), self.next_day[known]
         change, slope = after - before, np.gradient((before + after) / 2, axis=1)
@@ -67,7 +68,7 @@ class Ensembles:
 
 
 def read_ensembles(folder: Path) -> tuple[Ensembles, Ensembles]:
-    """The wetter half of the forecasts: those of even winters, and those of odd ones.
+    """Read the wetter half of the forecasts, and split it into even winters and odd ones.
 
     They are chosen by what they forecast, as choosing by what happened makes any forecast look too low.
     """
@@ -89,21 +90,22 @@ def read_ensembles(folder: Path) -> tuple[Ensembles, Ensembles]:
 
 
 def imitate(real: Ensembles, errors: ForecastErrors, repeats: int = 1) -> Ensembles:
-    """The model's forecasts of the flows that were observed."""
+    """Draw the model's forecasts of the flows that were observed."""
     observed = np.tile(real.observed, (repeats, 1))
+    model, record = ErrorModel(errors, 24, _MEMBERS), [real.observed.ravel()]
     drawn = [
-        draw_forecasts(truth[None], errors, 24, 1, len(truth), _MEMBERS, str(index))[:2]
-        for index, truth in enumerate(observed)
+        model.draw([truth], [0, 1], len(truth), str(index), record) for index, truth in enumerate(observed)
     ]
     next_day = np.array([_log(second[:, 0]).mean(axis=0) for _, second in drawn])
     return Ensembles(np.array([first[:, 0] for first, _ in drawn]), observed, next_day)
 
 
 def fit(real: Ensembles) -> ForecastErrors:
-    """Match the real errors with the model's spread, which is also its error, and match the revisions."""
+    """Find the parameters at which the model's errors and revisions are most like the real ones."""
 
     def misfit(values: Array) -> Array:
         model = imitate(real, ForecastErrors(**dict(zip(FITTED, values.tolist(), strict=True))), repeats=3)
+        # The model's spread equals its error, and is measured far more exactly.
         size = np.log(model.scatter.std(axis=0) / real.error.std(axis=0))
         return np.append(
             size, [3 * (model.revisions[name] - value) for name, value in real.revisions.items()]
@@ -115,7 +117,7 @@ def fit(real: Ensembles) -> ForecastErrors:
 
 
 def compare(real: Ensembles, model: Ensembles) -> pd.DataFrame:
-    """By lead in days, the real forecasts' figures beside the model's."""
+    """Tabulate the real forecasts' figures beside the model's, by lead in days."""
     both = {"real": real, "model": model}
     figures = {f"error {name}": each.error.std(axis=0) for name, each in both.items()}
     figures |= {f"spread {name}": each.scatter.std(axis=0) for name, each in both.items()}
@@ -131,6 +133,7 @@ def _log(flows: Array) -> Array:
 
 
 def _day_to_day(errors: Array) -> Array:
+    """The correlation between the errors at each lead and at the next."""
     return np.diagonal(np.corrcoef(errors.T), offset=1)
 
 

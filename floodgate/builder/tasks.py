@@ -70,10 +70,6 @@ class Builder:
         """The task, in whole cfs and acre-feet, with forecasts and no reference."""
         return self.forecaster.with_forecasts(self.plan_task(task_id, window, meta=meta), seed, source)
 
-    def as_drawn(self, task_id: str, window: Window, *, seed: int = 0, meta: Meta | None = None) -> FloodTask:
-        """The task with its forecasts as they come, however wet."""
-        return self.forecaster.as_drawn(self.plan_task(task_id, window, meta=meta), seed)
-
     def plan_task(self, task_id: str, window: Window, *, meta: Meta | None = None) -> FloodTask:
         """The task without its live part."""
         network = self.network

@@ -28,6 +28,7 @@ _STEPS = click.IntRange(1, MAX_STEPS)
     metavar="FILE",
     help="Forecasts or ensembles, as they were issued: a file or a folder.",
 )
+@click.option("--fill-forecasts", is_flag=True, help="Draw what --forecasts lacks around the true flows.")
 @click.option(
     "--start",
     "starts",
@@ -56,6 +57,12 @@ _STEPS = click.IntRange(1, MAX_STEPS)
     help="The steps in each live decision.  [default: a day's worth]",
 )
 @click.option(
+    "--lookahead-steps",
+    type=_STEPS,
+    metavar="N",
+    help="The most steps that a live decision looks ahead.  [default: as far as the forecasts go]",
+)
+@click.option(
     "--scenarios",
     type=click.IntRange(0, MAX_SCENARIOS),
     metavar="N",
@@ -72,12 +79,14 @@ def command(
     basin_file: str,
     record_file: str,
     forecasts_file: str | None,
+    fill_forecasts: bool,
     starts: tuple[date | datetime, ...],
     largest: int | None,
     out: str,
     tiers: tuple[str, ...],
     steps: int | None,
     commit_steps: int | None,
+    lookahead_steps: int | None,
     scenarios: int | None,
     seed: int,
     name: str | None,
@@ -90,7 +99,6 @@ def command(
     from floodgate.basins import load_basin
     from floodgate.builder.floods import largest_floods
     from floodgate.builder.history import recorded_tasks
-    from floodgate.builder.live import SCENARIOS
     from floodgate.builder.sets import OPERATOR_FILE, has_recorded_releases, write_set
     from floodgate.builder.tasks import Builder
     from floodgate.records.issued import Forecasts
@@ -99,6 +107,8 @@ def command(
 
     if not starts and not largest:
         raise InputError("say when the tasks start, with --start DATE or --largest N")
+    if fill_forecasts and not forecasts_file:
+        raise InputError("--fill-forecasts: needs --forecasts")
     inputs = basin_file, *(Source.parse(file).path for file in (record_file, forecasts_file) if file)
     check_outputs([(out, TASK_FILE), (operator, OPERATOR_FILE)], inputs=inputs, force=force)
     basin = load_basin(basin_file)
@@ -106,14 +116,23 @@ def command(
     for text in record.notes:
         note(text)
     forecasts = Forecasts(forecasts_file, basin) if forecasts_file else None
-    if scenarios is None and forecasts and forecasts.members > 1:
-        scenarios = min(SCENARIOS, forecasts.members)
     with located(basin_file):
-        builder = Builder(basin, record.step_hours, steps, commit_steps, scenarios)
+        builder = Builder(basin, record.step_hours, steps, commit_steps, scenarios, lookahead_steps)
     chosen = [TIERS[tier] for tier in dict.fromkeys(tiers)]
     if largest:
         starts += tuple(largest_floods(builder, record, largest, chosen, note))
-    tasks = list(recorded_tasks(builder, record, starts, chosen, name=name, seed=seed, forecasts=forecasts))
+    tasks = list(
+        recorded_tasks(
+            builder,
+            record,
+            starts,
+            chosen,
+            name=name,
+            seed=seed,
+            forecasts=forecasts,
+            fill_forecasts=fill_forecasts,
+        )
+    )
     if operator and not any(map(has_recorded_releases, tasks)):
         raise InputError("--operator: needs the base tier, and every dam's releases in the record")
     write_set(tasks, out, operator=operator, jobs=jobs, as_json=as_json)

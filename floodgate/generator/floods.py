@@ -7,7 +7,7 @@ import threading
 from cachetools import LRUCache, cached
 
 from floodgate.basins import Basin
-from floodgate.builder.forecasts import passable_share, within_design_flood
+from floodgate.builder.narrowing import passable_share, within_design_flood
 from floodgate.builder.sets import holding_is_legal
 from floodgate.generator.redraws import Redraw, require_gain
 from floodgate.generator.seeds import Key
@@ -22,7 +22,7 @@ def draw_flood(basin: Basin, key: Key, difficulty: str, *, solved: bool) -> Floo
     """Draw a task, and raise `Redraw` if it is not worth playing."""
     storms = _storms(basin, difficulty)
     window = storms.draw(key)
-    task = within_design_flood(storms.builder.as_drawn("generated", window, seed=key.number("forecasts")))
+    task = within_design_flood(storms.builder.task("generated", window, seed=key.number("forecasts")))
     if not holding_is_legal(task):
         raise Redraw("holding is illegal")
     if passable_share(task).min() < 1:

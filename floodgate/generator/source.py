@@ -147,7 +147,8 @@ class GeneratedTasks(Sequence[Task]):
                 continue
             provenance = {"label": "assumed", "note": _NOTES[self.kind]}
             meta = facts | {"tier": tier, "storm": task_id, "split": self.split, "provenance": provenance}
-            return task.model_copy(update={"id": task_id, "meta": meta | {"redraws": dict(redraws)}})
+            meta = (task.meta or {}) | meta | {"redraws": dict(redraws)}
+            return task.model_copy(update={"id": task_id, "meta": meta})
         reasons = ", ".join(f"{reason} in {times}" for reason, times in redraws.most_common())
         raise InputError(f"none of {MAX_DRAWS} draws was worth playing: {reasons}")
 

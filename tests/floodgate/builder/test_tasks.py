@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from floodgate.basins import Basin
-from floodgate.builder.forecasts import passable_share
 from floodgate.builder.history import recorded_tasks
 from floodgate.builder.tasks import Builder, Window
 from floodgate.builder.tiers import TIERS
@@ -106,16 +105,6 @@ def test_inflows_alone_are_enough(build, record_lines):
     assert task.initial_state.storage_af.tolist() == [30_000, 20_000]
     assert task.initial_state.last_release_cfs.ravel().tolist() == [400, 700]
     assert task.meta["operator"]["source"] == "rule-curve"
-
-
-def test_a_task_is_within_the_design_flood_by_default(builder):
-    flood = 1000 + 8000 * np.exp(-(((np.arange(42) - 22) / 6) ** 2)) * np.ones((2, 1))
-    wet = replace(window(), inflow_cfs=flood * [[1], [0.1]], past_releases_cfs=np.full((2, 1), 1000.0))
-    wild = [
-        seed for seed in range(8) if 0.25 <= passable_share(builder.as_drawn("a", wet, seed=seed)).min() < 1
-    ]
-    assert wild
-    assert all(passable_share(builder.task("a", wet, seed=seed)).min() == 1 for seed in wild)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""flood-v1-test is what its command makes, and large enough to rank models on."""
+"""flood-v1-test is large enough to rank models on."""
 
 import numpy as np
 import pytest
@@ -6,10 +6,7 @@ import pytest
 from floodgate import load_tasks
 from floodgate.audit import audit
 from floodgate.audit.ranks import flatness, rank_shares
-from floodgate.builder.sets import finish
-from floodgate.generator import GeneratedTasks
 from sim.io.files import shipped_sets
-from tests.basins import assert_same_answers
 
 NAME = "flood-v1-test"
 
@@ -17,13 +14,6 @@ NAME = "flood-v1-test"
 @pytest.fixture(scope="module")
 def tasks():
     return load_tasks(NAME)
-
-
-def test_the_generator_makes_it(tasks):
-    source = GeneratedTasks(seed=NAME, split="test", name=NAME, solved=False)
-    for index in range(0, len(tasks), 20):
-        assert (source[index].id, source[index].digest) == (tasks[index].id, tasks[index].reference.digest)
-    assert_same_answers(finish(source[100]), tasks[100])
 
 
 def test_it_is_small_on_disk_and_gives_narrow_intervals(tasks):

@@ -8,7 +8,7 @@ import pytest
 from floodgate import InputError, grade, solve
 from floodgate.basins import Basin
 from floodgate.basins.sites import BasinDam
-from floodgate.builder.forecasts import passable_share
+from floodgate.builder.narrowing import passable_share
 from floodgate.builder.sets import holding_is_legal
 from floodgate.generator import GeneratedTasks, new_seed, random_basin
 from floodgate.generator.seeds import Key

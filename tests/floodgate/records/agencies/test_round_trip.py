@@ -9,7 +9,7 @@ from click.testing import CliRunner
 
 from floodgate import grade, load_tasks
 from floodgate.basins import load_basin
-from floodgate.builder.forecasts import passable_share
+from floodgate.builder.narrowing import passable_share
 from floodgate.builder.sets import finish
 from floodgate.cli import main
 from floodgate.cumberland.real import real_tasks

@@ -1,5 +1,3 @@
-from datetime import UTC, datetime
-
 import numpy as np
 import pytest
 from scipy.stats import chisquare
@@ -7,17 +5,17 @@ from scipy.stats import chisquare
 from floodgate.basins import Basin
 from floodgate.basins.forecast_errors import ForecastErrors
 from floodgate.builder.calibration import compare, imitate, read_ensembles
-from floodgate.builder.forecasts import draw_forecasts, within_design_flood
-from floodgate.builder.tasks import Builder, Window
-from oracle.flood.answers import solve_lazy_regret
+from floodgate.builder.drawn_scenarios import ErrorModel
+from floodgate.builder.runoff import Reaches
+from sim.schema import digest_of
 
 STEPS = np.arange(40)
 CREST = 22
 FLOOD = np.array([2000 + 40_000 * np.exp(-(((STEPS - CREST) / 4) ** 2)), 500 + 9000 * np.exp(-STEPS / 8)])
 
 
-def draw(truth=FLOOD, key="", errors=None):
-    return draw_forecasts(truth, errors or ForecastErrors(), 6, 4, 40, 8, key)
+def draw(truth=FLOOD, key="", record=None):
+    return ErrorModel(ForecastErrors(), 6, 8).draw(truth, range(0, 40, 4), 40, key, record)
 
 
 @pytest.fixture(scope="module")
@@ -65,15 +63,24 @@ def test_the_scenarios_do_not_show_when_the_crest_comes(draws):
     assert guessed.mean() == pytest.approx(CREST, abs=0.5)
 
 
-def test_wet_scenarios_stay_within_reason(draws):
-    assert np.quantile(draws[0][:, :, 0].max(axis=-1), 0.99) < 6 * FLOOD.max()
+def test_scenarios_stay_within_twice_the_record_and_do_not_pile_up_there():
+    record = np.hstack([FLOOD, np.full((2, 1), np.nan)])
+    crests = np.array([draw(key=str(key), record=record)[0][:, 0].max(axis=-1) for key in range(50)])
+    shares = crests / FLOOD.max()
+    assert 1.8 < shares.max() < 2 and (shares > 1.98).mean() < 0.02
 
 
-def test_zero_and_negative_flows_have_errors_too():
-    truth = np.array([np.where(STEPS < 20, 0.0, 30_000), np.full(40, -800.0)])
-    first = draw(truth)[0].round()
-    assert np.isfinite(first).all()
-    assert (first[:, 0, :12] != 0).mean() > 0.8 and first[:, 1].std(axis=0).min() > 20
+def test_a_flood_scaled_past_twice_the_record_still_has_wetter_scenarios():
+    crests = np.array([draw(3 * FLOOD, str(key), FLOOD)[0][:, 0].max(axis=-1) for key in range(50)])
+    assert 0.3 < (crests > 3 * FLOOD.max()).mean() < 0.7 and crests.max() < 6 * FLOOD.max()
+
+
+def test_zero_and_negative_flows_have_errors_too_but_a_place_that_never_flows_has_none():
+    truth = np.array([np.where(STEPS < 20, 0.0, 30_000), np.full(40, -800.0), np.zeros(40)])
+    first = np.vstack([draw(truth, str(key))[0].round() for key in range(20)])
+    assert first[:, 0].min() == 0 and (first[:, 0, :12] > 0).mean() > 0.3
+    assert first[:, 1].std(axis=0).min() > 20 and first[:, 1].min() >= -1600
+    assert not first[:, 2].any()
 
 
 def test_the_draws_cannot_be_repeated_without_the_true_flows():
@@ -99,36 +106,37 @@ def test_no_kink_marks_the_steps_of_later_decisions(draws):
     assert roughness.max() < 1.25 * roughness.min()
 
 
-def lake_task(crest_cfs, seed):
-    """A lake with 60,000 af of room and gates of 3,000 cfs, held at 1,000."""
-    pools = {"min": 0, "guide": 40_000, "flood_top": 100_000}
-    dam = {"id": "lake", "flows_into": "town", "pools_af": pools, "release_max_cfs": 3000}
-    basin = Basin(id="creek", dams=[dam], gauges=[{"id": "town", "control_cfs": 4000}])
-    flood = 1000 + crest_cfs * np.exp(-(((STEPS[None] - CREST) / 6) ** 2))
-    window = Window(datetime(2025, 1, 1, tzinfo=UTC), flood, flood / 5, np.array([4e4]), np.array([[1000.0]]))
-    plain = Builder(basin, 6, scenarios=0).task("flood", window)
-    drawn = draw_forecasts(np.vstack([flood, flood / 5]).round(), ForecastErrors(), 6, 4, 40, 8, str(seed))
-    forecasts = [
-        {"inflow_cfs": {"lake": each[:, 0].round().tolist()}, "local_cfs": {"town": each[:, 1].tolist()}}
-        for each in drawn
-    ]
-    return plain.model_copy(update={"live": {"commit_steps": 4, "forecasts": forecasts}})
+@pytest.fixture(scope="module")
+def river():
+    """A lake below three gauges in a row, which are 12 hours apart: its true flows, and a way to draw."""
+    pools = {"min": 0, "guide": 1, "flood_top": 2}
+    lake = {"id": "lake", "flows_into": "below", "pools_af": pools, "release_max_cfs": 1}
+    reaches = [("top", "middle"), ("middle", "foot"), ("foot", "lake")]
+    gauges = [{"id": name, "flows_into": to, "travel_hours": 12, "control_cfs": 1} for name, to in reaches]
+    basin = Basin(id="river", dams=[lake], gauges=[*gauges, {"id": "below", "control_cfs": 1}])
+    model = ErrorModel(ForecastErrors(), 6, 8, Reaches(basin, 6))
+    truth = model.reaches.flows(np.outer([1, 1, 0.5, 1, 0.1], FLOOD[0])).round()
+    return truth, lambda key: model.draw(truth, range(0, 40, 4), 40, str(key), truth)
 
 
-@pytest.mark.parametrize("seed", [1, 2])
-def test_no_scenario_overtops_a_dam_that_passes_the_true_flood(seed):
-    drawn = lake_task(8000, seed)
-    task = within_design_flood(drawn)
-    assert solve_lazy_regret(task) < solve_lazy_regret(drawn) / 5
-    assert within_design_flood(task) is task
-    for before, after in zip(drawn.scenarios, task.scenarios, strict=True):
-        truth = task.truth.inflow_cfs[:, -after.inflow_cfs.shape[-1] :]
-        clear = np.abs(before.inflow_cfs - truth) > 4  # of the rounding
-        np.testing.assert_array_equal((after.inflow_cfs > truth)[clear], (before.inflow_cfs > truth)[clear])
-        np.testing.assert_array_equal(after.local_cfs, before.local_cfs)
+def test_no_water_vanishes_between_places_or_passes_a_dam(river):
+    truth, draw_river = river
+    for key in range(20):
+        for decision, flows in enumerate(draw_river(key)[1:], start=1):
+            past = np.broadcast_to(truth[:, 4 * decision - 2 : 4 * decision], (8, 5, 2))
+            two_steps_before = np.concatenate([past, flows[..., :-2]], axis=-1)
+            assert (flows[:, [2, 3, 0]] > two_steps_before[:, [1, 2, 3]]).all()
+            assert (flows < 2 * truth.max(axis=1, keepdims=True) + 1).all()
+    np.testing.assert_allclose(truth[4], FLOOD[0] / 10, atol=0.5)
 
 
-@pytest.mark.parametrize("crest_cfs", [500, 20_000])
-def test_forecasts_of_a_small_flood_or_an_overwhelming_one_stay_as_drawn(crest_cfs):
-    task = lake_task(crest_cfs, 0)
-    assert within_design_flood(task) is task
+def test_the_truths_rank_is_flat_below_other_gauges_too(river):
+    truth, draw_river = river
+    drier = np.array([(draw_river(key)[0][:, [3, 0]] < truth[[3, 0]]).sum(axis=0) for key in range(600)])
+    assert drier.mean() / 8 == pytest.approx(0.5, abs=0.02)
+    assert chisquare(np.bincount(drier[np.arange(600), 0, np.arange(600) % 40])).pvalue > 0.001
+
+
+def test_the_draws_are_the_same_on_every_numpy_and_machine(river):
+    """Sets pin their digests, so whatever changes this one needs new names for them."""
+    assert digest_of(flows.round() for flows in river[1]("pinned")) == "617f441909fc5e5865aefe36ea987b5d"

@@ -2,6 +2,7 @@
 
 import json
 from datetime import date, datetime, timedelta
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -37,13 +38,14 @@ DAILY = [line for day in range(10) for line in issue(24 * day - 3, 5000 + 100 * 
 
 @pytest.fixture
 def build(tmp_path, description, record_lines):
-    def build(forecasts, record=record_lines, header=HEADER, tier="base"):
+    def build(forecasts, record=record_lines, header=HEADER, tier="base", fill=True, **options):
         basin = Basin.model_validate(description)
         (tmp_path / "r.csv").write_text("\n".join(record))
         (tmp_path / "f.csv").write_text("\n".join([header, *forecasts]))
         inputs = read_record(tmp_path / "r.csv", basin), [START], [TIERS[tier]]
+        issued = Forecasts(tmp_path / "f.csv", basin)
         return next(
-            recorded_tasks(Builder(basin, 6), *inputs, forecasts=Forecasts(tmp_path / "f.csv", basin))
+            recorded_tasks(Builder(basin, 6, **options), *inputs, forecasts=issued, fill_forecasts=fill)
         )
 
     return build
@@ -107,6 +109,80 @@ def test_refusals(build, lines, message):
         build(lines)
 
 
+def ensembles(days=range(10), members=5, steps=16):
+    """Daily forecasts for every place, in which member m has flows of 100 m and more."""
+    return [
+        f"{(START + timedelta(day)).isoformat()},{member},{6 * step},"
+        + ",".join(str(100 * member + size + day) for size in (400, 700, 300, 500))
+        for day in days
+        for member in range(members)
+        for step in range(steps)
+    ]
+
+
+ENSEMBLE_HEADER = (
+    "issue_time,member,lead_hours,upper_inflow_cfs,lower_inflow_cfs,bridge_local_cfs,town_local_cfs"
+)
+
+
+@pytest.fixture
+def unfilled(build):
+    return partial(build, header=ENSEMBLE_HEADER, fill=False)
+
+
+def test_the_look_ahead_ends_with_the_forecasts_less_the_gauges_tail(unfilled):
+    task = unfilled(ensembles())
+    assert (task.format, task.live.lookahead_steps, task.network.gauge_steps) == (2, 14, (42, 42))
+    assert task.live.forecasts[1].inflow_cfs["upper"] == tuple((401 + 100 * m,) * 14 for m in range(5))
+    assert task.live.forecasts[1].probabilities is None
+    assert task.meta["forecast_provenance"]["label"] == "real"
+    assert unfilled(ensembles(), lookahead_steps=8).live.lookahead_steps == 8
+    assert unfilled(ensembles(steps=42)).live.lookahead_steps is None
+    assert unfilled(ensembles([0, 1, 2, 4, 5, 6, 7, 8, 9])).live.lookahead_steps == 10
+    assert unfilled(ensembles(), tier="storm").meta["forecast_provenance"]["label"] == "derived"
+
+
+def test_nothing_of_the_true_flows_reaches_unfilled_forecasts(unfilled, record_lines):
+    cells = [line.split(",") for line in record_lines[1:]]
+    deluge = [record_lines[0]] + [",".join([row[0], *["90000"] * 4, *row[5:]]) for row in cells]
+    for wild in ensembles(members=1), [line.replace(",1500", ",30000") for line in ensembles(members=12)]:
+        assert unfilled(wild).live == unfilled(wild, deluge).live
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        (ensembles(range(1, 10)), "at 2020-01-03T00:00:00-08:00, the forecast for upper is missing or stale"),
+        (ensembles(range(5)), "at 2020-01-10T00:00:00-08:00, the forecast for upper is missing or stale"),
+        (ensembles(steps=5), "bridge covers only 5 of the 6 steps needed"),
+        ([line.rsplit(",", 1)[0] + "," for line in ensembles()], "the forecast for town is missing"),
+    ],
+)
+def test_a_gap_is_filled_only_when_asked_and_then_labelled(unfilled, lines, message):
+    with pytest.raises(InputError, match=f"{message}.*--fill-forecasts"):
+        unfilled(lines)
+    filled = unfilled(lines, fill=True)
+    assert filled.live.lookahead_steps is None
+    assert filled.meta["forecast_provenance"]["label"] == "assumed"
+    assert filled.meta["forecast_provenance"]["filled_decisions"] >= 7
+
+
+def test_a_large_ensemble_is_thinned_with_probabilities_and_keeps_its_wettest(unfilled):
+    task = unfilled(ensembles(members=21), scenarios=4)
+    flows = task.scenarios[0]
+    assert len(flows) == 4 and flows.inflow_cfs[:, 0].max() == 2400
+    assert flows.mean().inflow_cfs[0, 0] == pytest.approx(1400, rel=0.05)
+    np.testing.assert_array_equal(flows.inflow_cfs[:, 1], flows.inflow_cfs[:, 0] + 300)
+
+
+def test_spread_traces_lose_no_water_between_places(unfilled):
+    task = unfilled(ensembles(members=1))
+    assert task.meta["forecast_provenance"]["label"] == "derived"
+    for flows in task.scenarios:
+        bridge, lower = flows.local_cfs[:, 0, : flows.inflow_cfs.shape[-1]], flows.inflow_cfs[:, 1]
+        assert (lower[:, 1:] >= (bridge[:, 1:] + bridge[:, :-1]) / 2).all()
+
+
 def test_folsoms_ensembles_are_a_tasks_scenarios(shared, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     folder = shared / "data" / "folsom-hefs"
@@ -128,4 +204,5 @@ def test_folsoms_ensembles_are_a_tasks_scenarios(shared, tmp_path, monkeypatch):
         ]
         flows = scenarios.inflow_cfs[:, 0]
         assert len(flows) == 8 and all(series in members.tolist() for series in flows.tolist())
-        assert flows.mean() == pytest.approx(members.mean(), rel=0.1)
+        assert scenarios.expected(flows).mean() == pytest.approx(members.mean(), rel=0.05)
+        assert flows.max() == members.max()
