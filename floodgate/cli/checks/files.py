@@ -7,6 +7,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from floodgate.agents.inflation import inflation
 from floodgate.basins import Basin, load_basin
 from floodgate.basins.network import build_network
 from floodgate.cli.checks.records import doubts
@@ -140,6 +141,10 @@ def _task(document: Document) -> Iterator[Finding]:
     refusals = {mode: reason for mode in MODES if (reason := _refusal(task, mode))}
     for mode, reason in refusals.items():
         yield "error" if len(refusals) == len(MODES) else "note", f"{document}: has no {mode} mode: {reason}"
+    for mode in MODES:
+        if sign := inflation(task, mode):
+            advice = "build or generate it again with --yardstick blind"
+            yield "note", f"{document}: its {mode} yardstick is inflated, as {sign}: {advice}"
     if modes := [mode for mode in MODES if mode not in refusals]:
         yield "ok", f"{document}: a {task.kind} task, {task.id}, for {' and '.join(modes)} mode"
 

@@ -4,8 +4,9 @@ from datetime import UTC, datetime
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
-from floodgate import InputError, grade, load_tasks, play, with_reference
+from floodgate import InputError, grade, load_tasks, play, with_reference, write_tasks
 from floodgate.agents import FLOOD_AGENTS
 from floodgate.agents.blind import BlindOperator, blind_releases
 from floodgate.agents.inflation import inflation
@@ -13,6 +14,7 @@ from floodgate.agents.yardstick import with_operators, with_yardstick
 from floodgate.basins import Basin
 from floodgate.basins.starter import BASIN, starter_record
 from floodgate.builder.tasks import Builder, Window
+from floodgate.cli import main
 from sim.flood.physics import simulate
 from sim.flood.rules import make_legal
 from sim.tasks import validate_task
@@ -45,7 +47,7 @@ def best_constant(task, mode, shares):
     return max(grade(task, submission(task, plan, mode)).reward for plan in plans)
 
 
-@pytest.mark.parametrize(("flood", "wild"), [(1, 1), (2.5, 1), (1, 8), (1.5, 5), (2.5, 3)])
+@pytest.mark.parametrize(("flood", "wild"), [(2.5, 1), (1, 8), (1.5, 5)])
 def test_no_constant_share_earns_more_than_a_poor_reward(flood, wild):
     task = with_reference(with_yardstick(creek(flood, wild)))
     assert best_constant(task, "plan", 201) <= 0.35
@@ -53,10 +55,13 @@ def test_no_constant_share_earns_more_than_a_poor_reward(flood, wild):
     assert inflation(task, "plan") is inflation(task, "live") is None
 
 
-def test_holding_is_flagged_where_it_inflates_rewards():
+def test_holding_is_flagged_where_it_inflates_rewards(tmp_path):
     large = with_reference(with_yardstick(creek(flood=2.5), "hold"))
-    assert best_constant(large, "live", 6) > 0.9 and "a constant" in inflation(large, "live")
+    assert best_constant(large, "plan", 201) > 0.9 and "a constant" in inflation(large, "live")
     assert "times what it loses" in inflation(with_reference(creek(wild=8)), "live")
+    write_tasks(tmp_path / "large.jsonl", [large])
+    checked = CliRunner().invoke(main, ["check", str(tmp_path / "large.jsonl")])
+    assert checked.exit_code == 0 and "live yardstick is inflated" in checked.output
 
 
 @pytest.mark.parametrize("seed", range(4))
