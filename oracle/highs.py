@@ -23,6 +23,7 @@ TIME_LIMIT_ENV, TIME_LIMIT = "FLOODGATE_SOLVE_SECONDS", 600.0
 _Status = highspy.HighsModelStatus
 # Warm starts take few iterations, so presolve and exact edge weights cost more than they save.
 _QUICK = {"presolve": "off", "simplex_dual_edge_weight_strategy": 1}
+_STEEPEST_EDGE = {"simplex_dual_edge_weight_strategy": 2}
 _PROVEN = {"mip_rel_gap": 1e-8, "mip_abs_gap": 1e-8, "mip_feasibility_tolerance": 1e-8}
 
 
@@ -107,8 +108,9 @@ def minimise(
     *,
     list_basic: bool = False,
     warm: bool = False,
+    far: bool = False,
 ) -> Optimum:
-    """Solve from the basis `start`, or from cold.
+    """Solve from the basis `start`, or from cold. If it is `far`, exact edge weights repay their cost.
 
     The result depends on the arguments alone, except that if `warm`, the last digits and the choice among
     ties may depend on the thread's last solve: where only columns' bounds differ, only those are sent.
@@ -116,7 +118,7 @@ def minimise(
     highs, held, _solvers.holds = _solvers.highs, _solvers.holds if warm else None, None
     if program.unit != 1:
         bounds = Bounds(*(each / program.unit for each in bounds))
-    status = _run(highs, program, bounds, start, _QUICK, held)
+    status = _run(highs, program, bounds, start, _QUICK | (_STEEPEST_EDGE if far else {}), held)
     if status not in (_Status.kOptimal, _Status.kTimeLimit):
         # A poor start can fail where HiGHS's defaults succeed, so only they may call an LP infeasible.
         status = _run(highs, program, bounds, None, {})
@@ -156,7 +158,9 @@ def search_integer(program: Program, bounds: Bounds, max_nodes: int | None = Non
     """Branch and bound. A limit of nodes, unlike one of time, stops at the same place on every machine."""
     highs, stop = highspy.Highs(), threading.Event()
     highs.cbMipInterrupt.subscribe(lambda event: event.interrupt(stop.is_set()))
-    options = _PROVEN if max_nodes is None else _PROVEN | _FEW_NODES | {"mip_max_nodes": max_nodes}
+    options: dict[str, Any] = (
+        _PROVEN if max_nodes is None else _PROVEN | _FEW_NODES | {"mip_max_nodes": max_nodes}
+    )
     with ThreadPoolExecutor(1) as pool:  # it may take minutes, and only a waiting thread sees Ctrl-C
         try:
             status = pool.submit(_run, highs, program, bounds, None, options).result()

@@ -90,7 +90,7 @@ def _from_earlier_solves(stage: Stage, observation: Observation, commit: Array) 
 def _solve_together(stage: Stage, observation: Observation, given: list[Optimum]) -> Optimum:
     """Given a commit, the scenarios are small separate LPs, whose bases are a good start for the whole."""
     start = basis_of(stage.stack(given), *stage.two_stage.matrix.shape)
-    return minimise(stage.two_stage, stage.two_stage_bounds(observation), start)
+    return minimise(stage.two_stage, stage.two_stage_bounds(observation), start, far=stage.is_wide)
 
 
 def _solve_in_turn(stage: Stage, observation: Observation, commit: Array) -> list[Optimum]:

@@ -56,6 +56,11 @@ class Stage:
         """How far each row of `two_stage` commonly moves. Equations always bind."""
         self.nbytes = 6 * self.scenario.nbytes + self.two_stage.nbytes + self.row_leeway.nbytes
 
+    @property
+    def is_wide(self) -> bool:
+        """Whether so many dams share the commit that freeing it takes thousands of iterations."""
+        return self.layout.structure.dams >= 7
+
     def _check_past(self, observation: Observation) -> None:
         low, high = limits(self.layout, observation)
         known = low == high

@@ -100,7 +100,8 @@ def solve(stage: Stage, bounds: Bounds, vertex: Vertex, working: WorkingSet) -> 
     """The optimum of `stage.two_stage`, starting from `vertex`, and a working set that holds it."""
     while True:  # each round but the last adds a segment or a row
         used, start = working, working.start(stage, vertex)
-        optimum = minimise(used.program, used.narrow(bounds), start, list_basic=True, warm=True)
+        far = stage.is_wide and vertex.basis is None  # as when the scenarios' bases have just been stacked
+        optimum = minimise(used.program, used.narrow(bounds), start, list_basic=True, warm=True, far=far)
         vertex = Vertex(optimum.objective + used.dropped_cost, used.variables, optimum.basic, optimum.basis)
         if (working := used.around(stage, bounds, optimum.values)) is used:
             return vertex, working
