@@ -100,15 +100,21 @@ def _start_worker(dismissed: Any, packages: list[str], path: list[str]) -> None:
 
 @contextmanager
 def _ctrl_c_blocked() -> Iterator[None]:
-    """Block Ctrl-C. A worker that starts in the block inherits that until it has set its own handler."""
-    if sys.platform == "win32":
+    """Put Ctrl-C off. A worker that starts in the block inherits that until it has set its own handler."""
+    if sys.platform == "win32" or threading.current_thread() is not threading.main_thread():
         yield
-    else:
-        before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-        try:
-            yield
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, before)
+        return
+    # The mask holds for this thread only. Through another, Ctrl-C would still cut a worker's start short.
+    pressed: list[object] = []
+    handler = signal.signal(signal.SIGINT, lambda number, _: pressed.append(number))
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        signal.signal(signal.SIGINT, handler)
+        if pressed:
+            signal.raise_signal(signal.SIGINT)
 
 
 def _run_job(work: Callable[[Any], Any], job: Any) -> Any:

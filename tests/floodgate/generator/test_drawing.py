@@ -57,7 +57,7 @@ def test_the_server_makes_the_task_of_a_seed_or_an_id():
     from floodgate.server.generated import GeneratedCatalog
 
     sources = [GeneratedTasks(seed="not-to-be-seen", name=name, **each) for name, each in SMALL.items()]
-    client = TestClient(create_app(GeneratedCatalog(sources)), base_url="http://127.0.0.1")
+    client = TestClient(create_app(GeneratedCatalog(sources), public_tasks=True), base_url="http://127.0.0.1")
     with client, client.websocket_connect("ws://127.0.0.1/ws") as socket:
 
         def reset(**options):
