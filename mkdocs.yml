@@ -61,7 +61,7 @@ extra_css: [manual.css]
 markdown_extensions:
   - pymdownx.highlight
   - pymdownx.superfences
-  - toc: {permalink: true, toc_depth: 3}
+  - toc: {permalink: true, toc_depth: 4}
 
 plugins:
   - search
@@ -74,9 +74,9 @@ plugins:
             heading_level: 3
             members_order: source
             merge_init_into_class: true
+            preload_modules: [oracle, scoring, sim]  # floodgate exports names from these
             separate_signature: true
             show_bases: false
-            show_if_no_docstring: true
             show_labels: false
             show_root_heading: true
             show_signature_annotations: true
