@@ -41,10 +41,13 @@ def describe(tables: Path) -> dict[str, Any]:
                 "guide": dam["conservation_winter_af"],
                 "flood_top": dam["max_storage_af"],
             },
-            "release_min_cfs": dam["min_release_cfs"],
-            "release_max_cfs": dam["max_release_cfs"],
-            "ramp_up_cfs_per_hour": dam["ramp_up_cfs_per_hr"],
-            "ramp_down_cfs_per_hour": dam["ramp_down_cfs_per_hr"],
+            # Only the outlets are physical. The Corps has passed each of these limits in some flood.
+            "operating": {
+                "release_min_cfs": dam["min_release_cfs"],
+                "release_max_cfs": dam["max_release_cfs"],
+                "ramp_up_cfs_per_hour": dam["ramp_up_cfs_per_hr"],
+                "ramp_down_cfs_per_hour": dam["ramp_down_cfs_per_hr"],
+            },
             "elevation_ft_af": capacity.loc[dam["id"], ["elevation_ft", "storage_af"]].to_numpy().tolist(),
             "outlets_ft_cfs": outlets.loc[dam["id"]].to_numpy().tolist(),
             "rule_curve_af": dict(rule_curves.loc[dam["id"], ["day", "storage_af"]].to_numpy()),

@@ -7,12 +7,12 @@ from datetime import datetime
 
 import numpy as np
 
+from floodgate.basins import Basin
 from floodgate.builder.history import cut_window
 from floodgate.builder.tasks import Builder
 from floodgate.builder.tiers import Tier
 from floodgate.records.record import Record
 from sim.errors import InputError
-from sim.schema import Array
 
 VOLUME_HOURS = 72
 CREST_SHARE = 0.4  # of the horizon that has passed at the crest, so that there is time to get ready
@@ -25,16 +25,10 @@ def largest_floods(
 
     A flood that the record has gaps in is passed over, and `note` is told why.
     """
-    flow = _uncontrolled(builder, record)
-    width = min(len(flow), max(1, round(VOLUME_HOURS / record.step_hours)))
     lead, span = round(CREST_SHARE * builder.network.steps), builder.span
-    volume = np.convolve(flow, np.ones(width), "same")
-    # The flanks of a flood are no floods of their own.
-    is_crest = np.diff(volume, prepend=-np.inf) > 0
-    is_crest &= np.diff(volume, append=-np.inf) <= 0
-    taken = np.zeros(len(flow), bool)
+    taken = np.zeros(len(record.times), bool)
     starts: list[datetime] = []
-    for crest in sorted(np.flatnonzero(is_crest).tolist(), key=lambda row: -volume[row]):
+    for crest in crests(builder.basin, record):
         if taken[crest]:
             continue
         before = record.rows_before(crest, lead + round(24 / record.step_hours))
@@ -57,9 +51,13 @@ def largest_floods(
     )
 
 
-def _uncontrolled(builder: Builder, record: Record) -> Array:
-    """The lakes' inflows, and the local flow where the river leaves the basin: all the water, once."""
-    names = [f"{dam.id}_inflow_cfs" for dam in builder.basin.dams]
-    names += [f"{gauge.id}_local_cfs" for gauge in builder.basin.gauges if gauge.flows_into is None]
-    flow: Array = np.nansum([record.columns[name] for name in names], axis=0)
-    return flow
+def crests(basin: Basin, record: Record) -> list[int]:
+    """The rows at which three days' uncontrolled water is at a peak, largest first."""
+    # The lakes' inflows and the local flow where the river leaves the basin count all the water, once.
+    names = [f"{dam.id}_inflow_cfs" for dam in basin.dams]
+    names += [f"{gauge.id}_local_cfs" for gauge in basin.gauges if gauge.flows_into is None]
+    flow = np.nansum([record.columns[name] for name in names], axis=0)
+    width = min(len(flow), max(1, round(VOLUME_HOURS / record.step_hours)))
+    volume = np.convolve(flow, np.ones(width), "same").round(3)  # so that ties fall alike on every machine
+    is_crest = (np.diff(volume, prepend=-np.inf) > 0) & (np.diff(volume, append=-np.inf) <= 0)
+    return sorted(np.flatnonzero(is_crest).tolist(), key=lambda row: -volume[row])

@@ -23,6 +23,10 @@ HORIZON_HOURS = 240
 MAX_TABLE_ROWS = 40
 
 
+def usual_steps(step_hours: float) -> int:
+    return max(1, round(HORIZON_HOURS / step_hours))
+
+
 @dataclass(frozen=True, eq=False)
 class Window:
     """One flood, and the state in which it finds the dams. Places are in the basin's order."""
@@ -52,7 +56,7 @@ class Builder:
     ) -> None:
         """With 0 scenarios, the tasks have plan mode only."""
         self.basin = basin
-        self.network = build_network(basin, step_hours, steps or max(1, round(HORIZON_HOURS / step_hours)))
+        self.network = build_network(basin, step_hours, steps or usual_steps(step_hours))
         self.forecaster = Forecaster(basin, self.network, commit_steps, scenarios, lookahead_steps)
         self.span = max(self.network.gauge_steps)
         """The horizon, and the steps that its last release takes to reach the farthest gauge."""
