@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from floodgate.episodes.flood_view import outlet_capacity
 from floodgate.review import places
 from floodgate.review.traces import flood_trace, read_releases, supply_trace
 from floodgate.runs import Run
@@ -17,13 +18,19 @@ from oracle.supply.answers import SupplySolution
 from scoring.explanation import Explanation
 from scoring.reward import Grade
 from sim.errors import InputError
+from sim.flood.physics import Flows
 from sim.flood.task import FloodTask
+from sim.flood.terms import COST_TERMS
+from sim.kinds import for_kind, require_kind
+from sim.results import Result
 from sim.schema import Array
 from sim.supply.task import SupplyTask
 from sim.supply.weather import DEMAND, RAIN
 from sim.tasks import Task
 
 Framed = Task | FloodSolution | SupplySolution | Grade | Explanation | Run | Board
+
+_RUN_FIGURES = ("reward", "rho", "cost", "score", "outcome_reward")
 
 
 def frame(source: Framed | Iterable[Framed]) -> pd.DataFrame:
@@ -32,12 +39,12 @@ def frame(source: Framed | Iterable[Framed]) -> pd.DataFrame:
     Several of one kind give one frame.
     """
     match source:
-        case FloodTask():
-            return _labelled(source, _flows(source, source.truth.inflow_cfs, source.truth.local_cfs, 0))
-        case SupplyTask():
-            return _labelled(source, _weather(source, source.horizon))
-        case FloodSolution() | SupplySolution():
-            return _decisions(source)
+        case _ if isinstance(source, Task):
+            return _labelled(source, for_kind(_FRAMES, source, "a frame").weather(source))
+        case FloodSolution():
+            return _of_solution(source, _releases(source))
+        case SupplySolution():
+            return _of_solution(source, _transfers(source))
         case Grade():
             return pd.DataFrame([_scalars(source)])
         case Explanation():
@@ -54,53 +61,77 @@ def frame(source: Framed | Iterable[Framed]) -> pd.DataFrame:
 
 
 def forecasts(task: FloodTask) -> pd.DataFrame:
-    """Every scenario of every live decision."""
-    if not isinstance(task, FloodTask) or not task.live:
+    """Every scenario of every live decision, with its probability, to the end of the look-ahead."""
+    if not (live := require_kind(FloodTask, task, "a frame of forecasts").live):
         raise InputError(f"{task.id!r} has no forecasts")
-    parts = [
-        _flows(
-            task, flows.inflow_cfs[s], flows.local_cfs[s], k * task.live.commit_steps, decision=k, scenario=s
-        )
-        for k, flows in enumerate(task.scenarios)
-        for s in range(len(flows))
-    ]
+    parts = []
+    for k, flows in enumerate(task.scenarios):
+        first = k * live.commit_steps
+        for s, share in enumerate(flows.shares):
+            rows = _flows(task, flows[s], first, task.horizon(first))
+            parts.append(rows.assign(decision=k, scenario=s)[["decision", "scenario", *rows]])
+            parts[-1]["probability"] = share
     return _labelled(task, pd.concat(parts, ignore_index=True))
+
+
+def levels(task: FloodTask) -> pd.DataFrame:
+    """Every hinge of every cost curve, with its level at each step at which it is charged."""
+    network = require_kind(FloodTask, task, "a frame of levels").network
+    ends = dict(zip(network.gauge_ids, network.gauge_steps, strict=True))
+    rows = [
+        (place, name, index, hinge.side_name, hinge.rate, step, hinge.level_at(step), COST_TERMS[name].unit)
+        for _, place, name, curve in network.each_curve()
+        for index, hinge in enumerate(curve)
+        for step in range(ends.get(place, task.steps))[-1 if COST_TERMS[name].once else 0 :]
+    ]
+    columns = ["place", "curve", "hinge", "side", "rate", "step", "level", "unit"]
+    return _labelled(task, pd.DataFrame(rows, columns=columns))
 
 
 def outcome(task: Task, submission: Mapping[str, Any]) -> pd.DataFrame:
     """What a submission or solution leads to at each place and step, for as far as it goes."""
-    if isinstance(task, SupplyTask):
-        days = supply_trace(task, submission)
-        moved = {"sent": days.transfers.sum(axis=2), "received": days.transfers.sum(axis=1)}
-        left = {"storage": days.storage, "shortage": days.shortage, "overflow": days.overflow}
-        columns = {name: values.ravel() for name, values in (moved | left).items()}
-        return _labelled(task, _weather(task, len(days.storage)).assign(**columns))
+    return _labelled(task, for_kind(_FRAMES, task, "a frame").outcome(task, submission))
+
+
+def _supply_outcome(task: SupplyTask, submission: Mapping[str, Any]) -> pd.DataFrame:
+    days = supply_trace(task, submission)
+    moved = {"sent": days.transfers.sum(axis=2), "received": days.transfers.sum(axis=1)}
+    left = {"storage": days.storage, "shortage": days.shortage, "overflow": days.overflow}
+    columns = {name: values.ravel() for name, values in (moved | left).items()}
+    return _weather(task, len(days.storage)).assign(**columns)
+
+
+def _flood_outcome(task: FloodTask, submission: Mapping[str, Any]) -> pd.DataFrame:
     trace = flood_trace(task, read_releases(task, submission))
     at_dams = {
         "release_cfs": trace.releases_cfs,
         "storage_af": trace.storage_af,
         "elevation_ft": _feet(places.lakes(task), trace.storage_af),
     }
+    if any(dam.outlets for dam in task.dams):
+        before = np.hstack([task.initial_state.storage_af[:, None], trace.storage_af])[:, :-1]
+        capacity = outlet_capacity(task.network, before)
+        at_dams["outlet_capacity_cfs"] = np.where(np.isinf(capacity), np.nan, capacity)
     at_gauges = {"flow_cfs": trace.flow_cfs, "stage_ft": _feet(places.gauges(task), trace.flow_cfs)}
-    return _labelled(task, _by_place(task, 0, at_dams, at_gauges))
+    return _by_place(task, 0, task.steps, at_dams, at_gauges)
 
 
 def _feet(these: Sequence[places.Place], amounts: Array) -> Array:
     return np.reshape([place.feet(row) for place, row in zip(these, amounts, strict=True)], amounts.shape)
 
 
-def _flows(task: FloodTask, inflow: Array, local: Array, first: int, **keys: int) -> pd.DataFrame:
-    flows = _by_place(task, first, {"uncontrolled_cfs": inflow}, {"uncontrolled_cfs": local})
-    return flows.assign(**keys)[[*keys, *flows]]
+def _flows(task: FloodTask, flows: Flows, first: int, end: int) -> pd.DataFrame:
+    at_dams, at_gauges = {"uncontrolled_cfs": flows.inflow_cfs}, {"uncontrolled_cfs": flows.local_cfs}
+    return _by_place(task, first, end, at_dams, at_gauges)
 
 
 def _by_place(
-    task: FloodTask, first: int, at_dams: Mapping[str, Array], at_gauges: Mapping[str, Array]
+    task: FloodTask, first: int, end: int, at_dams: Mapping[str, Array], at_gauges: Mapping[str, Array]
 ) -> pd.DataFrame:
-    """From `(place, step)` arrays that begin at step `first`."""
-    network, parts = task.network, []
+    """From `(place, step)` arrays that begin at step `first`, as if the task ended after `end` steps."""
+    network, parts = task.network.until(end), []
     for kind, ids, ends, columns in (
-        ("dam", network.dam_ids, [task.steps] * len(task.dams), at_dams),
+        ("dam", network.dam_ids, [end] * len(task.dams), at_dams),
         ("gauge", network.gauge_ids, network.gauge_steps, at_gauges),
     ):
         steps = first + np.arange(next(iter(columns.values())).shape[1])
@@ -131,14 +162,18 @@ def _labelled(task: Task, rows: pd.DataFrame) -> pd.DataFrame:
     return rows.assign(task_id=task.id, data=places.provenance(task).label)[["task_id", *rows, "data"]]
 
 
-def _decisions(solution: FloodSolution | SupplySolution) -> pd.DataFrame:
-    if isinstance(solution, FloodSolution):
-        rows = [(dam, *each) for dam, series in solution.releases_cfs.items() for each in enumerate(series)]
-        made = pd.DataFrame(rows, columns=["dam", "step", "release_cfs"])
-    else:
-        plan = np.array(solution.transfers)
-        day, i, j = np.nonzero(np.broadcast_to(1 - np.eye(plan.shape[1]), plan.shape))
-        made = pd.DataFrame({"day": day + 1, "from": i, "to": j, "transfer": plan[day, i, j]})
+def _releases(solution: FloodSolution) -> pd.DataFrame:
+    rows = [(dam, *each) for dam, series in solution.releases_cfs.items() for each in enumerate(series)]
+    return pd.DataFrame(rows, columns=["dam", "step", "release_cfs"])
+
+
+def _transfers(solution: SupplySolution) -> pd.DataFrame:
+    plan = np.array(solution.transfers)
+    day, i, j = np.nonzero(np.broadcast_to(1 - np.eye(plan.shape[1]), plan.shape))
+    return pd.DataFrame({"day": day + 1, "from": i, "to": j, "transfer": plan[day, i, j]})
+
+
+def _of_solution(solution: Result, made: pd.DataFrame) -> pd.DataFrame:
     return made.assign(task_id=solution.task_id, mode=solution.mode)[["task_id", "mode", *made]]
 
 
@@ -172,13 +207,13 @@ def _episodes(run: Run) -> pd.DataFrame:
         rows.append(
             {"run": run.folder.resolve().name, "task_id": task_id, "repeat": repeat, "mode": settings.mode}
             | {"tier": task.tier, "storm": task.storm, "ending": record.ending if record else "not played"}
-            | {name: getattr(grade, name, None) for name in ("reward", "rho", "cost", "score")}
+            | {name: getattr(grade, name, None) for name in _RUN_FIGURES}
             | {"decisions": record.decisions if record else 0, "seconds": record.seconds if record else 0.0}
             | {"tokens": record.tokens.input + record.tokens.output if record else 0}
             | {"data": task_set.provenance[task.provenance].label}
             | {"releases": ", ".join(each.label for each in settings.agent_provenance) or None}
         )
-    return pd.DataFrame(rows).astype(dict.fromkeys(("reward", "rho", "cost", "score"), float))
+    return pd.DataFrame(rows).astype(dict.fromkeys(_RUN_FIGURES, float))
 
 
 def _standings(board: Board) -> pd.DataFrame:
@@ -192,3 +227,16 @@ def _standings(board: Board) -> pd.DataFrame:
         for each in section.standings
     ]
     return pd.DataFrame(rows).astype(dict.fromkeys(("mean", "low", "high", "score"), float))
+
+
+class _Frames(NamedTuple):
+    """How one kind of task becomes frames."""
+
+    weather: Callable[[Any], pd.DataFrame]
+    outcome: Callable[[Any, Mapping[str, Any]], pd.DataFrame]
+
+
+_FRAMES = {
+    "flood": _Frames(lambda task: _flows(task, task.truth, 0, task.steps), _flood_outcome),
+    "supply": _Frames(lambda task: _weather(task, task.horizon), _supply_outcome),
+}

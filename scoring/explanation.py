@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 from typing import Any, TypedDict
@@ -16,13 +16,14 @@ from oracle.errors import InfeasibleError
 from oracle.flood.answers import plan_optimum
 from oracle.supply.answers import Hindsight, hindsight
 from scoring.grading import grade
+from scoring.reward import Grade
 from scoring.supply import supply_answers
-from sim.errors import InputError
-from sim.flood.network import DAM_CURVES
 from sim.flood.observation import Observation, advance_on_true_flows, decisions, observe
-from sim.flood.rules import tolerance_af
+from sim.flood.rules import loosened
 from sim.flood.submission import FloodSubmission
 from sim.flood.task import FloodTask
+from sim.flood.terms import COST_TERMS
+from sim.kinds import for_kind, require_kind
 from sim.results import Result
 from sim.schema import Array
 from sim.supply.physics import Costs, costs, costs_by_reservoir
@@ -38,6 +39,8 @@ _BATCH_VALUES = 2**21
 class Decision(TypedDict):
     """One commit of a flood episode, one day of a flood plan, or a period of a supply episode."""
 
+    kind: str
+    """That of the task."""
     first: int
     last: int
     """Its steps, from 0; for supply, its days, from 1."""
@@ -80,17 +83,8 @@ class TaskExplanation(Result):
 def explain(task: Task | Mapping[str, Any], submission: Mapping[str, Any]) -> Explanation:
     """Which decision and dam lost how much, who paid, and what the oracle would have done."""
     task = as_task(task)
-    graded = grade(task, submission)
-    if isinstance(task, SupplyTask):
-        plan = SupplySubmission.read(submission, task.id, task.digest).plan(task.network.size, task.horizon)
-        explained = list(_supply_periods(task, plan))
-    else:
-        releases = FloodSubmission.read(submission, task.id, task.digest).releases(task.network)
-        if graded.mode == "live":
-            legal = releases[:, : len(graded["regrets"]) * task.commit_steps("live")]
-            explained = [explain_commit(*made) for made in decisions(task, legal)]
-        else:
-            explained = [] if graded.violations else list(_plan_days(task, releases))
+    decisions_of, graded = for_kind(_EXPLAINERS, task, "an explanation"), grade(task, submission)
+    explained = list(decisions_of(task, submission, graded))
     shared = {
         name: graded[name] for name in ("task_id", "task_digest", "mode", "reward", "rho", "violations")
     }
@@ -102,9 +96,7 @@ def explain_task(task: Task | Mapping[str, Any]) -> TaskExplanation:
     from oracle.flood.analysis import information, shadow_prices
     from oracle.flood.decision import best_decision
 
-    task = as_task(task)
-    if isinstance(task, SupplyTask):
-        raise InputError(f"{task.id!r} is a supply task, of which only an episode can be explained")
+    task = require_kind(FloodTask, as_task(task), "explaining a task without an episode")
     network, state = task.network, task.initial_state
     storage, channel, values = {}, {}, []
     try:
@@ -137,11 +129,12 @@ def explain_commit(observation: Observation, commit: Array) -> Decision:
     network, step, found = observation.network, observation.state.step, attribute(observation, commit)
     paid: dict[str, dict[str, float]] = {}
     for curve, amounts in found.paid.items():
-        places = network.dam_ids if curve in DAM_CURVES else network.gauge_ids
+        places = network.gauge_ids if COST_TERMS[curve].at_gauges else network.dam_ids
         for place, amount in zip(places, amounts.tolist(), strict=True):
             if abs(amount) > 1e-9 * max(1.0, found.regret):
                 paid.setdefault(place, {})[curve] = amount
     return Decision(
+        kind="flood",
         first=step,
         last=step + commit.shape[1] - 1,
         regret=found.regret,
@@ -150,6 +143,15 @@ def explain_commit(observation: Observation, commit: Array) -> Decision:
         made=network.by_dam(commit),
         oracle=network.by_dam(found.best_commit),
     )
+
+
+def _flood_decisions(task: FloodTask, submission: Mapping[str, Any], graded: Grade) -> Iterator[Decision]:
+    releases = FloodSubmission.read(submission, task.id, task.digest).releases(task.network)
+    if graded.mode == "live":
+        legal = releases[:, : len(graded["regrets"]) * task.commit_steps("live")]
+        yield from (explain_commit(*made) for made in decisions(task, legal))
+    elif not graded.violations:
+        yield from _plan_days(task, releases)
 
 
 def _plan_days(task: FloodTask, releases: Array) -> Iterator[Decision]:
@@ -163,23 +165,14 @@ def _plan_days(task: FloodTask, releases: Array) -> Iterator[Decision]:
             yield explain_commit(observation, commit)
         except InfeasibleError:
             # The plan leans on the rules' tolerance, which the LP does not have, so lend it some.
-            slack = 3 * tolerance_af(network)
-            wider = (
-                dam.model_copy(
-                    update={
-                        "storage_min_af": dam.storage_min_af - slack,
-                        "storage_max_af": dam.storage_max_af + slack,
-                    }
-                )
-                for dam in network.dams
-            )
-            network = network.model_copy(update={"dams": tuple(wider)})
+            network = loosened(network)
             yield explain_commit(replace(observation, network=network), commit)
         state = advance_on_true_flows(task, state, commit)
 
 
-def _supply_periods(task: SupplyTask, plan: Array) -> Iterator[Decision]:
+def _supply_periods(task: SupplyTask, submission: Mapping[str, Any], _: Grade) -> Iterator[Decision]:
     """A period's regret is its cost, plus the bound from its end, less the bound from its start."""
+    plan = SupplySubmission.read(submission, task.id, task.digest).plan(task.network.size, task.horizon)
     network, played = task.network, task.simulate(plan)
     storage = np.vstack([task.initial_storage, played.storage])
     edges = [*range(0, len(plan), math.ceil(task.horizon / MAX_PERIODS)), len(plan)]
@@ -202,6 +195,7 @@ def _supply_periods(task: SupplyTask, plan: Array) -> Iterator[Decision]:
             for i in range(network.size)
         }
         yield Decision(
+            kind=task.kind,
             first=first + 1,
             last=end,
             regret=float(least[index + 1] - least[index]),
@@ -229,3 +223,9 @@ def _best_from(task: SupplyTask, day: int, storage: Array) -> Hindsight:
     if day == task.horizon:
         return Hindsight(0.0, 0.0, 0.0, np.zeros((0, *task.network.transfer_limit.shape)))
     return hindsight(task, storage, day)
+
+
+_EXPLAINERS: dict[str, Callable[[Any, Mapping[str, Any], Grade], Iterator[Decision]]] = {
+    "flood": _flood_decisions,
+    "supply": _supply_periods,
+}

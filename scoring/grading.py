@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, overload
 
 from oracle.errors import SolverError
@@ -13,6 +13,7 @@ from scoring.supply import Entry, SupplyGrade, grade_supply
 from sim.errors import InputError
 from sim.flood.submission import FloodSubmission
 from sim.flood.task import FloodTask
+from sim.kinds import for_kind
 from sim.supply.submission import SupplySubmission
 from sim.supply.task import SupplyTask
 from sim.tasks import Task, as_task
@@ -40,9 +41,7 @@ def grade_each(
 ) -> list[Grade | Fault]:
     """Grade many submissions to one task at once. A refused one has its error in place of a grade."""
     task = as_task(task)
-    if isinstance(task, SupplyTask):
-        return _grade_supplies(task, submissions)
-    return _grade_floods(task, submissions)
+    return for_kind(GRADERS, task, "grading")(task, submissions)
 
 
 def stale_reference(task: Task) -> str | None:
@@ -93,3 +92,9 @@ def _grade_supplies(task: SupplyTask, submissions: Sequence[Mapping[str, Any]]) 
     except (InputError, SolverError) as fault:
         results |= dict.fromkeys(entries, fault)
     return [results[index] for index in range(len(submissions))]
+
+
+GRADERS: dict[str, Callable[[Any, Sequence[Mapping[str, Any]]], list[Grade | Fault]]] = {
+    "flood": _grade_floods,
+    "supply": _grade_supplies,
+}

@@ -14,7 +14,7 @@ RHO_SCALE = 0.25
 
 
 def reward_of(rho: float) -> float:
-    """1 for the best answer (ρ = 0), and 0.215 for doing nothing (ρ = 1)."""
+    """1 for the best answer (ρ = 0), and 0.215 for the task's yardstick (ρ = 1)."""
     return LEGAL_FLOOR + (1 - LEGAL_FLOOR) * math.exp(-rho / RHO_SCALE)
 
 
@@ -31,7 +31,7 @@ class Grade(Result):
     """The submission's own label."""
     reward: float
     rho: float | None
-    """Regret as a share of doing nothing's. None if a rule is broken."""
+    """Regret as a share of the yardstick's. None if a rule is broken."""
     cost: float | None
     """On the true flows. None if it cannot be computed."""
     violations: list[Any]

@@ -5,23 +5,36 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Annotated, Any, TypeAlias, get_args
 
+from pydantic import AfterValidator, Field
 from pydantic_core import to_json
 
 from sim.errors import InputError, located, unknown
 from sim.flood.task import FloodTask
 from sim.io.documents import Document, Spool, read_documents
 from sim.io.files import STANDARD_INPUT, PathLike, shipped_sets, writing
+from sim.kinds import kind_name
 from sim.schema import FORMAT
 from sim.supply.task import SupplyTask
 
 Task: TypeAlias = FloodTask | SupplyTask
+"""The one list of the kinds of task."""
 
 MAX_TASKS = 1_000_000  # in one file
 
-KINDS: dict[str, type[Task]] = {"flood": FloodTask, "supply": SupplyTask}
+KINDS: dict[str, type[Task]] = {kind_name(each): each for each in get_args(Task)}
 _FIELDS = {name for kind in KINDS.values() for name in kind.model_fields}
+
+
+def _known_kind(kind: str) -> str:
+    if kind not in KINDS:
+        raise ValueError(f"should be {' or '.join(map(repr, KINDS))}")
+    return kind
+
+
+Kind: TypeAlias = Annotated[str, AfterValidator(_known_kind), Field(json_schema_extra={"enum": [*KINDS]})]
+"""A field that names a kind of task."""
 
 
 def validate_task(fields: Mapping[str, Any]) -> Task:
@@ -31,14 +44,14 @@ def validate_task(fields: Mapping[str, Any]) -> Task:
         raise InputError(f"format: {version} needs a newer FloodGate; this one reads format {FORMAT}")
     if not isinstance(kind, str) or kind not in KINDS:
         raise InputError(f"kind: should be {' or '.join(map(repr, KINDS))}")
-    # A table that holds both kinds gives each row the other kind's fields too, as nulls.
+    # A table that holds several kinds gives each row the others' fields too, as nulls.
     own = {name: value for name, value in fields.items() if value is not None or name not in _FIELDS}
     return KINDS[kind].model_validate(own, by_alias=True, by_name=False)
 
 
 def as_task(task: Task | Mapping[str, Any]) -> Task:
     """Accept a task, or the fields of its line, such as a row of a loaded dataset."""
-    if isinstance(task, FloodTask | SupplyTask):
+    if isinstance(task, Task):
         return task
     if not isinstance(task, Mapping):
         raise InputError(f"task: should be a task, such as load_task gives, not {type(task).__name__}")

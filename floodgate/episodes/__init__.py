@@ -9,9 +9,8 @@ from floodgate.episodes.base import MAX_REFUSALS, PROMPT_VERSION, SIMULATIONS, E
 from floodgate.episodes.flood import FloodEpisode
 from floodgate.episodes.flood_view import read_observation
 from floodgate.episodes.supply import SupplyEpisode
-from sim.errors import InputError
+from sim.kinds import for_kind
 from sim.schema import Mode
-from sim.supply.task import SupplyTask
 from sim.tasks import Task, as_task, load_task
 
 __all__ = [
@@ -26,14 +25,12 @@ __all__ = [
     "start_episode",
 ]
 
+EPISODES: dict[str, type[Episode]] = {"flood": FloodEpisode, "supply": SupplyEpisode}
+
 
 def start_episode(
     task: Task | Mapping[str, Any] | str, mode: Mode | None = None, *, simulations: int = SIMULATIONS
 ) -> Episode:
     """Begin a task, or the shipped task of that id. The mode is live unless the task has no forecasts."""
     task = load_task(task) if isinstance(task, str) else as_task(task)
-    if not isinstance(task, SupplyTask):
-        return FloodEpisode(task, mode or ("live" if task.live else "plan"), simulations)
-    if mode not in (None, "live"):
-        raise InputError(f"mode: a supply task is played day by day, so its mode is 'live', not {mode!r}")
-    return SupplyEpisode(task, simulations)
+    return for_kind(EPISODES, task, "an episode").start(task, mode, simulations)

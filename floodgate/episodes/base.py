@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar, NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, NamedTuple, Self
 
 from floodgate.episodes.replies import NotACommitError
 from floodgate.episodes.tools import DESCRIPTIONS, arguments_schema
@@ -54,6 +55,23 @@ class Episode(ABC):
     @property
     def done(self) -> bool:
         return self.decision == self.decisions or self.refusals == MAX_REFUSALS
+
+    @property
+    def is_slow_to_grade(self) -> bool:
+        """Whether the grade needs the solver."""
+        return not self.task.fresh_reference
+
+    def is_quick_to_commit(self, answer: Any) -> bool:
+        """Whether playing the answer takes less time than handing it to another thread."""
+        return False
+
+    def ask(self, agent: Callable[..., Any]) -> Any:
+        """An agent's answer to the decision at hand, given what agents of this kind of task take."""
+        return agent(self.observe())
+
+    def recorded_commit(self, submission: Mapping[str, Any]) -> Any:
+        """The part of a whole submission that answers the decision at hand."""
+        return submission[self.answer_field][self.decision]
 
     def observation(self) -> dict[str, Any]:
         """All that the agent may know, ready for JSON."""
@@ -170,6 +188,15 @@ class Episode(ABC):
     def _check_not_over(self) -> None:
         if self.done:
             raise InputError("the episode is over; start another to play again")
+
+    @classmethod
+    @abstractmethod
+    def start(cls, task: Any, mode: Mode | None, simulations: int) -> Self:
+        """Begin a task of this kind, by default in its own mode. Refuses a mode that it lacks."""
+
+    @abstractmethod
+    def observe(self) -> Any:
+        """The decision at hand, as agents take it."""
 
     @abstractmethod
     def instructions(self) -> str:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 import pickle
+from collections.abc import Mapping
 from datetime import timedelta
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -51,6 +52,18 @@ class FloodEpisode(Episode):
         self._dams = Dams.of(task)
         self._commits: list[tuple[Observation, Array]] = []
         self._regrets: list[float] = []
+
+    @classmethod
+    def start(cls, task: FloodTask, mode: Mode | None, simulations: int) -> Self:
+        return cls(task, mode or ("live" if task.live else "plan"), simulations)
+
+    @property
+    def is_slow_to_grade(self) -> bool:
+        return self.mode == "live" or super().is_slow_to_grade
+
+    def recorded_commit(self, submission: Mapping[str, Any]) -> Any:
+        steps = slice(self.state.step, self.state.step + self._commit_steps)
+        return {dam: series[steps] for dam, series in submission[self.answer_field].items()}
 
     def observe(self) -> Observation:
         """The decision at hand, as arrays."""

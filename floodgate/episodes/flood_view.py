@@ -12,6 +12,7 @@ from sim.flood.network import Network
 from sim.flood.observation import Observation
 from sim.flood.physics import State
 from sim.flood.task import FloodTask, stack_scenarios
+from sim.schema import Array
 
 Facts: TypeAlias = dict[str, dict[str, Any]]
 
@@ -28,6 +29,15 @@ def place_facts(task: FloodTask) -> Facts:
     return {
         name: {k: v for k, v in (meta or {}).items() if k in _STATIC_FACTS} for name, meta in metas.items()
     }
+
+
+def outlet_capacity(network: Network, storage_af: Array) -> Array:
+    """What the outlets pass at these storages, shaped `(..., dam, step)`. Infinite without a table."""
+    capacity = np.full(storage_af.shape, np.inf)
+    for index, dam in enumerate(network.dams):
+        if dam.outlets:
+            capacity[..., index, :] = dam.outlets.capacity(storage_af[..., index, :])
+    return capacity
 
 
 def state_fields(network: Network, state: State) -> dict[str, Any]:

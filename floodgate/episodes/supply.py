@@ -3,23 +3,26 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import date, timedelta
 from itertools import groupby
-from typing import Any
+from typing import Any, Self
 
 from floodgate.episodes.answers import read_transfers
 from floodgate.episodes.base import Episode
 from oracle.supply.limits import check_solvable
 from scoring.reward import Grade
 from scoring.supply import grade_played
-from sim.schema import Array
+from sim.errors import InputError
+from sim.schema import Array, Mode
 from sim.supply.config import MonthlyParams
 from sim.supply.episode import SupplySimulation
 from sim.supply.observation import Observation
 from sim.supply.physics import costs, step
 from sim.supply.task import SupplyTask
 from sim.supply.weather import DEMAND, RAIN
+
+_MAX_QUICK_RESERVOIRS = 16
 
 
 class SupplyEpisode(Episode):
@@ -34,6 +37,19 @@ class SupplyEpisode(Episode):
         self._simulation = SupplySimulation(task)
         self.config = self._simulation.config
         """The task's config without its seed, so an agent may have it."""
+
+    @classmethod
+    def start(cls, task: SupplyTask, mode: Mode | None, simulations: int) -> Self:
+        if mode not in (None, "live"):
+            raise InputError(f"mode: a supply task is played day by day, so its mode is 'live', not {mode!r}")
+        return cls(task, simulations)
+
+    def is_quick_to_commit(self, answer: Any) -> bool:
+        is_matrix = isinstance(answer, dict) and isinstance(answer.get(self.answer_field), list)
+        return is_matrix and self.config.n_reservoirs <= _MAX_QUICK_RESERVOIRS
+
+    def ask(self, agent: Callable[..., Any]) -> Any:
+        return agent(self.observe(), self.config)
 
     def observe(self) -> Observation:
         """The start of the day at hand, as the supply agents take it."""

@@ -17,7 +17,7 @@ from floodgate.evals.conversation import Conversation
 from floodgate.evals.guard import guard
 from floodgate.runs.running import PendingEpisode
 from floodgate.runs.secrets import Redactor, without_credentials
-from floodgate.runs.transcript import Transcript, recorded_commit, transcript_of
+from floodgate.runs.transcript import Transcript, transcript_of
 from sim.errors import InputError
 from sim.tasks import parse_task
 
@@ -107,7 +107,7 @@ def _resume(pending: PendingEpisode, earlier: Transcript | None) -> Episode:
     episode = start_episode(parse_task(pending.task), pending.run.index.settings.mode)
     if earlier:
         for _ in range(earlier.episode.decisions):
-            episode.commit(recorded_commit(episode, earlier.episode.submission))
+            episode.commit(episode.recorded_commit(earlier.episode.submission))
         for turn in earlier.turns:
             if turn.decision == episode.decision and turn.accepted is False:
                 episode.commit("")

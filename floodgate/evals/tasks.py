@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import cache
+from statistics import fmean
 from typing import Any, TypeVar
 
 from anyio.to_thread import run_sync
@@ -80,7 +81,7 @@ def _task(source: str, kind: str, mode: Mode, tools: bool) -> Task:
         dataset=MemoryDataset(samples, name=selection.name),
         solver=play(source, mode, tools),
         scorer=reward(source),
-        metrics=[mean(), by_tier, storms()],
+        metrics=[mean(), by_tier, storms(), outcome()],
         # The other samples go on, but the log ends as an error, so `eval-retry` takes up the failed ones.
         continue_on_fail=True,
         version=PROMPT_VERSION,
@@ -102,6 +103,18 @@ def storms() -> Metric:
         if found.interval:
             return dict(zip(("95% low", "95% high"), found.interval, strict=True))
         return {f"storm {name}": value for name, value in found.by_storm.items()}
+
+    return compute
+
+
+@_registered(metric, scores="unreduced")  # a score that is reduced over epochs keeps one epoch's metadata
+def outcome() -> Metric:
+    """The mean reward for what happened to the river, over the episodes whose grades have one."""
+
+    def compute(scores: list[SampleScore]) -> dict[str, float]:
+        stated = ((each.score.metadata or {}).get("outcome_reward") for each in scores)
+        rewards = [each for each in stated if each is not None]
+        return {"outcome": fmean(rewards)} if rewards else {}
 
     return compute
 

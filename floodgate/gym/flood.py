@@ -16,6 +16,7 @@ from scoring.flood import lazy_regret
 from sim.errors import InputError
 from sim.flood.physics import simulate
 from sim.flood.task import FloodTask
+from sim.kinds import require_kind
 from sim.tasks import Task, as_task, load_task, load_tasks
 
 
@@ -23,7 +24,8 @@ class FloodEnv(gymnasium.Env[Any, Any]):
     """One step is one live decision.
 
     `task` is a shipped id or a task, or a list or `GeneratedTasks` from which each `reset` draws one. With
-    `reward="regret"` an episode's rewards sum to −ρ; with `"cost"`, to minus its true cost over holding's.
+    `reward="regret"` an episode's rewards sum to −ρ; with `"cost"`, to minus its true cost over `lazy`,
+    the cost of the task's yardstick.
     """
 
     def __init__(
@@ -45,9 +47,12 @@ class FloodEnv(gymnasium.Env[Any, Any]):
         known = [_live_flood(each) for each in (lazy[:1] if lazy else given)]
         self._tasks: Sequence[Task] = lazy or known
         self._by_regret = reward == "regret"
-        spaces = [(observation_space(each), action_space(each)) for each in known]
+        self._format = max((each.format for each in known), default=1)
+        spaces = [(observation_space(each, self._format), action_space(each)) for each in known]
         if not spaces or any(each != spaces[0] for each in spaces):
-            raise InputError("task: give at least one, all with the same numbers of dams, gauges and steps")
+            raise InputError(
+                "task: give at least one, all with the same numbers of dams, gauges and steps ahead"
+            )
         self.observation_space, self.action_space = spaces[0]
         self._episode: FloodEpisode | None = None
 
@@ -65,7 +70,7 @@ class FloodEnv(gymnasium.Env[Any, Any]):
         task = _live_flood(self._tasks[int(self.np_random.integers(len(self._tasks)))])
         self._episode = FloodEpisode(task, "live", simulations=0)
         self._scale = lazy_regret(task) if self._by_regret else max(1.0, lazy_cost(task))
-        return features(self._episode), {"task_id": task.id}
+        return features(self._episode, self._format), {"task_id": task.id}
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         episode, before = self.episode, self.episode.state
@@ -81,7 +86,7 @@ class FloodEnv(gymnasium.Env[Any, Any]):
         info: dict[str, Any] = {}
         if episode.done:
             info["grade"] = episode.grade().to_dict() if self._by_regret else _GradeOnDemand(episode)
-        return features(episode), -loss / self._scale, episode.done, False, info
+        return features(episode, self._format), -loss / self._scale, episode.done, False, info
 
     def submission(self) -> dict[str, Any]:
         """The episode so far, for `floodgate grade`."""
@@ -106,6 +111,4 @@ class _GradeOnDemand(Mapping[str, Any]):
 
 def _live_flood(task: str | Task) -> FloodTask:
     task = load_task(task) if isinstance(task, str) else as_task(task)
-    if not isinstance(task, FloodTask):
-        raise InputError(f"task: {task.id!r} is a supply task, so it needs FloodGate/Supply-v0")
-    return task
+    return require_kind(FloodTask, task, "FloodGate/Flood-v0")

@@ -2,27 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import matplotlib.figure
 
 from floodgate.agents.flood import hold
-from floodgate.plots import flood, supply
-from floodgate.plots.panels import WIDTH, Figure, Panel, marks, render, sheet
+from floodgate.plots import flood
+from floodgate.plots.panels import WIDTH, Figure, Panel, render, sheet
 from floodgate.plots.river import river_panel
+from floodgate.plots.scenes import Scene, scene_class, scene_of
 from floodgate.plots.scores import board_panels, regret_panel, rewards_panel, words_panel
 from floodgate.review import places
-from floodgate.review.reviews import Review
-from floodgate.review.traces import flood_trace, read_releases, supply_trace
+from floodgate.review.reviews import Review, review_of
+from floodgate.review.traces import read_releases
 from floodgate.runs import Run, compare
 from floodgate.runs.comparison import Board
 from sim.errors import InputError
 from sim.flood.observation import advance_on_true_flows, decisions, observe, play
 from sim.flood.task import FloodTask
 from sim.io.files import PathLike, writing
+from sim.kinds import require_kind
 from sim.schema import Mode
 from sim.tasks import Task, as_task
 
@@ -33,7 +35,7 @@ FORMATS = ("png", "svg", "pdf")
 
 def network(task: FloodTask) -> Figure:
     """The dams and gauges, from the headwaters down, with the travel times between them."""
-    task = _flood(task, "river")
+    task = require_kind(FloodTask, as_task(task), "a plot of the river")
     return sheet(task.id, _caption(task), [[river_panel(task)]])
 
 
@@ -44,7 +46,7 @@ def forecast(
 
     The releases are the submission's, or else the gates stay as they were. The commit's last release is held.
     """
-    task = _flood(task, "forecasts")
+    task = require_kind(FloodTask, as_task(task), "a plot of forecasts")
     mode: Mode = "live" if task.live else "plan"
     length = task.commit_steps(mode)
     if not 0 <= decision * length < task.steps:
@@ -76,7 +78,7 @@ def episode(
 
     `only` names the dams and gauges to show.
     """
-    review = Review(task := as_task(task), submission)
+    review = review_of(task := as_task(task), submission)
     scores = [regret_panel(task, review.spans), rewards_panel(review.rewards(name), name)]
     if review.worst:
         scores.append(words_panel("The worst decision", review.worst_in_words()))
@@ -94,7 +96,7 @@ def hydrographs(task: Task, submissions: Mapping[str, Submission], *, only: Sequ
 
 def regrets(task: Task, submission: Submission, *, name: str = "agent") -> Figure:
     """What each decision lost. The worst stands out."""
-    review = Review(as_task(task), submission)
+    review = review_of(as_task(task), submission)
     return sheet(_title(review, name), _caption(review.task), [[regret_panel(review.task, review.spans)]])
 
 
@@ -119,23 +121,10 @@ def format_of(path: PathLike) -> str:
     return kind
 
 
-def scene_of(task: Task, named: Iterable[tuple[str, Submission]]) -> flood.FloodScene | supply.SupplyScene:
-    """What each submission led to. The first is the player's."""
-    labels, submissions = zip(*named, strict=True)
-    if isinstance(task, FloodTask):
-        floods = [flood_trace(task, read_releases(task, each)) for each in submissions]
-        return flood.FloodScene(task, list(zip(marks(labels), floods, strict=True)))
-    supplies = [supply_trace(task, each) for each in submissions]
-    return supply.SupplyScene(task, list(zip(marks(labels), supplies, strict=True)))
-
-
-def _groups(scene: flood.FloodScene | supply.SupplyScene, only: Sequence[str]) -> list[list[Panel]]:
+def _groups(scene: Scene, only: Sequence[str]) -> list[list[Panel]]:
     if only:
-        if isinstance(scene, supply.SupplyScene):
-            raise InputError(
-                f"{scene.task.id!r} is a supply task, which has no dams or gauges to choose from"
-            )
-        scene = replace(scene, only=[only] if isinstance(only, str) else only)
+        require_kind(FloodTask, scene.task, "choosing dams and gauges")
+        scene = replace(cast(flood.FloodScene, scene), only=[only] if isinstance(only, str) else only)
     groups = list(scene.groups().values())
     return groups if sum(map(len, groups)) > 4 else [[panel for group in groups for panel in group]]
 
@@ -148,11 +137,4 @@ def _title(review: Review, name: str) -> str:
 
 def _caption(task: Task) -> str:
     told = places.provenance(task)
-    times = f" Dates are of {task.start:%Y}, in {task.start.tzname()}." if isinstance(task, FloodTask) else ""
-    return f"Data: {told.label}. {told.note}{times}"
-
-
-def _flood(task: Task, what: str) -> FloodTask:
-    if not isinstance(task := as_task(task), FloodTask):
-        raise InputError(f"{task.id!r} is a supply task, which has no {what}: plot an episode of it")
-    return task
+    return f"Data: {told.label}. {told.note} {scene_class(task).time_note(task)}".rstrip()

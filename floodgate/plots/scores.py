@@ -9,15 +9,13 @@ from functools import partial
 import numpy as np
 from matplotlib.axes import Axes
 
-from floodgate.plots.axes import amount_axis, date_axis, day_axis
+from floodgate.plots.axes import amount_axis
 from floodgate.plots.panels import BLUE, GREY, INK, PALE, RED, SMALL, Panel, literal
+from floodgate.plots.scenes import scene_class
+from floodgate.review.reviews import Span
 from floodgate.runs.board import player_label
 from floodgate.runs.comparison import Board, Section
-from sim.flood.task import FloodTask
 from sim.tasks import Task
-
-Span = tuple[int, int, float]
-"""A decision's first step or day from 0, the one after its last, and its regret."""
 
 
 def regret_panel(task: Task, spans: Sequence[Span]) -> Panel:
@@ -26,14 +24,11 @@ def regret_panel(task: Task, spans: Sequence[Span]) -> Panel:
 
 def _regrets(task: Task, spans: Sequence[Span], axes: Axes) -> None:
     first, end, regret = np.array(spans, float).reshape(-1, 3).T
-    days = task.step_hours / 24 if isinstance(task, FloodTask) else 1.0
+    days = scene_class(task).step_days(task)
     colours = [RED if each == regret.max() else BLUE for each in regret]
     axes.bar((first + end) / 2 * days, regret, 0.8 * (end - first) * days, color=colours or None)
     amount_axis(axes, [0.0, regret] if regret.max(initial=0) > 1e-6 else [0.0, 1.0])
-    if isinstance(task, FloodTask):
-        date_axis(axes, task.start, task.steps * days)
-    else:
-        day_axis(axes, task.horizon)
+    scene_class(task).time_axis(task, axes)
 
 
 def rewards_panel(rewards: Mapping[str, float], player: str) -> Panel:

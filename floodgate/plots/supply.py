@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any, ClassVar
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from floodgate.plots.axes import amount_axis, day_axis, name_levels
 from floodgate.plots.flood import MEAN
-from floodgate.plots.panels import GREY, ORANGE, RED, Mark, Panel
+from floodgate.plots.panels import GREY, ORANGE, RED, Mark, Panel, marks
+from floodgate.review.traces import supply_trace
 from sim.supply.physics import WaterBalance, costs
 from sim.supply.task import SupplyTask
 
@@ -28,6 +30,28 @@ class SupplyScene:
     """The losses that are marked are the first one's."""
     ahead: WaterBalance | None = None
     """The days after the first trace's."""
+    panel_inches: ClassVar[float] = 3.3
+
+    @classmethod
+    def of(cls, task: SupplyTask, named: Sequence[tuple[str, Mapping[str, Any]]]) -> SupplyScene:
+        traces = (supply_trace(task, submission) for _, submission in named)
+        return cls(task, list(zip(marks(name for name, _ in named), traces, strict=True)))
+
+    @staticmethod
+    def step_days(task: SupplyTask) -> float:
+        return 1.0
+
+    @staticmethod
+    def time_axis(task: SupplyTask, axes: Axes) -> None:
+        day_axis(axes, task.horizon)
+
+    @staticmethod
+    def time_zone(task: SupplyTask) -> str | None:
+        return None
+
+    @staticmethod
+    def time_note(task: SupplyTask) -> str:
+        return ""
 
     @property
     def legend(self) -> list[Mark]:

@@ -2,60 +2,75 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from oracle.cli.table import format_number, format_table, plain_text
 from scoring.explanation import Decision, Explanation, TaskExplanation
+from sim.flood.terms import COST_TERMS
 
-_PAID_FOR = {
-    "storage_cost": "its pool",
-    "end_storage_cost": "the water left at the end",
-    "release_cost": "its releases",
-    "change_cost": "gate changes",
-    "flow_cost": "high flow",
-    "peak_cost": "its peak",
-    "transfer_cost": "pumping",
-    "shortage_cost": "shortage",
-    "overflow_cost": "overflow",
-}
 _MAX_NAMED = 3
 
 
 def when(decision: Decision) -> str:
-    unit = "step" if decision["by_dam"] else "day"
+    unit = _WORDING[decision["kind"]].unit
     first, last = decision["first"], decision["last"]
     return f"{unit} {first}" if first == last else f"{unit}s {first}–{last}"
 
 
 def describe_decision(decision: Decision, names: Mapping[str, str] | None = None) -> list[str]:
     """What one decision lost, who caused and who paid it, and the oracle's choice, as plain sentences."""
+    wording = _WORDING[decision["kind"]]
     regret, called = decision["regret"], dict(names or {})
     if regret < 1e-6:
         return [f"The decision for {when(decision)} was as good as the oracle's."]
     sentences = [f"The decision for {when(decision)} lost {format_number(regret)}."]
     paid = {
-        f"{called.get(place, place)} for {_PAID_FOR[kind]}": amount
-        for place, kinds in decision["paid"].items()
-        for kind, amount in kinds.items()
+        f"{called.get(place, place)} for {wording.paid_for[cost]}": amount
+        for place, costs in decision["paid"].items()
+        for cost, amount in costs.items()
     }
     for heading, sign in ("Paid by", 1), ("Saved by", -1):
         if largest := _largest({who: sign * amount for who, amount in paid.items()}, regret):
             sentences.append(
                 f"{heading} {', '.join(f'{who} ({format_number(paid[who] * sign)})' for who in largest)}."
             )
-    for dam in _largest(decision["by_dam"], regret):
+    return sentences + wording.choices(decision, called)
+
+
+def _releases_compared(decision: Decision, called: Mapping[str, str]) -> list[str]:
+    sentences = []
+    for dam in _largest(decision["by_dam"], decision["regret"]):
         made, oracle = (_series(decision[whose][dam]) for whose in ("made", "oracle"))
         sentences.append(
             f"{called.get(dam, dam)} lost {format_number(decision['by_dam'][dam])}: it released {made} cfs, "
             f"and the oracle would have released {oracle}."
         )
-    if not decision["by_dam"]:
-        sentences.append(
-            f"It moved {_moves(decision['made'])}; the oracle would have moved {_moves(decision['oracle'])}."
-        )
     return sentences
+
+
+def _transfers_compared(decision: Decision, called: Mapping[str, str]) -> list[str]:
+    return [f"It moved {_moves(decision['made'])}; the oracle would have moved {_moves(decision['oracle'])}."]
+
+
+class _Wording(NamedTuple):
+    """How the decisions of one kind of task are put into words."""
+
+    unit: str
+    paid_for: Mapping[str, str]
+    choices: Callable[[Decision, Mapping[str, str]], list[str]]
+
+
+_WORDING = {
+    "flood": _Wording("step", {name: term.words for name, term in COST_TERMS.items()}, _releases_compared),
+    "supply": _Wording(
+        "day",
+        {"transfer_cost": "pumping", "shortage_cost": "shortage", "overflow_cost": "overflow"},
+        _transfers_compared,
+    ),
+}
 
 
 def describe(explanation: Explanation) -> str:

@@ -1,7 +1,7 @@
 """What a task says of itself for people: names, pools, stages, ratings and the labels of its data.
 
 A `meta` may hold anything, so what is absent or malformed is ignored. Without a control flow, a gauge shows
-the lowest flow that has a cost.
+the lowest flow that has a cost, unless its levels move.
 """
 
 from __future__ import annotations
@@ -17,6 +17,7 @@ from floodgate.basins.sites import STAGES
 from floodgate.episodes.flood_view import place_facts
 from floodgate.runs.selection import read_provenance
 from sim.flood.task import FloodTask
+from sim.flood.terms import GAUGE_CURVES
 from sim.runs import Provenance
 from sim.schema import LARGEST, Array
 from sim.tasks import Task
@@ -44,6 +45,8 @@ def lakes(task: FloodTask) -> list[Place]:
     facts, places = place_facts(task), []
     for dam in task.dams:
         pools = _levels(facts[dam.id].get("pools_af"), ("guide", "flood_bottom", "flood_top"))
+        if "storage_cost" in dam.moving_curves:  # one number for the guide would contradict the costs
+            pools.pop("guide", None)
         levels = pools | {"min": dam.storage_min_af, "max": dam.storage_max_af}
         places.append(_place(dam.id, facts[dam.id], levels, "elevation_ft_af"))
     return places
@@ -53,18 +56,17 @@ def gauges(task: FloodTask) -> list[Place]:
     facts, places = place_facts(task), []
     for gauge in task.gauges:
         stated = facts[gauge.id]
-        priced = [
-            hinge.level for hinge in (*gauge.flow_cost, *gauge.peak_cost) if hinge.side > 0 and hinge.rate
-        ]
+        rising = [h for name in GAUGE_CURVES for h in getattr(gauge, name) if h.side > 0 and h.rate]
+        priced = [] if any(hinge.moves for hinge in rising) else [hinge.level_at(0) for hinge in rising]
         control = {"control": stated.get("control_cfs", min(priced, default=None))}
         levels = _levels(stated.get("stages_cfs"), STAGES) | _levels(control, ("control",))
         places.append(_place(gauge.id, stated, levels, "rating_ft_cfs"))
     return places
 
 
-def names(task: Task) -> dict[str, str]:
+def names(task: FloodTask) -> dict[str, str]:
     """The name of each dam and gauge, by its id."""
-    return {p.id: p.name for p in (*lakes(task), *gauges(task))} if isinstance(task, FloodTask) else {}
+    return {p.id: p.name for p in (*lakes(task), *gauges(task))}
 
 
 def provenance(task: Task) -> Provenance:
@@ -72,10 +74,10 @@ def provenance(task: Task) -> Provenance:
     return read_provenance((task.meta or {}).get("provenance"))
 
 
-def operator(task: Task) -> tuple[str, dict[str, Any]] | None:
+def operator(task: FloodTask) -> tuple[str, dict[str, Any]] | None:
     """The releases that come with a task, as a submission, and a name for them that says what they are."""
     stated = (task.meta or {}).get("operator")
-    if not isinstance(task, FloodTask) or not isinstance(stated, dict):
+    if not isinstance(stated, dict):
         return None
     releases = stated.get("releases_cfs")
     if not isinstance(releases, dict) or not all(

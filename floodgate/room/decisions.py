@@ -9,30 +9,19 @@ import numpy as np
 from cachetools import LRUCache, cached
 
 from floodgate.agents.flood import hold
-from floodgate.episodes import Episode, FloodEpisode, SupplyEpisode
+from floodgate.episodes import FloodEpisode, SupplyEpisode
 from floodgate.plots import flood, supply
 from floodgate.plots.river import river_panel
 from floodgate.review import places
 from floodgate.review.traces import read_releases, supply_trace
-from floodgate.room.pages import Visit, about, charts, image
+from floodgate.room.pages import Visit, charts, image
 from sim.flood.task import FloodTask
 from sim.schema import Array
 from sim.supply.physics import simulate, total_cost
 from sim.supply.weather import DEMAND, RAIN
 
 
-def decision_view(episode: Episode, visit: Visit, choice: Array | None, days: int = 1) -> dict[str, Any]:
-    """What the page shows of the decision. Without a `choice`, the gates are held or nothing is moved."""
-    if isinstance(episode, FloodEpisode):
-        view = _flood(episode, visit, choice)
-    else:
-        assert isinstance(episode, SupplyEpisode)
-        view = _supply(episode, visit, choice, days)
-    progress = {"decision": episode.decision, "decisions": episode.decisions, "mode": episode.mode}
-    return about(episode.task) | progress | view | {"instructions": episode.instructions()}
-
-
-def _flood(episode: FloodEpisode, visit: Visit, choice: Array | None) -> dict[str, Any]:
+def flood_view(episode: FloodEpisode, visit: Visit, choice: Array | None, repeats: int) -> dict[str, Any]:
     task, observation = episode.task, episode.observe()
     held = flood.outlook(observation, hold(observation))
     ahead = held if choice is None else flood.outlook(observation, choice)
@@ -42,7 +31,7 @@ def _flood(episode: FloodEpisode, visit: Visit, choice: Array | None) -> dict[st
         {
             "name": gauge.name,
             "control": gauge.levels.get("control"),
-            "mean": crest.mean(),
+            "mean": observation.scenarios.expected(crest),
             "most": crest.max(),
         }
         for gauge, crest in zip(places.gauges(task), crests.T, strict=True)
@@ -52,6 +41,7 @@ def _flood(episode: FloodEpisode, visit: Visit, choice: Array | None) -> dict[st
         "when": f"{time.day} {time:%b %Y, %H:%M}",
         "hours": observation.commit_steps * task.step_hours,
         "scenarios": len(observation.scenarios),
+        "dams": [lake.name for lake in places.lakes(task)],
         "gauges": gauges,
         "river": _river(task),
         "cost": ahead.cost,
@@ -64,7 +54,7 @@ def _river(task: FloodTask) -> dict[str, Any]:
     return image(river_panel(task))
 
 
-def _supply(episode: SupplyEpisode, visit: Visit, choice: Array | None, days: int) -> dict[str, Any]:
+def supply_view(episode: SupplyEpisode, visit: Visit, choice: Array | None, days: int) -> dict[str, Any]:
     task, today, network = episode.task, episode.observe(), episode.config.network
     mean, storage = episode.expected_weather(days), np.array(today.storage)
     nothing = np.zeros((days, network.size, network.size))
@@ -76,6 +66,7 @@ def _supply(episode: SupplyEpisode, visit: Visit, choice: Array | None, days: in
         "when": "in a drought" if today.drought_active else "",
         "days": days,
         "river": None,
+        "dams": [],
         "reservoirs": np.transpose(columns).tolist(),
         "config": episode.config,
         "cost": float(total_cost(network, ahead)),

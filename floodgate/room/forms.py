@@ -16,9 +16,7 @@ from sim.flood.rules import (
     Violation,
     commit_violations,
     legal_range,
-    list_violations,
     ramp_origin,
-    storage_excess,
     tolerance_cfs,
 )
 from sim.schema import Array
@@ -32,6 +30,7 @@ _LIMIT_MESSAGES = {
     "ramp_down_cfs": "A release may fall by {limit} cfs a step, so this one must be at least {low}.",
     "storage_min_af": "By this step the lake falls below its limit of {limit} acre-feet. Release less.",
     "storage_max_af": "By this step the lake rises above its limit of {limit} acre-feet. Release more.",
+    "outlets": "This is {amount} cfs more than the outlets can pass at the lake's level by then.",
 }
 
 
@@ -93,8 +92,7 @@ class ReleaseForm:
         )
         self.can_preview = not any(field.fault for field in self.fields)
         if self.can_preview and episode.mode == "plan":
-            storage = episode.try_releases(self.values).storage_af[0]
-            self._mark_faults(list_violations(network, storage_excess(network, storage)), set())
+            self._mark_faults(episode.plan_breaches(self.values), set())
 
     def _mark_faults(self, violations: list[Violation], marked_dams: set[int]) -> None:
         """Put each dam's first violation beside its field. Its later ones follow from the first."""
@@ -105,10 +103,10 @@ class ReleaseForm:
             if d not in marked_dams:
                 marked_dams.add(d)
                 low, high = (exact(each[d, 0]) for each in legal_range(network, before[:, step : step + 1]))
-                message = _LIMIT_MESSAGES[limit].format(
-                    limit=exact(network.limits[limit][d, 0]), low=low, high=high
+                stated = exact(network.limits[limit][d, 0]) if limit in network.limits else None
+                self.dams[d]["fields"][step].fault = _LIMIT_MESSAGES[limit].format(
+                    limit=stated, low=low, high=high, amount=exact(broken["amount"] or 0.0)
                 )
-                self.dams[d]["fields"][step].fault = message
 
 
 class TransferForm:

@@ -11,12 +11,11 @@ from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from floodgate.plots import flood, supply
 from floodgate.plots.panels import Panel, svg
+from floodgate.plots.scenes import Scene, scene_class
 from floodgate.review import places
 from floodgate.server.catalog import Catalog
 from sim.errors import InputError
-from sim.flood.task import FloodTask
 from sim.schema import MODES, Mode
 from sim.tasks import Task
 
@@ -77,20 +76,20 @@ def task_choices(catalog: Catalog, kind: str | None = None) -> dict[str, list[st
 
 def about(task: Task) -> dict[str, Any]:
     """What the heading of a task's page says."""
-    zone = task.start.tzname() if isinstance(task, FloodTask) else None
+    zone = scene_class(task).time_zone(task)
     return {"title": task.id, "kind": task.kind, "provenance": places.provenance(task), "zone": zone}
 
 
-def charts(scene: flood.FloodScene | supply.SupplyScene, visit: Visit) -> dict[str, Any]:
+def charts(scene: Scene, visit: Visit) -> dict[str, Any]:
     """Draw the part of a scene's panels that the visitor asked for."""
     groups = scene.groups()
     per_group = PANELS_PER_PAGE // len(groups)
     parts = math.ceil(max(map(len, groups.values())) / per_group)
     part = visit.count("part", 1, parts)
     shown = {heading: panels[(part - 1) * per_group :][:per_group] for heading, panels in groups.items()}
-    width = 2.7 if isinstance(scene, flood.FloodScene) else 3.3  # inches: four or three fit across a laptop
     images = {
-        key: [image(p._replace(width=width, height=1.9)) for p in panels] for key, panels in shown.items()
+        key: [image(p._replace(width=scene.panel_inches, height=1.9)) for p in panels]
+        for key, panels in shown.items()
     }
     return {"charts": images, "legend": scene.legend, "part": part, "parts": parts}
 

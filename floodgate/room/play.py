@@ -11,17 +11,15 @@ from typing import Any
 
 from pydantic import PositiveInt, TypeAdapter, ValidationError
 
-from floodgate.episodes import Episode, FloodEpisode, SupplyEpisode, start_episode
-from floodgate.review.reviews import Review, oracle
-from floodgate.room.decisions import decision_view
-from floodgate.room.forms import ReleaseForm, TransferForm
+from floodgate.episodes import Episode, start_episode
+from floodgate.review.reviews import oracle, review_of
+from floodgate.room.kinds import PAGES, decision_view, pages_for
 from floodgate.room.pages import Page, Visit, task_choices
 from floodgate.room.replay import Replay
 from sim.errors import InputError
 
 _PAST_COMMITS = TypeAdapter(list[tuple[PositiveInt, Any]])
 """A page's commits so far, as pairs: how many decisions in a row had an answer, and that answer."""
-_MAX_TRANSFERS_AHEAD = 2**17  # the best plans of a larger supply task would not stay in their cache
 _DAMAGED_PAGE_MESSAGE = "this page's episode does not fit its task; start again"
 
 
@@ -30,13 +28,14 @@ def choose(visit: Visit) -> Page:
 
 
 def choices(visit: Visit) -> dict[str, Any]:
-    return {kind: task_choices(visit.catalog, kind) for kind in ("flood", "supply")}
+    return {kind: task_choices(visit.catalog, kind) for kind in PAGES}
 
 
 def play(visit: Visit) -> Page:
     if not visit.get("task"):
         return choose(visit)
     episode = start_episode(visit.task(), visit.mode())
+    pages = pages_for(episode.task)
     try:
         made = _PAST_COMMITS.validate_json(visit.get("made") or "[]")
     except ValidationError:
@@ -46,18 +45,18 @@ def play(visit: Visit) -> Page:
 
     action, typed = visit.get("do"), dict(visit.fields)
     if action == "commit" and not episode.done:
-        form = _form(episode, typed)
+        form = pages.form(episode, typed)
         if not any(field.fault for field in form.fields):
             _commit(episode, form.repeats, form.answer)
             made.append((form.repeats, form.answer))
-            action, typed = "committed", typed if isinstance(form, TransferForm) else {}
+            action, typed = "committed", typed if pages.keeps_typing else {}
 
     state = {"task": episode.task.id, "mode": episode.mode, "made": json.dumps(made, separators=(",", ":"))}
     if episode.done:
         return Replay(episode.task, episode.submission(), "you", "play", state, post=True).page(
             visit, at_end=True
         )
-    form = _form(episode, typed)
+    form = pages.form(episode, typed)
     faults = [field for field in form.fields if field.fault]
     # Enter previews, and then the focus is on Commit, so that Enter twice makes a decision.
     focus = faults[0].name if faults else "commit" if action == "preview" else form.fields[0].name
@@ -79,16 +78,8 @@ def _solve_ahead(episode: Episode) -> None:
     """Fill the caches from which the grade's page is made, while the player thinks."""
     task = episode.task
     oracle(task, episode.mode)
-    too_large = task.kind == "supply" and task.horizon * task.network.size**2 > _MAX_TRANSFERS_AHEAD
-    if episode.decision and not too_large:
-        _ = Review(task, episode.submission()).spans
-
-
-def _form(episode: Episode, typed: dict[str, str]) -> ReleaseForm | TransferForm:
-    if isinstance(episode, FloodEpisode):
-        return ReleaseForm(episode, typed)
-    assert isinstance(episode, SupplyEpisode)
-    return TransferForm(episode, typed)
+    if episode.decision and pages_for(task).can_review_ahead(task):
+        _ = review_of(task, episode.submission()).spans
 
 
 def _commit(episode: Episode, repeats: int, answer: Any) -> None:

@@ -13,15 +13,13 @@ from cachetools import LRUCache, cached
 from pydantic_core import to_json
 
 from floodgate.episodes import start_episode
-from floodgate.plots.figures import scene_of
+from floodgate.episodes.scoring_terms import yardstick_words
+from floodgate.plots.scenes import scene_of
 from floodgate.plots.scores import regret_panel
-from floodgate.review import places
-from floodgate.review.reviews import Review
-from floodgate.review.traces import read_releases, supply_trace
-from floodgate.room.decisions import decision_view
+from floodgate.review.reviews import Review, review_of
+from floodgate.room.kinds import decision_view
 from floodgate.room.pages import Page, Visit, about, charts, data_url, image
 from floodgate.runs import Transcript
-from sim.flood.task import FloodTask
 from sim.schema import Array
 from sim.tasks import Task
 
@@ -46,7 +44,7 @@ class Replay:
 
     def page(self, visit: Visit, *, at_end: bool = False) -> Page:
         review = _review(self.task, self.submission)
-        commits = self._commits(review)
+        commits = review.commits()
         # An episode that stopped early has a page for the decision at which it stopped.
         shown = len(commits) + bool(review.grade.violations)
         last = shown - 1 if self.failure and shown else shown
@@ -67,26 +65,15 @@ class Replay:
             values["running"] = urlencode(self.state | {"at": onward, "part": values["part"], "run": 1})
         return Page("replay", values)
 
-    def _commits(self, review: Review) -> list[Array]:
-        """The episode's commits, up to the first illegal one."""
-        task = self.task
-        if not isinstance(task, FloodTask):
-            return list(supply_trace(task, self.submission).transfers)
-        releases = read_releases(task, self.submission)
-        if review.grade.mode == "plan":
-            return [] if review.grade.violations else [releases]
-        return [releases[:, first:end] for first, end, _ in review.spans]
-
     def _decision(self, review: Review, commits: list[Array], at: int, visit: Visit) -> dict[str, Any]:
         task, graded = self.task, review.grade
-        episode = start_episode(task, graded.mode if isinstance(task, FloodTask) else None)
+        episode = start_episode(task, review.mode)
         for earlier in commits[:at]:
             episode.commit(earlier)
         commit = commits[at] if at < len(commits) else None
         turns = [turn for turn in self.transcript.turns if turn.decision == at] if self.transcript else []
         return decision_view(episode, visit, commit) | {
             "commit": None if commit is None else commit.tolist(),
-            "dams": [lake.name for lake in places.lakes(task)] if isinstance(task, FloodTask) else [],
             "regret": graded["regrets"][at] if commit is not None and "regrets" in graded else None,
             "turns": [
                 turn for turn in turns if turn.reply or turn.reasoning or turn.tool_calls or not turn.accepted
@@ -94,45 +81,31 @@ class Replay:
         }
 
     def _result(self, review: Review, visit: Visit) -> dict[str, Any]:
-        task, graded, names = self.task, review.grade, places.names(self.task)
+        task, graded = self.task, review.grade
         scene = scene_of(task, [(self.player, self.submission), *review.others().items()])
         worst = max(review.spans, key=lambda span: span[2], default=None)
-        length = task.commit_steps(graded.mode) if isinstance(task, FloodTask) else 1
         faults = {
             heading: (
                 len(listed),
-                [_describe_fault(task, names, each) for each in listed[:_MAX_FAULTS_LISTED]],
+                [review.describe_fault(each) for each in listed[:_MAX_FAULTS_LISTED]],
             )
             for heading, listed in (
                 ("Broken rules", graded.violations),
-                ("Storage limits crossed", graded.get("breaches")),
+                ("Limits crossed", graded.get("breaches")),
             )
             if listed
         }
         return (about(task) | charts(scene, visit)) | {
             "mode": graded.mode,
             "grade": graded,
+            "yardstick": yardstick_words(task, graded.mode),
             "rewards": sorted(review.rewards(self.player).items(), key=lambda item: -item[1]),
             "regrets": image(regret_panel(task, review.spans)) if worst else None,
-            "worst": worst and {"at": worst[0] // length, "when": _time_label(task, worst[0])},
+            "worst": worst and {"at": review.decision_at(worst[0]), "when": review.time_label(worst[0])},
             "sentences": review.worst_in_words(),
             "faults": faults,
             "download": data_url("application/json", _as_json(self.submission)),
         }
-
-
-def _time_label(task: Task, step: int) -> str:
-    if not isinstance(task, FloodTask):
-        return f"day {step + 1}"
-    time = places.time_of(task, step)
-    return f"{time.day} {time:%b, %H:%M}"
-
-
-def _describe_fault(task: Task, names: Mapping[str, str], fault: Mapping[str, Any]) -> str:
-    if "day" in fault:
-        return f"The transfers stop before day {fault['day']}."
-    what = "no release" if fault["amount"] is None else f"{fault['amount']:,.6g} past {fault['limit']}"
-    return f"{names[fault['dam']]}, {_time_label(task, fault['step'])} (step {fault['step']}): {what}"
 
 
 def _as_json(submission: Mapping[str, Any]) -> bytes:
@@ -142,4 +115,4 @@ def _as_json(submission: Mapping[str, Any]) -> bytes:
 @cached(LRUCache(16), key=lambda task, made: (task.id, task.digest, _as_json(made)), lock=threading.Lock())
 def _review(task: Task, submission: Mapping[str, Any]) -> Review:
     """Cache the review, so that stepping through an episode grades it only once."""
-    return Review(task, submission)
+    return review_of(task, submission)

@@ -14,7 +14,7 @@ from floodgate.room.pages import Page, Visit, task_choices
 from floodgate.room.replay import Replay
 from floodgate.room.review import failure_of
 from floodgate.runs import Transcript
-from floodgate.server.sockets import MAX_MESSAGE_SIZE
+from floodgate.server.limits import MAX_MESSAGE_SIZE
 from scoring.inputs import is_csv_plan, read_entries
 from sim.errors import InputError, located
 from sim.flood.task import FloodTask

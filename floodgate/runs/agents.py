@@ -20,14 +20,15 @@ from pydantic import BaseModel
 
 from floodgate.agents import SUPPLY_AGENTS
 from floodgate.agents.flood import flood_agents
-from floodgate.episodes import Episode, FloodEpisode, SupplyEpisode, start_episode
+from floodgate.episodes import Episode, start_episode
 from floodgate.runs.running import PendingEpisode
 from floodgate.runs.secrets import Redactor
 from floodgate.runs.selection import Selection, distinct
-from floodgate.runs.transcript import Transcript, TranscriptTurn, recorded_commit, transcript_of
+from floodgate.runs.transcript import Transcript, TranscriptTurn, transcript_of
 from oracle.cli.batch import Workers, run_jobs
 from sim.errors import InputError, unknown
 from sim.io.documents import Document
+from sim.kinds import for_kind
 from sim.runs import Settings
 from sim.schema import digest_of
 from sim.tasks import parse_task
@@ -36,6 +37,12 @@ OPERATOR = "operator"
 BASELINES = "baselines"
 
 _MAX_SHOWN_CHARACTERS = 2000  # A refused answer that is not text is cut to this in the transcript.
+
+_AGENTS: dict[str, Callable[[Any, str], Callable[..., Any]]] = {
+    "flood": lambda task, name: flood_agents(len(task.dams))[name],
+    "supply": lambda task, name: SUPPLY_AGENTS[name](),
+}
+"""For each kind of task, how to get a built-in agent for one episode."""
 
 _imported_for: dict[str, str] = {}
 """For each user's agent that this process has played, the id of the latest command that used it."""
@@ -133,14 +140,11 @@ def _module_name(agent: str) -> str:
 
 
 def _decider(name: str, episode: Episode) -> Callable[[], Any]:
+    task = episode.task
     if name == OPERATOR:
-        return lambda: recorded_commit(episode, (episode.task.meta or {})["operator"])
-    if isinstance(episode, SupplyEpisode):
-        supply_agent = _import(name) if ":" in name else SUPPLY_AGENTS[name]()
-        return lambda: supply_agent(episode.observe(), episode.config)
-    assert isinstance(episode, FloodEpisode)
-    agent = _import(name) if ":" in name else flood_agents(len(episode.task.dams))[name]
-    return lambda: agent(episode.observe())
+        return lambda: episode.recorded_commit((task.meta or {})["operator"])
+    agent = _import(name) if ":" in name else for_kind(_AGENTS, task, "a baseline")(task, name)
+    return lambda: episode.ask(agent)
 
 
 def _import(name: str) -> Callable[..., Any]:

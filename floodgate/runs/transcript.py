@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal
 
 from sim.runs import EpisodeRecord, Tokens
 from sim.schema import Format, Schema
@@ -75,12 +75,3 @@ def transcript_of(
         }
     )
     return Transcript(episode=record, instructions=instructions, turns=tuple(turns))
-
-
-def recorded_commit(episode: Episode, submission: Mapping[str, Any]) -> Any:
-    """The part of a whole submission that answers the decision at hand."""
-    made, task = submission[episode.answer_field], episode.task
-    if task.kind == "supply":
-        return made[episode.decision]
-    steps = task.commit_steps(episode.mode)
-    return {dam: series[episode.decision * steps :][:steps] for dam, series in made.items()}

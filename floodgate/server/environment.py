@@ -12,7 +12,7 @@ from uuid import uuid4
 from openenv.core.env_server import Environment, ListToolsObservation, Observation
 from openenv.core.env_server.types import EnvironmentMetadata
 
-from floodgate.episodes import MAX_REFUSALS, Episode, FloodEpisode, SupplyEpisode, start_episode
+from floodgate.episodes import MAX_REFUSALS, Episode, start_episode
 from floodgate.server import tools
 from floodgate.server.access import Access, request_has_token
 from floodgate.server.catalog import Catalog
@@ -22,8 +22,6 @@ from sim.errors import InputError, located
 from sim.tasks import Task
 
 NAME = "floodgate"
-
-_MAX_QUICK_RESERVOIRS = 16
 
 
 class FloodGateEnvironment(Environment[FloodGateAction, Observation, FloodGateState]):
@@ -118,13 +116,10 @@ class FloodGateEnvironment(Environment[FloodGateAction, Observation, FloodGateSt
             if episode is None or action.type == "list_tools":
                 return hide_internal_errors(step)
             if _may_end_episode(episode) and action.tool_name != "simulate":
-                has_regrets = isinstance(episode, FloodEpisode) and episode.mode == "live"
-                return await in_thread(
-                    solver_pool if has_regrets or not episode.task.fresh_reference else step_pool, step
-                )
-            return (
-                hide_internal_errors(step) if _is_quick(episode, action) else await in_thread(step_pool, step)
-            )
+                return await in_thread(solver_pool if episode.is_slow_to_grade else step_pool, step)
+            if episode.is_quick_to_commit(action.answer):
+                return hide_internal_errors(step)
+            return await in_thread(step_pool, step)
 
     @property
     def state(self) -> FloodGateState:
@@ -179,12 +174,3 @@ class FloodGateEnvironment(Environment[FloodGateAction, Observation, FloodGateSt
 def _may_end_episode(episode: Episode) -> bool:
     """Whether the next commit could be the last, in which case it also has to be graded."""
     return episode.decision + 1 == episode.decisions or episode.refusals + 1 == MAX_REFUSALS
-
-
-def _is_quick(episode: Episode, action: FloodGateAction) -> bool:
-    """A day of a small supply task takes less time to play than to hand to another thread."""
-    return (
-        isinstance(episode, SupplyEpisode)
-        and isinstance(action.transfers, list)
-        and episode.config.n_reservoirs <= _MAX_QUICK_RESERVOIRS
-    )

@@ -8,22 +8,10 @@ from openenv.core.env_server import Action, Observation, State
 from pydantic import ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import PydanticCustomError
 
+from floodgate.episodes.tools import ANSWER_SCHEMAS
 from sim.errors import InputError, describe
 from sim.schema import Mode, Name, Schema
-
-_NUMBERS = {"type": "array", "items": {"type": "number"}}
-ANSWER_SCHEMAS: dict[str, dict[str, Any]] = {
-    "releases_cfs": {
-        "description": "Flood tasks: each dam's releases in cfs, one for each step.",
-        "type": "object",
-        "additionalProperties": _NUMBERS,
-    },
-    "transfers": {
-        "description": "Supply tasks: today's transfers, a row for each sender.",
-        "type": "array",
-        "items": _NUMBERS,
-    },
-}
+from sim.tasks import Kind
 
 
 class Start(Schema):
@@ -84,7 +72,7 @@ class FloodGateObservation(Observation):
     accepted: bool | None = Field(None, description="Whether this step's commit stands, if it made one.")
     grade: dict[str, Any] | None = Field(None, description="Null until the episode is over.")
     task_id: str
-    kind: Literal["flood", "supply"]
+    kind: Kind
     mode: Mode
     decision: int = Field(description="How many commits have been accepted.")
     decisions: int

@@ -13,15 +13,12 @@ from starlette.status import WS_1000_NORMAL_CLOSURE, WS_1001_GOING_AWAY
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from floodgate.server.limits import (
-    MAX_MESSAGE_SIZE,
     UnreadableMessage,
     check_rpc_request,
     check_socket_message,
     read_message,
 )
 from sim.errors import InputError
-
-__all__ = ["MAX_MESSAGE_SIZE", "SocketGuard", "rpc_error"]
 
 
 class SocketGuard:

@@ -14,6 +14,7 @@ from scoring.grading import grade_each
 from scoring.reward import LEGAL_FLOOR, Grade
 from sim.errors import InputError
 from sim.flood.task import FloodTask
+from sim.kinds import require_kind
 
 _log = logging.getLogger(__name__)
 
@@ -56,11 +57,9 @@ class PlanReward:
         return rewards
 
     def _grades(self, task_id: str, mode: str, completions: dict[int, Any]) -> Iterator[tuple[int, Grade]]:
-        task = self._find(task_id)
-        if not isinstance(task, FloodTask) or mode != "plan":
-            raise InputError(
-                "one reply can answer only a flood task in plan mode; use FloodTools or SupplyTools"
-            )
+        task = require_kind(FloodTask, self._find(task_id), "grading one reply")
+        if mode != "plan":
+            raise InputError("one reply can answer a task only in plan mode; use FloodTools")
         dams, plans = Dams.of(task), {}
         for index, completion in completions.items():
             with suppress(InputError):

@@ -10,7 +10,11 @@ from floodgate.episodes.tools import ANSWER_SCHEMAS, DESCRIPTIONS
 from floodgate.training.rewards import dense_reward, text_of
 from floodgate.training.rows import Tasks, task_finder
 from sim.errors import InputError
+from sim.flood.task import FloodTask
+from sim.kinds import require_kind
 from sim.schema import Mode
+from sim.supply.task import SupplyTask
+from sim.tasks import Task
 
 _Method = TypeVar("_Method", bound=Callable[..., str])
 
@@ -28,7 +32,7 @@ def _tool_of(episode: type[Episode]) -> Callable[[_Method], _Method]:
 
 
 class _Tools:
-    _kind: ClassVar[str]
+    _task_class: ClassVar[type[Task]]
 
     def __init__(
         self, tasks: Tasks | None = None, *, dense: bool = False, simulations: int = SIMULATIONS
@@ -45,9 +49,7 @@ class _Tools:
     def reset(self, task_id: str, mode: Mode | None = None, prompt: Any = None, **_: Any) -> str | None:
         """Start the row's task. Returns the briefing, unless the row's prompt already is the briefing."""
         self._episode = None
-        task = self._find(task_id)
-        if task.kind != self._kind:
-            raise InputError(f"{task_id!r} is a {task.kind} task, so it needs {task.kind.title()}Tools")
+        task = require_kind(self._task_class, self._find(task_id), type(self).__name__)
         self._episode = start_episode(task, mode, simulations=self._simulations)
         briefing = self._episode.briefing()
         briefed = isinstance(prompt, list) and any(briefing in text_of(message) for message in prompt)
@@ -62,7 +64,7 @@ class _Tools:
 class FloodTools(_Tools):
     """A flood episode, in plan or live mode."""
 
-    _kind = "flood"
+    _task_class = FloodTask
 
     @_tool_of(FloodEpisode)
     def simulate(self, releases_cfs: dict[str, list[float]]) -> str:
@@ -76,7 +78,7 @@ class FloodTools(_Tools):
 class SupplyTools(_Tools):
     """A supply episode."""
 
-    _kind = "supply"
+    _task_class = SupplyTask
 
     @_tool_of(SupplyEpisode)
     def simulate(self, transfers: list[list[float]]) -> str:

@@ -65,10 +65,6 @@ def flood_reference(task: FloodTask, solved: FloodSolution | None = None) -> Flo
     return FloodReference.model_validate({"digest": task.digest, **answers})
 
 
-def held_releases(task: FloodTask) -> Array:
-    return task.lazy_releases("live")
-
-
 def lazy_cost(task: FloodTask) -> float:
     """The cost of plan mode's yardstick on the true flows, legal or not."""
     return float(_lazy_outcome(task).cost)

@@ -4,7 +4,9 @@ import subprocess
 import pytest
 
 import floodgate
-from tests.basins import random_fields
+from oracle.mps import mps_files
+from sim.tasks import validate_task
+from tests.basins import random_fields, with_additions
 from tests.commands import json_lines, run, write_lines
 
 pytestmark = pytest.mark.skipif(not shutil.which("glpsol"), reason="needs GLPK's glpsol")
@@ -39,3 +41,15 @@ def test_glpk_agrees_on_the_lazy_regret_and_an_id_stays_inside_the_folder(tmp_pa
         sum(map(glpk, (tmp_path / "lps").glob(f"%2E.%2Fx.lazy-*-{lp}.mps"))) for lp in ("held", "best")
     )
     assert held - best == pytest.approx(live["lazy_regret"], rel=1e-8)
+
+
+def test_glpk_agrees_on_format_2_with_spillways(tmp_path):
+    task = floodgate.with_reference(validate_task(with_additions(random_fields(2, dams=2, steps=6), seed=2)))
+    for mode in "plan", "live":
+        for name, text in mps_files(task, floodgate.solve(task, mode)).items():
+            (tmp_path / name.removeprefix(f"{task.id}.")).write_bytes(text)
+    assert all(b"reached" in (tmp_path / f"{name}.mps").read_bytes() for name in ("plan", "hindsight"))
+    assert glpk(tmp_path / "plan.mps") == pytest.approx(task.reference.optimum, rel=1e-7)
+    assert glpk(tmp_path / "hindsight.mps") == pytest.approx(task.reference.hindsight, rel=1e-7)
+    held, best = (sum(map(glpk, tmp_path.glob(f"lazy-*-{lp}.mps"))) for lp in ("held", "best"))
+    assert held - best == pytest.approx(task.reference.lazy_regret, rel=1e-7)

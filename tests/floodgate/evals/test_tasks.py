@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from floodgate.episodes import Episode, start_episode
-from sim.tasks import write_tasks
+from sim.tasks import validate_task, write_tasks
 from tests import basins, reservoirs
 from tests.floodgate.evals.provider import FAULTS, KEY, MODEL, fails, says
 from tests.floodgate.runs.commands import BEST, small_set
@@ -185,3 +185,17 @@ def test_from_the_command_line_a_failure_is_an_error_without_the_key_and_can_be_
     assert (log.status, log.results.completed_samples, len(provider.requests)) == ("success", 3, 2)
     assert log.results.scores[0].metrics["mean"].value == 1
     assert set(log.results.scores[0].metrics) == {"mean", "tier none", "storm t0", "storm t1", "storm t2"}
+
+
+def test_the_outcome_is_a_metric_over_every_epoch():
+    task = validate_task(
+        basins.one_dam(outlets={"storage_af_cfs": [[0, 60], [9999, 60]], "rate": 1}) | {"format": 2}
+    )
+    write_tasks("tasks.jsonl", [task])
+    replies = iter(['{"dam": 50}', '{"dam": 50}', '{"dam": [60, 0]}', '{"dam": 60}'])
+    log = evaluate(
+        "flood_live", lambda *_: ModelOutput.from_content("m", next(replies)), epochs=2, max_samples=1
+    )
+    outcomes = [sample.scores["reward"].metadata["outcome_reward"] for sample in log.samples]
+    metrics = {name: each.value for score in log.results.scores for name, each in score.metrics.items()}
+    assert outcomes[0] != outcomes[1] and metrics["outcome"] == pytest.approx(np.mean(outcomes))

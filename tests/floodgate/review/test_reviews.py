@@ -6,7 +6,7 @@ import pytest
 import floodgate
 from floodgate.agents import FLOOD_AGENTS
 from floodgate.review.explanations import describe_decision
-from floodgate.review.reviews import Review
+from floodgate.review.reviews import review_of
 from sim.tasks import validate_task
 from tests.basins import one_dam, submission
 
@@ -17,7 +17,7 @@ def test_stored_baselines_are_shown_only_while_the_task_is_unchanged():
     changed = validate_task(one_dam(storage_af=501) | stored | {"reference": task.reference})
 
     def optimal(task):
-        return Review(task, submission(task, [[50] * 4], "plan")).rewards("mine")["scenario-optimal"]
+        return review_of(task, submission(task, [[50] * 4], "plan")).rewards("mine")["scenario-optimal"]
 
     assert optimal(task) == 0.5
     with pytest.warns(UserWarning, match="stale"):
@@ -27,6 +27,7 @@ def test_stored_baselines_are_shown_only_while_the_task_is_unchanged():
 def test_many_small_transfers_are_not_called_nothing():
     made, oracle = [(0.1 * (1 - np.eye(9))).tolist()], [np.zeros((9, 9)).tolist()]
     decision = {
+        "kind": "supply",
         "first": 1,
         "last": 1,
         "regret": 1.0,

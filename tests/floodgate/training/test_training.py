@@ -9,7 +9,7 @@ import floodgate
 from floodgate.training import FloodTools, PlanReward, SupplyTools, dense_reward, prompts
 from sim.io.files import shipped_sets
 from sim.tasks import validate_task
-from tests.basins import one_dam
+from tests.basins import one_dam, random_fields, with_additions
 
 TASK = validate_task(one_dam())
 BEST = '{"releases_cfs": {"dam": [80, 0, 80, 80]}}'
@@ -120,3 +120,23 @@ def test_datasets_loads_a_mixed_file_and_its_prompts(load_dataset, tmp_path):
     assert loaded[0]["start"].hour == 6  # Arrow turns a time with an offset into UTC
     rows = prompts(loaded)
     assert rows == prompts(tasks) == type(loaded).from_list(rows).to_list()
+
+
+@pytest.mark.filterwarnings("error:reference")
+@pytest.mark.parametrize("order", [1, -1])
+def test_datasets_keeps_levels_that_are_numbers_in_one_task_and_lists_in_another(
+    load_dataset, tmp_path, order
+):
+    text = json.dumps(with_additions(random_fields(2, dams=2, steps=6), seed=2))
+    # `datasets` keeps ten decimals, and may round the last one otherwise than a digest does.
+    added = validate_task(json.loads(text, parse_float=lambda number: round(float(number), 7)))
+    tasks = [floodgate.with_reference(each) for each in (validate_task(one_dam()), added)][::order]
+    floodgate.write_tasks(tmp_path / "both.jsonl", tasks)
+    loaded = load_dataset(tmp_path / "both.jsonl")
+    assert [floodgate.solve(row, "live").task_digest for row in loaded] == [task.digest for task in tasks]
+    assert prompts(loaded) == prompts(tasks)
+    env, best = FloodTools(loaded), floodgate.solve(added, "live")
+    env.reset(added.id)
+    while not env.episode.done:
+        assert env.commit(env.episode.recorded_commit(best)).startswith("Accepted")
+    assert env.get_reward() == pytest.approx(1, abs=1e-6)
