@@ -65,7 +65,7 @@ def limits():
         f"{lp}.MAX_MILP_BALANCES {lp}.MAX_MILP_TRANSFERS",
         f"sim.tasks.MAX_TASKS {documents}.MAX_BLANK_LINES",
         f"{documents}.MAX_BYTES {documents}.MAX_VALUES {documents}.MAX_CONTAINERS",
-        "floodgate.builder.live.MAX_SPAN floodgate.builder.live.MAX_FORECAST_VALUES",
+        "floodgate.builder.live.MAX_FORECAST_VALUES floodgate.builder.live.MAX_REVISION_VALUES",
         "floodgate.basins.lookups.MAX_ROWS floodgate.records.curation.curate:MAX_STEPS",
         f"{episodes}.replies.MAX_CHARACTERS {episodes}.near_json.MAX_VALUES {episodes}.near_json.MAX_DEPTH",
     )
