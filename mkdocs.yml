@@ -78,6 +78,7 @@ plugins:
             separate_signature: true
             show_bases: false
             show_labels: false
+            show_overloads: false
             show_root_heading: true
             show_signature_annotations: true
             show_source: false
