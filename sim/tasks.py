@@ -15,6 +15,7 @@ from sim.flood.task import FloodTask
 from sim.io.documents import Document, Spool, read_documents
 from sim.io.files import STANDARD_INPUT, PathLike, shipped_sets, writing
 from sim.kinds import kind_name
+from sim.named_sets import named_sets
 from sim.schema import FORMAT
 from sim.supply.task import SupplyTask
 
@@ -65,7 +66,7 @@ def parse_task(document: Document) -> Task:
 
 
 def task_path(name_or_path: PathLike) -> PathLike:
-    """The task file that a path, a folder or the name of a shipped set stands for."""
+    """The task file that a path, a folder or the name of a set stands for. A named set may be built now."""
     path = Path(name_or_path)
     try:
         if name_or_path == STANDARD_INPUT or (path.exists() and not path.is_dir()):
@@ -76,7 +77,11 @@ def task_path(name_or_path: PathLike) -> PathLike:
         raise InputError(f"{str(path)[:200]}: cannot be read: {error.strerror}") from None
     if shipped := shipped_sets().get(str(name_or_path)):
         return shipped
-    raise InputError(f"{name_or_path}: no such task file or shipped set ({', '.join(shipped_sets())})")
+    if str(name_or_path) in (named := named_sets()):
+        return named[str(name_or_path)].built()
+    raise InputError(
+        f"{name_or_path}: no such task file or shipped set ({', '.join([*shipped_sets(), *named])})"
+    )
 
 
 class TaskFile:
@@ -129,17 +134,22 @@ class TaskFile:
 
 
 class ShippedTasks:
-    """Every shipped set, of which only as many are opened as it takes to find an id."""
+    """Every shipped and named set, of which only as many are opened as it takes to find an id."""
 
     def __init__(self) -> None:
         self._paths, self._open = shipped_sets().values(), cache(TaskFile)
+        self._named = cache(named_sets)
 
     def find(self, task_id: str) -> Document:
         for file in map(self._open, self._paths):
             if task_id in file:
                 return file.find(task_id)
+        named = self._named().values()
+        for each in named:
+            if task_id in each.task_ids:
+                return self._open(each.built()).find(task_id)
         ids = [each for file in map(self._open, self._paths) for each in file.ids]
-        raise InputError(unknown("shipped task", task_id, ids))
+        raise InputError(unknown("shipped task", task_id, ids + [i for each in named for i in each.task_ids]))
 
 
 def known_tasks(name_or_path: PathLike | None) -> TaskFile | ShippedTasks:

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+import shutil
 from pathlib import Path
 from typing import Any
 
 import click
 
 from floodgate.cli._options import Command, basin_option, curation_options
-from oracle.cli.batch import Progress, exit_on_fault, force_option
+from oracle.cli.batch import Progress, Workers, exit_on_fault, force_option, jobs_option
 from oracle.cli.table import printable
-from sim.errors import located
+from sim.errors import InputError, located, unknown
 from sim.extras import needs_extra
-from sim.io.files import together
-from sim.outputs import check_outputs
+from sim.io.files import reading, together, writing
+from sim.outputs import TASK_FILE, check_outputs
 
 ADDRESSES = {
     "CWMS": "https://cwms-data.usace.army.mil/cwms-data/",
@@ -49,7 +50,7 @@ def _address_options(command: Command) -> Command:
 @_address_options
 @force_option
 @exit_on_fault()
-def command(basin_file: str, out: Path, retries: int, force: bool, **options: Any) -> None:
+def _from_agencies(basin_file: str, out: Path, retries: int, force: bool, **options: Any) -> None:
     """Fetch a basin's record and river forecasts from the agencies, and curate them."""
     from floodgate.basins import load_basin
     from floodgate.records.curation.report import folder_outputs
@@ -71,3 +72,52 @@ def command(basin_file: str, out: Path, retries: int, force: bool, **options: An
         lines = fetch(basin, services, settings, out, progress.advance)
     for line in lines:
         click.echo(printable(line))
+
+
+@click.command()
+@click.argument("name", required=False)
+@click.option("--out", metavar="FILE", help="Also write the set's tasks to this file.")
+@force_option
+@jobs_option
+@exit_on_fault()
+def _named_set(name: str | None, out: str | None, force: bool, jobs: Workers) -> None:
+    """Download and build the named set NAME, and print where it is. With no name, list the sets.
+
+    FLOODGATE_MIRROR, a URL or a folder, replaces the source, and FLOODGATE_CACHE moves the cache.
+
+    To fetch a basin's own record from the agencies, see `floodgate fetch --basin FILE --help`.
+    """
+    from floodgate.sets import pinned_sets
+    from floodgate.sets.recipe import load_recipe
+
+    sets = pinned_sets()
+    if name is None:
+        if out:
+            raise click.UsageError("give a set's NAME, or --basin")
+        for each in sets.values():
+            summary = "" if each.split else f": {load_recipe(each.recipe).summary}"
+            count = len(each.task_ids)
+            click.echo(f"{'  ' * bool(each.split)}{each.name} ({count} task{'s' * (count != 1)}){summary}")
+        return
+    if name not in sets:
+        raise InputError(unknown("named set", name, list(sets)))
+    check_outputs([(out, TASK_FILE)], inputs=[each.path for each in sets.values()], force=force)
+    path = sets[name].built(jobs)
+    if out:
+        with reading(path) as source, writing(out) as copy:
+            shutil.copyfileobj(source, copy)
+    click.echo(printable(str(out or path)))
+
+
+class _Fetch(click.Command):
+    """The two forms share a name and little else, so each is a command of its own."""
+
+    def make_context(
+        self, info_name: str | None, args: list[str], parent: click.Context | None = None, **extra: Any
+    ) -> click.Context:
+        given = {argument.partition("=")[0] for argument in args}
+        form = _from_agencies if given & {"--basin", "--from", "--to"} else _named_set
+        return form.make_context(info_name, args, parent, **extra)
+
+
+command = _Fetch("fetch", help="Fetch a named set of real floods, or a basin's record from the agencies.")

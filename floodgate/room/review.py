@@ -20,6 +20,7 @@ from floodgate.runs.board import player_label
 from floodgate.server.access import TokenNeeded
 from floodgate.server.catalog import Catalog
 from sim.errors import InputError, unknown
+from sim.named_sets import named_sets
 from sim.runs import INDEX, MAX_REPEATS, EpisodeRecord, RunTask
 from sim.tasks import Task
 
@@ -152,7 +153,13 @@ def _may_see(visit: Visit, folder: Path) -> bool:
 def _is_on_shipped_tasks(folder: Path, _modified: int, catalog: Catalog) -> bool:
     """The time is part of the cache's key, so that a run is read again when it changes."""
     task_set = load_run(folder).index.task_set
-    return task_set.file is None and all(task.id in catalog.shipped_ids for task in task_set.tasks)
+    if not all(task.id in catalog.shipped_ids for task in task_set.tasks):
+        return False
+    # A run on a named set has a copy of its tasks, as has a run on private tasks that took the same ids.
+    return task_set.file is None or (
+        task_set.name in named_sets()
+        and all(catalog.load(task.id).digest == task.digest for task in task_set.tasks)
+    )
 
 
 def _requested_run(visit: Visit) -> Run:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,7 +20,8 @@ from floodgate.runs.comparison import summary
 from floodgate.runs.transcript import Transcript
 from sim.display import html_card
 from sim.errors import InputError, located
-from sim.io.files import PathLike, unwritable, writing
+from sim.io.documents import Document
+from sim.io.files import PathLike, together, unwritable, writing
 from sim.runs import (
     INDEX,
     EpisodeRecord,
@@ -131,13 +132,21 @@ class Recorder:
 
 
 @contextmanager
-def recording(folder: Path, index: RunIndex) -> Iterator[Recorder]:
-    """Begin the run that `index` describes, or resume it. Refuses a folder that holds anything else."""
+def recording(folder: Path, index: RunIndex, tasks: Iterable[Document]) -> Iterator[Recorder]:
+    """Begin the run that `index` describes, or resume it. Refuses a folder that holds anything else.
+
+    Unless its set ships, the run keeps a copy of `tasks`, so that it regrades whatever becomes of their file.
+    """
     with _locked(folder):
         recorder = Recorder(Run(folder, index, _kept_records(folder, index)))
         for draft in (*folder.glob(".*.part"), *folder.glob(f"{TRANSCRIPTS}/.*.part")):
             draft.unlink()  # A writer that was killed left it behind.
-        recorder.save_index()
+        copy = index.task_set.file and folder / index.task_set.file
+        with together(folder / INDEX, copy):
+            if copy:
+                with writing(copy) as file:
+                    file.writelines(task.as_line() for task in tasks)
+            recorder.save_index()
         try:
             yield recorder
         finally:

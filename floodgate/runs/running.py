@@ -25,8 +25,12 @@ class PlannedRun(NamedTuple):
     selection: Selection
     settings: Settings
 
+    @property
+    def documents(self) -> list[Document]:
+        return [task.document for task in self.selection.tasks.values()]
+
     def new_index(self) -> RunIndex:
-        task_set = self.selection.describe(self.folder)
+        task_set = self.selection.describe()
         return RunIndex(
             floodgate_version=version("floodgate-bench"), settings=self.settings, task_set=task_set
         )
@@ -49,7 +53,9 @@ Player: TypeAlias = Callable[[Sequence[PendingEpisode]], None]
 def make_runs(plans: Sequence[PlannedRun], player: Player) -> list[Run]:
     """Begin or resume the runs. They are played together, so that workers start only once."""
     with ExitStack() as stack:
-        recorders = [stack.enter_context(recording(plan.folder, plan.new_index())) for plan in plans]
+        recorders = [
+            stack.enter_context(recording(plan.folder, plan.new_index(), plan.documents)) for plan in plans
+        ]
         runs, pending = [recorder.run for recorder in recorders], []
         progress = stack.enter_context(Progress("episodes", lambda: sum(len(r.remaining()) for r in runs)))
         for plan, recorder, run in zip(plans, recorders, runs, strict=True):

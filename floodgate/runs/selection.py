@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,6 +18,9 @@ from sim.io.files import STANDARD_INPUT, shipped_sets
 from sim.runs import Provenance, RunTask, TaskSet
 from sim.schema import Mode, digest_of
 from sim.tasks import Task, TaskFile, parse_task
+
+TASKS_COPY = "played-tasks.jsonl.gz"
+"""In a run's folder, unless its set ships."""
 
 _UNSTATED = Provenance(label="unstated", note="The tasks do not say where their data comes from.")
 
@@ -69,14 +71,14 @@ class Selection:
         stem = self.path.name.split(".")[0]
         return self.path.parent.name if stem == "tasks" else stem
 
-    def describe(self, folder: Path) -> TaskSet:
-        """Describe these tasks for the index of a run in `folder`."""
+    def describe(self) -> TaskSet:
+        """Describe these tasks for the index of a run."""
         tasks = self.tasks.values()
         provenance = distinct(task.provenance for task in tasks)
         forecasts = distinct(task.forecast_provenance for task in tasks if task.forecast_provenance)
         return TaskSet(
             name=self.name,
-            file=None if self.shipped_name else Path(os.path.relpath(self.path, folder.resolve())).as_posix(),
+            file=None if self.shipped_name else TASKS_COPY,
             kind=self.kind,
             digest=digest_of(part for name, task in self.tasks.items() for part in (name, task.digest)),
             provenance=provenance,

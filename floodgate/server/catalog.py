@@ -14,6 +14,7 @@ from floodgate.server.access import TokenNeeded
 from sim.errors import InputError, unknown
 from sim.io.documents import Document
 from sim.io.files import PathLike, shipped_sets
+from sim.named_sets import named_sets
 from sim.schema import Mode
 from sim.tasks import KINDS, Task, TaskFile, parse_task, task_path
 
@@ -29,7 +30,7 @@ class Catalog:
     """The tasks of some files or shipped sets, each a *split*. A task is validated when it is asked for."""
 
     shipped_ids: frozenset[str] = frozenset()
-    """The tasks that ship with FloodGate. Every other task is private."""
+    """The tasks that ship with FloodGate, or are in its named sets. Every other task is private."""
 
     def __init__(self, names_or_paths: Iterable[PathLike] = ()) -> None:
         self._documents: dict[str, Document] = {}
@@ -37,6 +38,7 @@ class Catalog:
         self.splits: dict[str, list[str]] = {}
         """Each split's task ids, in the file's order."""
         published = {path.resolve() for name, path in shipped_sets().items() if name in PUBLISHED_SETS}
+        published |= {each.path.resolve() for each in named_sets().values()}
         for path in dict.fromkeys(map(task_path, list(names_or_paths) or shipped_sets())):
             ids = [self._add(document) for document in TaskFile(path).documents]
             self.splits.setdefault(_split_name(Path(path)), []).extend(ids)

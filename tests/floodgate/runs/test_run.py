@@ -207,7 +207,8 @@ def test_other_settings_tasks_or_code_are_refused_and_nothing_is_touched():
     assert "holds a run" in refusal("baselines")
     small_set(TASKS, storage_af=510)
     assert "its 3 tasks" in refusal(agent)
-    assert "another version" in floodgate("grade", "run").stderr
+    assert floodgate("grade", "run").exit_code == 0  # from its own copy of the tasks
+    assert "another version" in floodgate("grade", "run", "--tasks", TASKS).stderr
     with pytest.raises(InputError, match="this version"):
         load_run("run").task("t0")
     small_set(TASKS)
