@@ -80,9 +80,10 @@ class ErrorModel:
                 wanted = flow_bounds.with_error(
                     reaches.flows(shifted, past), _routed_error(reaches, shifted, log_error, past)
                 )
+                # Where the ceilings disagree, keeping the water comes first.
                 least = np.where(shifted > 0, MIN_RUNOFF_SHARE * scenarios, runoff_bounds.floor)
                 scenarios = reaches.nearest_flows(wanted, least, runoff_bounds.ceiling, past)
-            forecasts.append(np.clip(scenarios, flow_bounds.floor, flow_bounds.ceiling))
+            forecasts.append(scenarios)
         return forecasts
 
     def _runoff(self, flows: Sequence[Array]) -> Array:

@@ -116,17 +116,18 @@ def river():
     basin = Basin(id="river", dams=[lake], gauges=[*gauges, {"id": "below", "control_cfs": 1}])
     model = ErrorModel(ForecastErrors(), 6, 8, Reaches(basin, 6))
     truth = model.reaches.flows(np.outer([1, 1, 0.5, 1, 0.1], FLOOD[0])).round()
-    return truth, lambda key: model.draw(truth, range(0, 40, 4), 40, str(key), truth)
+    return truth, lambda key, record=truth: model.draw(truth, range(0, 40, 4), 40, str(key), record)
 
 
-def test_no_water_vanishes_between_places_or_passes_a_dam(river):
+@pytest.mark.parametrize("has_record", [True, False])
+def test_no_water_vanishes_between_places_or_passes_a_dam(river, has_record):
     truth, draw_river = river
     for key in range(20):
-        for decision, flows in enumerate(draw_river(key)[1:], start=1):
+        for decision, flows in enumerate(draw_river(key, truth if has_record else None)[1:], start=1):
             past = np.broadcast_to(truth[:, 4 * decision - 2 : 4 * decision], (8, 5, 2))
             two_steps_before = np.concatenate([past, flows[..., :-2]], axis=-1)
             assert (flows[:, [2, 3, 0]] > two_steps_before[:, [1, 2, 3]]).all()
-            assert (flows < 2 * truth.max(axis=1, keepdims=True) + 1).all()
+            assert (flows < (2 if has_record else 6) * truth.max(axis=1, keepdims=True) + 1).all()
     np.testing.assert_allclose(truth[4], FLOOD[0] / 10, atol=0.5)
 
 
