@@ -10,11 +10,13 @@ import pytest
 from openenv.core import GenericEnvClient, MCPToolClient
 from openenv.core.env_server import CallToolAction
 
-from floodgate import grade, load_tasks
+from floodgate import grade, load_tasks, solve
 from floodgate.agents.flood import scenario_optimal
 from floodgate.episodes import read_observation, start_episode
 from floodgate.server import FloodGateAction, FloodGateClient
 from tests import basins, reservoirs
+from tests.basins import random_fields, with_additions
+from tests.commands import write_lines
 
 ADDED = ("text", "accepted", "grade", "metadata")
 
@@ -57,6 +59,18 @@ def test_the_client_sees_what_python_sees(url, tasks, name, mode, gives_up):
     assert state["grade"] == result.observation["grade"]
     assert state["grade"].keys() == episode.result().keys()
     assert (state["episode_id"], state["step_count"], state["done"]) == ("mine", len(actions), True)
+
+
+def test_format_2_reaches_a_client_and_its_grade_has_the_outcome(serve, tmp_path):
+    fields = with_additions(random_fields(3, dams=2, steps=8))
+    with FloodGateClient(serve(write_lines(tmp_path / "added.jsonl", fields))) as env:
+        result = env.reset(task_id=fields["id"])
+        while not result.done:
+            seen = read_observation(dict(result.observation))
+            result = env.step(FloodGateAction(releases_cfs=seen.network.by_dam(scenario_optimal(seen))))
+    best = grade(fields, solve(fields, "live"))
+    assert result.reward == pytest.approx(1, abs=1e-6)
+    assert result.observation.grade["outcome_reward"] == pytest.approx(best.outcome_reward)
 
 
 def test_an_agent_that_sees_only_observations_scores_one_live(url):
