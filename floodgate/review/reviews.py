@@ -99,7 +99,7 @@ class FloodReview(Review):
 
     @property
     def mode(self) -> Mode:
-        return self.grade.mode
+        return "live" if self.submission.get("mode") == "live" else "plan"
 
     @cached_property
     def names(self) -> dict[str, str]:

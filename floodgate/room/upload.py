@@ -9,6 +9,7 @@ from typing import Any
 from pydantic_core import to_json
 
 from floodgate.episodes import start_episode
+from floodgate.review.reviews import review_of
 from floodgate.review.submissions import only_submission
 from floodgate.room.pages import Page, Visit, task_choices
 from floodgate.room.replay import Replay
@@ -17,7 +18,6 @@ from floodgate.runs import Transcript
 from floodgate.server.limits import MAX_MESSAGE_SIZE
 from scoring.inputs import is_csv_plan, read_entries
 from sim.errors import InputError, located
-from sim.flood.task import FloodTask
 from sim.io.documents import read_documents
 from sim.io.files import READ_FAULTS, InMemory
 from sim.runs import Settings, TaskSet
@@ -60,9 +60,8 @@ def _read(visit: Visit, file: InMemory) -> Replay:
         # Tasks come from the catalog alone, never from the task file that an uploaded run names.
         entries, _ = read_entries(file, visit.catalog.load, task_ids, visit.mode() if is_csv else None)
         task, submission = only_submission(file, entries, visit.catalog.load)
-    if isinstance(task, FloodTask):
-        # The engine refuses a mode without the oracle's reason, which tells of the future.
-        start_episode(task, "live" if submission.get("mode") == "live" else "plan")
+    # The engine refuses a mode without the oracle's reason, which tells of the future.
+    start_episode(task, review_of(task, submission).mode)
     text = to_json(transcript or {"task_id": task.id} | submission, inf_nan_mode="null").decode()
     failure = failure_of(transcript.episode) if transcript else None
     return Replay(task, submission, "uploaded", "upload", {"text": text}, True, transcript, failure)

@@ -18,10 +18,11 @@ from sim.io.tables.headers import name_key, split_unit, unit_size
 from sim.io.tables.numbers import read_numbers
 from sim.io.tables.table import Table
 from sim.io.tables.times import in_order, read_times, time_columns
+from sim.kinds import HasKind, require_kind
 from sim.schema import Mode
 
 
-def write_plan(path: PathLike, task: object, solution: Mapping[str, Any]) -> None:
+def write_plan(path: PathLike, task: HasKind, solution: Mapping[str, Any]) -> None:
     """Write the releases of a solution, or of any other flood submission."""
     flood = _flood(task, path)
     dams, step = flood.network.dam_ids, timedelta(hours=flood.step_hours)
@@ -30,7 +31,7 @@ def write_plan(path: PathLike, task: object, solution: Mapping[str, Any]) -> Non
     write_csv(path, [header, *([(flood.start + n * step).isoformat(), *row] for n, row in enumerate(rows))])
 
 
-def plan_document(path: PathLike, task: object, mode: Mode) -> Document:
+def plan_document(path: PathLike, task: HasKind, mode: Mode) -> Document:
     """A CSV plan as the JSON submission that says the same."""
     if str(path).lower().removesuffix(".gz").endswith((".json", ".jsonl", ".xlsx")):
         raise InputError(f"{path}: --task is for a CSV plan: save a workbook as CSV; JSON names its own task")
@@ -109,7 +110,6 @@ def _dams_named(header: str, task: FloodTask) -> tuple[Sequence[str], str]:
     return [], ""
 
 
-def _flood(task: object, path: PathLike) -> FloodTask:
-    if not isinstance(task, FloodTask):
-        raise InputError(f"{path}: only a flood task's plan can be a CSV file; transfers are JSON")
-    return task
+def _flood(task: HasKind, path: PathLike) -> FloodTask:
+    with located(str(path)):
+        return require_kind(FloodTask, task, "a CSV plan")

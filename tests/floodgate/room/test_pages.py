@@ -108,7 +108,7 @@ def test_bad_requests_get_a_reason(client):
         ("/upload", {"text": '{"episode": 1}'}, "episode: should be an object"),
         ("/upload", {"text": "[]"}, "is an empty array"),
         ("/upload", {"text": "time,dam\n"}, "choose one"),
-        ("/upload", {"text": "time,dam\n", "task": "pair"}, "the text: only a flood task's plan"),
+        ("/upload", {"text": "time,dam\n", "task": "pair"}, "a CSV plan needs a flood task"),
     ]:
         assert reason in fault(client.post(address, data=fields)), fields
 
