@@ -196,7 +196,12 @@ class FloodScene:
         if self.task.dams[row].outlets:
             capacity = self._capacity[row]
             axes.stairs(
-                capacity, self._days(0, len(capacity) + 1), baseline=None, label=OUTLETS.label, **OUTLETS.line
+                capacity,
+                self._days(0, len(capacity) + 1),
+                baseline=None,
+                zorder=1.5,
+                label=OUTLETS.label,
+                **OUTLETS.line,
             )
             shown += [np.minimum(capacity.min(keepdims=True), most)] if len(capacity) else []
         if amount_axis(axes, [0.0, *shown])[1] >= most:
