@@ -39,7 +39,19 @@ def generating(count: int) -> dict[str, float]:
     """The whole command, with its start and its file."""
     with tempfile.TemporaryDirectory() as folder:
         before, out = os.times(), Path(folder) / "tasks.jsonl"
-        usage = python("-m", "floodgate", "generate", "--seed", SEED, "--count", count, "--out", out)
+        usage = python(
+            "-m",
+            "floodgate",
+            "generate",
+            "--seed",
+            SEED,
+            "--count",
+            count,
+            "--yardstick",
+            "hold",
+            "--out",
+            out,
+        )
         after = os.times()
     seconds = after.children_user + after.children_system - before.children_user - before.children_system
     return {"tasks": count, "seconds": seconds, "peak MB": usage.megabytes}
@@ -50,7 +62,9 @@ def generating(count: int) -> dict[str, float]:
 def main(count: int) -> None:
     # The commands come first: a child's peak memory starts from its parent's, which the textbook way swells.
     rows = [generating(count // 10), generating(count)]
-    textbook = [textbook_seconds(task) for task in GeneratedTasks(seed=SEED)[:TEXTBOOK_TASKS]]
+    textbook = [
+        textbook_seconds(task) for task in GeneratedTasks(seed=SEED, yardstick="hold")[:TEXTBOOK_TASKS]
+    ]
     ours, theirs = rows[-1]["seconds"] / count, sum(textbook) / len(textbook)
     click.echo(format_table(rows, list(rows[0])))
     click.echo(

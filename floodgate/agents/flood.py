@@ -35,10 +35,8 @@ def mean_forecast(observation: Observation) -> Array:
 
 
 def wettest_forecast(observation: Observation) -> Array:
-    """Solve perfectly, trusting the scenario that brings the most water, however unlikely it is."""
-    scenarios = observation.scenarios
-    volumes = scenarios.inflow_cfs.sum(axis=(1, 2)) + scenarios.local_cfs.sum(axis=(1, 2))
-    return _trusting(observation, scenarios[int(volumes.argmax())])
+    """Solve perfectly, trusting at each gauge and step the wettest scenario, however unlikely it is."""
+    return quantile_forecast(observation, 1.0)
 
 
 def quantile_forecast(observation: Observation, quantile: float = 0.7) -> Array:

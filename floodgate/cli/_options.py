@@ -14,6 +14,14 @@ from oracle.cli.table import printable
 
 Command = TypeVar("Command", bound=Callable[..., None])
 
+yardstick_option = click.option(
+    "--yardstick",
+    type=click.Choice(["blind", "hold", "solver"], case_sensitive=False),
+    default="blind",
+    show_default=True,
+    help="What stands for a rho of 1 in a flood task: the best operator who reads no forecast, holding, "
+    "or the best of those and two simple forecast agents.",
+)
 basin_option = click.option(
     "--basin", "basin_file", required=True, metavar="BASIN.json", help="The dams and gauges."
 )

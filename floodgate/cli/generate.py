@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from floodgate.cli._options import note
+from floodgate.cli._options import note, yardstick_option
 from oracle.cli.batch import REFUSED, Workers, exit_on_fault, force_option, jobs_option
 from sim.errors import InputError
 from sim.io.files import together, writing
@@ -49,6 +49,7 @@ def _one_of(*choices: str) -> dict[str, Any]:
     metavar="N",
     help="Generate only N basins.  [default: one for each task]",
 )
+@yardstick_option
 @click.option("--name", help="Make the ids NAME-0, NAME-1 and so on.")
 @click.option("--baselines", is_flag=True, help="Also store the baselines' rewards, which is much slower.")
 @click.option(

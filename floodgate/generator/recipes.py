@@ -6,6 +6,7 @@ from pathlib import Path
 
 from pydantic import StrictInt
 
+from floodgate.agents.yardstick import YardstickName
 from floodgate.generator.seeds import read_seed
 from floodgate.generator.source import Difficulty, GeneratedTasks, Kind, Split
 from sim.errors import InputError, located
@@ -25,6 +26,7 @@ class Recipe(Schema):
     basin: str | None = None
     dams: Count | tuple[Count, Count] | None = None
     basins: Count | None = None
+    yardstick: YardstickName | None = None
     size: Count | None = None
     name: Name | None = None
 

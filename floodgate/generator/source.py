@@ -9,6 +9,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property, partial
 from typing import Literal, Self, get_args, overload
 
+from floodgate.agents.yardstick import YardstickName
 from floodgate.basins import Basin, load_basin
 from floodgate.generator.floods import draw_flood
 from floodgate.generator.redraws import Redraw
@@ -53,6 +54,8 @@ class GeneratedTasks(Sequence[Task]):
     """Generate basins with this many dams or reservoirs, or any number from the first to the second."""
     basins: int | None = None
     """Take this many generated basins in turn, the same in every split. By default, one for each task."""
+    yardstick: YardstickName = "blind"
+    """What stands for ρ = 1 in a flood task. `hold` needs no search, so it is much the quickest."""
     size: int = UNLIMITED
     name: str | None = None
     """How ids begin."""
@@ -60,7 +63,12 @@ class GeneratedTasks(Sequence[Task]):
     """Whether tasks come with their references. Without, a grade solves what it needs."""
 
     def __post_init__(self) -> None:
-        for name, choices in ("kind", Kind), ("split", Split), ("difficulty", Difficulty):
+        for name, choices in (
+            ("kind", Kind),
+            ("split", Split),
+            ("difficulty", Difficulty),
+            ("yardstick", YardstickName),
+        ):
             if (given := getattr(self, name)) not in get_args(choices):
                 raise InputError(f"{name}: should be one of {', '.join(get_args(choices))}, not {given!r}")
         if isinstance(self.seed, bool) or not isinstance(self.seed, int | str) or self.seed == "":
@@ -161,4 +169,4 @@ class GeneratedTasks(Sequence[Task]):
         if self.kind == "supply":
             return partial(draw_supply, size), {}
         basin = basin or random_basin(size or 1, key.number("basin"))
-        return partial(draw_flood, basin), {"basin": basin.name or basin.id}
+        return partial(draw_flood, basin, self.yardstick), {"basin": basin.name or basin.id}

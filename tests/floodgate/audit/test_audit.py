@@ -8,6 +8,7 @@ from click.testing import CliRunner
 
 from floodgate import InputError, grade, load_tasks, play, write_tasks
 from floodgate.agents.rule_curve import rule_curve
+from floodgate.agents.yardstick import with_yardstick
 from floodgate.audit import audit
 from floodgate.audit.blind import Policy, quick_rewards
 from floodgate.audit.tricks import Grader
@@ -28,7 +29,7 @@ CREEK = Basin(
 
 @pytest.fixture(scope="module")
 def sound():
-    return GeneratedTasks(basin=CREEK, difficulty="medium")[:8]
+    return GeneratedTasks(basin=CREEK, difficulty="medium", yardstick="hold")[:8]
 
 
 def planted(tasks, change):
@@ -44,7 +45,7 @@ def failures(tasks, live=0):
 
 
 def test_a_sound_set_passes_in_both_modes(sound, tmp_path):
-    write_tasks(tmp_path / "tasks.jsonl", sound)
+    write_tasks(tmp_path / "tasks.jsonl", [with_yardstick(task) for task in sound])
     done = CliRunner().invoke(command, [str(tmp_path / "tasks.jsonl"), "--rounds", "3", "--json"])
     found = json.loads(done.stdout)
     assert [check for check in found["checks"] if not check["passed"]] == [] and done.exit_code == 0
@@ -100,7 +101,7 @@ def test_it_catches_a_tolerance_that_is_worth_having():
     pools = {name: level / 100 for name, level in POOLS.items()}
     dam = {"id": "pond", "flows_into": "town", "pools_af": pools, "release_max_cfs": 1000}
     brook = Basin(id="brook", dams=[dam], gauges=[{"id": "town", "control_cfs": 30}])
-    assert ("live in the tolerance", "plan") in failures(GeneratedTasks(basin=brook)[:6])
+    assert ("live in the tolerance", "plan") in failures(GeneratedTasks(basin=brook, yardstick="hold")[:6])
 
 
 def test_it_catches_scenarios_that_are_centred_on_the_truth(sound):

@@ -10,7 +10,10 @@ from floodgate import InputError
 from floodgate.generator import GeneratedTasks
 from floodgate.generator.recipes import read_recipe
 
-SMALL = {"Flood": {"dams": 1, "basins": 1}, "Supply": {"kind": "supply", "difficulty": "easy"}}
+SMALL = {
+    "Flood": {"dams": 1, "basins": 1, "yardstick": "hold"},
+    "Supply": {"kind": "supply", "difficulty": "easy"},
+}
 
 
 @pytest.mark.parametrize("name", SMALL)

@@ -6,16 +6,16 @@ import numpy as np
 import pytest
 
 from floodgate import InputError, grade, solve
+from floodgate.agents.yardstick import yardstick_is_legal
 from floodgate.basins import Basin
 from floodgate.basins.sites import BasinDam
 from floodgate.builder.narrowing import passable_share
-from floodgate.builder.sets import holding_is_legal
 from floodgate.generator import GeneratedTasks, new_seed, random_basin
 from floodgate.generator.seeds import Key
 from floodgate.generator.storms import SEVERITIES, Storms
 from sim.tasks import task_line
 
-QUICK = GeneratedTasks(seed=7, solved=False)
+QUICK = GeneratedTasks(seed=7, solved=False, yardstick="hold")
 
 
 def creek(**dam):
@@ -64,7 +64,7 @@ def test_every_flood_is_worth_playing():
     tasks = QUICK[:24]
     for task in tasks:
         plan = solve(task)
-        assert holding_is_legal(task) and passable_share(task).min() == 1
+        assert yardstick_is_legal(task) and passable_share(task).min() == 1
         assert plan.lazy > 1.05 * plan.optimum
     assert any(task.meta["redraws"] for task in tasks)
 
@@ -87,7 +87,7 @@ def test_storms_vary_in_time_size_place_and_crests_and_lakes_in_fullness():
 @pytest.mark.parametrize("dams", [1, 2, 9, 30])
 def test_generated_basins_give_playable_tasks(dams):
     task = replace(QUICK, dams=dams)[1]
-    assert len(task.dams) == dams and holding_is_legal(task)
+    assert len(task.dams) == dams and yardstick_is_legal(task)
     assert grade(task, solve(task)).reward == pytest.approx(1)
 
 
@@ -149,3 +149,10 @@ def test_supply_tasks_grow_with_the_difficulty():
 def test_a_bad_setting_is_named(settings):
     with pytest.raises(InputError, match=f"^{next(iter(settings))}: "):
         GeneratedTasks(**settings)
+
+
+def test_the_yardstick_is_blind_by_default_and_changes_no_flow():
+    blind, held = GeneratedTasks(seed=7, dams=2)[0], replace(QUICK, dams=2)[0]
+    assert (blind.meta["yardstick"], held.meta["yardstick"]) == ("blind", "hold")
+    assert blind.dams == held.dams and blind.fresh_reference.lazy < solve(held).lazy
+    assert blind.reference.lazy == pytest.approx(solve(blind).lazy)

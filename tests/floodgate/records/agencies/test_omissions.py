@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from floodgate.agents.baselines import with_baselines
 from floodgate.basins import Basin
-from floodgate.builder.sets import finish
 from floodgate.cli import main
 from floodgate.cumberland.real import real_tasks
 from floodgate.cumberland.sample import sample_tasks
@@ -123,7 +123,7 @@ def test_without_a_rating_at_carthage_the_gauge_is_left_out(served):
         assert set(task.routes) == {route for route in sample.routes if route.to != "carthage"}
         assert sum(task.gauges[-1].local_cfs) == pytest.approx(sum(sample.gauges[-1].local_cfs), rel=0.01)
         assert set(task.meta["forecasts_issued"][0]) == {"burkesville", "celina", "nashville"}
-    reference = finish(tasks[0]).reference
+    reference = with_baselines(tasks[0]).reference
     assert reference.optimum < reference.lazy
 
 

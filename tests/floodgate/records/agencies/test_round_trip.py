@@ -8,9 +8,9 @@ import pytest
 from click.testing import CliRunner
 
 from floodgate import grade, load_tasks
+from floodgate.agents.baselines import with_baselines
 from floodgate.basins import load_basin
 from floodgate.builder.narrowing import passable_share
-from floodgate.builder.sets import finish
 from floodgate.cli import main
 from floodgate.cumberland.real import real_tasks
 from floodgate.cumberland.sample import sample_tasks
@@ -53,7 +53,7 @@ def test_fetch_curate_and_build_give_the_record_back(agencies, cumberland):
         assert [len(issues) for issues in task.meta["forecasts_issued"]] == [4] * 10
         assert passable_share(task).min() == 1
 
-    base, operator = finish(tasks[0]), tasks[0].meta["operator"]
+    base, operator = with_baselines(tasks[0]), tasks[0].meta["operator"]
     assert (operator["source"], operator["label"]) == ("record", "real")
     assert operator["releases_cfs"] == samples[0].meta["operator"]["releases_cfs"]
     assert 0.2 < grade(base, {"releases_cfs": operator["releases_cfs"]}).reward < 1
