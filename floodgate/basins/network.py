@@ -136,7 +136,7 @@ def _dam_terms(
         ),
         end_storage_cost=_curve(
             below=[(guide, prices.end_below_guide_per_af)],
-            above=[(guide, prices.end_above_guide_per_af), *in_flood_pool(prices.end_flood_pool, 1)],
+            above=[(guide, prices.end_above_guide), *in_flood_pool(prices.end_flood_pool, 1)],
         ),
         release_cost=_curve(
             below=[(_seasonal(operating.release_min_cfs, starts), release_rate)],
@@ -173,7 +173,7 @@ def _breach_price(basin: Basin, dam: BasinDam, gauges: dict[str, GaugeTerms], st
         per_cfs += prices.operating_release_per_cfs_day * days * ("release" in kinds)
         stored = sum(price for _, price in prices.flood_pool_per_af_day) + prices.below_guide_per_af_day
         stored += prices.operating_storage_per_af_day * ("storage" in kinds)
-        at_end = sum(price for _, price in prices.end_flood_pool) + prices.end_above_guide_per_af
+        at_end = sum(price for _, price in prices.end_flood_pool) + prices.end_above_guide
         in_a_lake = max(in_a_lake, stored * days + at_end + prices.end_below_guide_per_af)
     return math.floor(per_cfs / (step_hours * AF_PER_CFS_HOUR) + in_a_lake) + len(lakes)
 

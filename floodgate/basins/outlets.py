@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from functools import lru_cache
 
 import numpy as np
@@ -32,11 +31,12 @@ def task_outlets(dam: BasinDam, passed: Pairs = ()) -> Pairs:
     if flows[-1] >= most:  # the table ends where it reaches the largest release
         last = int(np.argmax(flows >= most))
         reached = np.interp(most, flows[last - 1 : last + 1], storages[last - 1 : last + 1])
-        high = min(high, math.ceil(round(reached, 6)))
+        high = min(high, round(float(reached), 6))
     bends = np.union1d([low, high], storages[(storages > low) & (storages < high)])
     capacity = np.clip(np.interp(bends, storages, flows), dam.release_min_cfs, most)
     table = _pairs(bends, capacity.round(6))
-    if len(table) <= MAX_POINTS and all(flow <= np.interp(at, bends, capacity) for at, flow in passed):
+    passes_all = all(flow <= np.interp(at, bends, capacity) + 1e-3 for at, flow in passed)
+    if passes_all and len(table) <= MAX_POINTS:
         return table
     return _thinned(table, tuple(passed), dam.release_min_cfs)
 

@@ -23,6 +23,7 @@ class FlowPrices(Schema):
 # Pairs of (share of the flood pool, price of each acre-foot above it). The prices add up.
 PoolPrices = Annotated[Many[tuple[Amount, Amount]], Field(max_length=MAX_HINGES)]
 
+ASSUMED_END_ABOVE_GUIDE = 0.12
 ASSUMED_END_FLOOD_POOL: PoolPrices = ((0, 0.02), (0.25, 0.02), (0.5, 0.04), (0.75, 0.06))
 
 
@@ -54,15 +55,23 @@ class Prices(Schema):
     below_min_flow_per_cfs_day: Amount = 4
     flood_pool_per_af_day: PoolPrices = ((0, 0.004), (0.5, 0.004), (0.75, 0.008), (1, 0.8))
     below_guide_per_af_day: Amount = 0.016
-    end_above_guide_per_af: Amount = 0.12
     end_below_guide_per_af: Amount = 0.12
+    end_above_guide_per_af: Amount | None = None
+    """Unless this or the next is given, both are fitted to the record, or assumed if that is short."""
     end_flood_pool_per_af: PoolPrices | None = None
-    """By default it is fitted to the record, or assumed where there is no long one."""
     change_per_cfs: Amount = 0.04
     operating_release_per_cfs_day: Amount = 4
     """This and the next two are charged beyond a dam's operating limits."""
     operating_ramp_per_cfs: Amount = 1
     operating_storage_per_af_day: Amount = 2
+
+    @property
+    def states_end(self) -> bool:
+        return self.end_above_guide_per_af is not None or self.end_flood_pool_per_af is not None
+
+    @property
+    def end_above_guide(self) -> float:
+        return ASSUMED_END_ABOVE_GUIDE if self.end_above_guide_per_af is None else self.end_above_guide_per_af
 
     @property
     def end_flood_pool(self) -> PoolPrices:

@@ -15,14 +15,14 @@ from sim.flood.network import MAX_LAGS, Route
 from sim.schema import Array
 
 
-def routes_from(basin: Basin, dam: BasinDam, step_hours: float) -> Iterator[Route]:
-    """Yield a route from the dam to each place below it, stopping at the next dam."""
-    reaches: list[Site] = [dam]
-    for place, hours, spread in basin.travel(dam):
+def routes_from(basin: Basin, source: Site, step_hours: float) -> Iterator[Route]:
+    """Yield a route from a dam or gauge to each place below it, stopping at the next dam."""
+    reaches: list[Site] = [source]
+    for place, hours, spread in basin.travel(source):
         weights = _weights(reaches, step_hours) if hours + spread <= (MAX_LAGS - 1) * step_hours else ()
         if not 0 < len(weights) <= MAX_LAGS:
-            raise InputError(f"travel_hours: {dam.id} to {place} takes more than {MAX_LAGS - 1} steps")
-        yield Route.model_validate({"from": dam.id, "to": place, "weights": weights})
+            raise InputError(f"travel_hours: {source.id} to {place} takes more than {MAX_LAGS - 1} steps")
+        yield Route.model_validate({"from": source.id, "to": place, "weights": weights})
         if isinstance(basin.places[place], BasinDam):
             return
         reaches.append(basin.places[place])

@@ -38,6 +38,8 @@ class Site(Schema):
     """Makes it a Muskingum reach, whose K is `travel_hours`."""
     subreaches: Annotated[Count, Field(le=100)] = 1
     """Into how many equal parts a Muskingum reach is divided."""
+    origins: dict[Name, Name] = Field(default_factory=dict, fail_fast=True)
+    """Where each figure comes from, by its field, for whoever reads the file."""
 
     @model_validator(mode="after")
     def _reach_is_whole(self) -> Self:

@@ -1,7 +1,7 @@
 """What water left in a flood pool at a task's end costs, as the basin's own record shows.
 
 A task ends some days after its crest. So the weeks that followed the record's largest floods are each run at
-their best, from several storages of each lake. The mean cost of starting fuller is the price of ending so.
+their best, from several storages of the lakes. The mean cost of starting fuller is the price of ending so.
 Only optimal costs are used, which unlike plans and duals do not depend on the solver's version.
 """
 
@@ -10,46 +10,47 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
+from datetime import datetime
+from itertools import islice, pairwise
 
 import numpy as np
 
 from floodgate.basins import Basin
-from floodgate.basins.prices import DamPrices, PoolPrices
+from floodgate.basins.prices import DamPrices
+from floodgate.basins.sites import BasinDam
 from floodgate.builder.floods import CREST_SHARE, crests
 from floodgate.builder.history import cut_window
 from floodgate.builder.tasks import HORIZON_HOURS, Builder, Window
 from floodgate.builder.tiers import Tier
 from floodgate.records.record import Record
 from oracle.flood.fast.stage import stage_of
-from oracle.highs import minimise
+from oracle.highs import Basis, Optimum, minimise
 from sim.errors import InputError
 from sim.flood.observation import Observation
 from sim.flood.task import FloodTask
-from sim.schema import Array
+from sim.schema import Array, Meta
 
 MIN_YEARS = 10
 MIN_FLOODS, MAX_FLOODS, FLOODS_A_YEAR = 10, 30, 2
 AFTERMATH_HOURS = 480
 SHARES = (0.0, 0.25, 0.5, 0.75, 1.0)  # of a flood pool: where each stretch with a price of its own begins
-OTHER_LAKES = Tier("aftermath", flood_pool_full=0.5)  # how full the rest are while one lake is varied
 
 
 def with_recorded_end_prices(basin: Basin, record: Record, note: Callable[[str], None]) -> Basin:
-    """The basin with `end_flood_pool_per_af` stated for each dam that had none, if the record is long."""
-    prices = [basin.prices.overridden(dam.prices) for dam in basin.dams]
-    unpriced = [index for index, each in enumerate(prices) if each.end_flood_pool_per_af is None]
+    """The basin with end prices stated for each dam that had none, if the record is long enough."""
+    unpriced = [
+        index for index, dam in enumerate(basin.dams) if not basin.prices.overridden(dam.prices).states_end
+    ]
     years = len({time.year for time in record.times})
     if not unpriced or years < MIN_YEARS:
         return basin
     tasks = list(islice(_aftermaths(basin, record), min(MAX_FLOODS, FLOODS_A_YEAR * years)))
     if len(tasks) < MIN_FLOODS:
         return basin
-    by_dam = zip(*(_marginal_costs(basin, task, unpriced) for task in tasks), strict=True)
+    marginal = np.mean([_marginal_costs(basin, task, unpriced) for task in tasks], axis=0)
     dams = list(basin.dams)
-    for index, costs in zip(unpriced, by_dam, strict=True):
-        fitted = _pool_prices(np.mean(costs, axis=0), prices[index].end_above_guide_per_af)
-        own = (dams[index].prices or DamPrices()).model_copy(update={"end_flood_pool_per_af": fitted})
+    for index, costs in zip(unpriced, marginal, strict=True):
+        own = (dams[index].prices or DamPrices()).model_copy(update=_end_prices(costs))
         dams[index] = dams[index].model_copy(update={"prices": own})
     note(f"the prices of end storage were fitted to the weeks after the record's {len(tasks)} largest floods")
     return basin.model_copy(update={"dams": dams})
@@ -73,7 +74,7 @@ def _aftermaths(basin: Basin, record: Record) -> Iterator[FloodTask]:
         taken[max(0, crest - after_crest) : crest + after_crest + 1] = True
         with suppress(InputError):  # the record has a gap there
             row = record.rows_from(crest, after_crest + 1)[-1]
-            cut = cut_window(recorded, record, row, OTHER_LAKES)
+            cut = cut_window(recorded, record, row, Tier("empty", flood_pool_full=0))
             past = cut.past_releases_cfs[:, -1:]
             yield daily.plan_task(
                 "aftermath",
@@ -81,32 +82,46 @@ def _aftermaths(basin: Basin, record: Record) -> Iterator[FloodTask]:
             )
 
 
-def _marginal_costs(basin: Basin, task: FloodTask, dams: list[int]) -> list[Array]:
-    """For each dam and stretch of its pool, what an acre-foot there at the start adds to the least cost."""
-    network, state = task.network, task.initial_state
+def _marginal_costs(basin: Basin, task: FloodTask, dams: list[int]) -> Array:
+    """`(dam, stretch of its pool)`: what an acre-foot there at the start adds to the least cost.
+
+    Lakes fill together and share the channels below, so the others are as full as the one that is varied.
+    """
+    network = task.network
     # Under live mode's rules every start has a plan, and the outlets need no integers.
-    observation = Observation("live", network, state, task.truth[None], 1)
-    stage, basis, marginal = stage_of(observation), None, []
-    for index in dams:
-        dam, costs = basin.dams[index], []
-        levels = [dam.flood_pool(share, [task.start]).item() for share in SHARES]
-        if dam.pools["max"] > levels[-1]:  # the last stretch is the surcharge
-            levels.append(dam.pools["max"])
-        for level in levels:
-            storage = np.where(np.arange(len(basin.dams)) == index, level, state.storage_af)
-            bounds = stage.two_stage_bounds(replace(observation, state=replace(state, storage_af=storage)))
-            optimum = minimise(stage.two_stage, bounds, basis)
-            basis = optimum.basis
-            costs.append(optimum.objective)
-        # The price of a breach only deters. What overflows does no more harm than on the crests below.
-        below = {place for place, _, _ in basin.travel(dam)}
-        worst = sum(h.rate for g in network.gauges if g.id in below for h in g.flow_cost + g.peak_cost)
-        marginal.append(np.minimum(np.diff(costs) / np.diff(levels), worst / network.af_per_cfs))
-    return marginal
+    observation = Observation("live", network, task.initial_state, task.truth[None], 1)
+    stage = stage_of(observation)
+
+    def solved(storage: Array, start: Basis | None) -> Optimum:
+        state = replace(observation.state, storage_af=storage)
+        return minimise(stage.two_stage, stage.two_stage_bounds(replace(observation, state=state)), start)
+
+    levels = np.array([_stretch_ends(dam, task.start) for dam in basin.dams]).T
+    marginal, basis = np.zeros((len(basin.dams), len(levels) - 1)), None
+    for stretch, (low, high) in enumerate(pairwise(levels)):
+        # The middle half of a stretch stands for the whole of it.
+        storage, more = low + (high - low) / 4, (high - low) / 2
+        if varied := [dam for dam in dams if more[dam] > 0]:
+            base = solved(storage, basis)
+            basis = base.basis
+            for dam in varied:
+                fuller = solved(storage + more * (np.arange(len(more)) == dam), basis)
+                marginal[dam, stretch] = (fuller.objective - base.objective) / more[dam]
+    # The price of a breach only deters. What overflows does no more harm than on the crests below.
+    rates = {gauge.id: sum(h.rate for h in gauge.flow_cost + gauge.peak_cost) for gauge in network.gauges}
+    worst = [[sum(rates.get(place, 0) for place, _, _ in basin.travel(dam))] for dam in basin.dams]
+    return np.asarray(np.minimum(marginal, np.divide(worst, network.af_per_cfs))[dams])
 
 
-def _pool_prices(marginal: Array, above_guide: float) -> PoolPrices:
-    """What each stretch adds to the price of any water above the guide, in hundredths."""
-    totals = np.maximum.accumulate(np.maximum(marginal - above_guide, 0)).round(2)
-    rises = np.diff(totals, prepend=0).round(2).tolist()
-    return tuple((share, rise) for share, rise in zip(SHARES, rises, strict=False) if rise)
+def _stretch_ends(dam: BasinDam, time: datetime) -> list[float]:
+    """From the guide to the flood pool, through that, and through the surcharge. A stretch may be empty."""
+    shares = [dam.flood_pool(share, [time]).item() for share in SHARES]
+    return [dam.pools_at(time)["guide"], *shares, dam.pools["max"]]
+
+
+def _end_prices(marginal: Array) -> Meta:
+    """Prices in thousandths that never fall as the lake rises, so that the cost is convex."""
+    totals = np.maximum.accumulate(np.maximum(marginal, 0)).round(3)
+    above_guide, *rises = np.diff(totals, prepend=0).round(3).tolist()
+    in_flood_pool = [(share, rise) for share, rise in zip(SHARES, rises, strict=True) if rise]
+    return {"end_above_guide_per_af": above_guide, "end_flood_pool_per_af": in_flood_pool}

@@ -4,11 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from floodgate.basins import Basin
+from floodgate.basins import Basin, load_basin
+from floodgate.basins.sites import BasinDam
 from floodgate.builder.end_prices import with_recorded_end_prices
 from floodgate.builder.limits import with_recorded_limits
 from floodgate.builder.tasks import usual_steps
 from floodgate.records.record import Record
+from sim.outputs import FileKind
+
+ORIGIN = "derived: fitted to the record by floodgate build"
+FITTED_BASIN = FileKind(
+    "a fitted basin", lambda path: any(ORIGIN in dam.origins.values() for dam in load_basin(path).dams)
+)
 
 
 def fitted_basin(basin: Basin, record: Record, steps: int | None, note: Callable[[str], None]) -> Basin:
@@ -16,5 +23,13 @@ def fitted_basin(basin: Basin, record: Record, steps: int | None, note: Callable
 
     It states all that was fitted, so it can be saved, and fitting it again changes nothing.
     """
-    basin = with_recorded_limits(basin, record, steps or usual_steps(record.step_hours), note)
-    return with_recorded_end_prices(basin, record, note)
+    fitted = with_recorded_limits(basin, record, steps or usual_steps(record.step_hours), note)
+    fitted = with_recorded_end_prices(fitted, record, note)
+    return fitted.model_copy(update={"dams": [*map(_labelled, fitted.dams, basin.dams)]})
+
+
+def _labelled(dam: BasinDam, given: BasinDam) -> BasinDam:
+    changed = [
+        name for name in BasinDam.model_fields if getattr(dam, name) not in (None, getattr(given, name))
+    ]
+    return dam.model_copy(update={"origins": dam.origins | dict.fromkeys(changed, ORIGIN)})

@@ -97,10 +97,10 @@ def _widened(
         if limit is not None and extreme > side * limit:
             rules[name] = side * math.ceil(extreme)
             operating.setdefault(name, limit)
-            said.append(f"{name} {limit:,.0f} to {rules[name]:,}")
+            said.append(f"{name} from {limit:,.0f} to {rules[name]:,}")
     if not rules:
         return dam
-    note(f"{dam.id}: the record passes limits, which are now priced, and as rules go from {'; '.join(said)}")
+    note(f"{dam.id}: the record breaks limits, so they are priced, and the rules moved: {'; '.join(said)}")
     if pools := {end: rules.pop(name) for end in ("min", "max") if (name := f"storage_{end}_af") in rules}:
         given = dam.pools_af or dam.pools_ft
         bottom = dam.pools["flood_bottom"] if given and given.flood_bottom is not None else None
@@ -129,7 +129,8 @@ def _with_raised_outlets(
             f"{dam.id}: its outlet table was raised, as the record has more than it passes in "
             f"{(beyond > 1).sum():,} of {len(beyond):,} rows, by up to {beyond.max():,.0f} cfs"
         )
-    return _with_table(dam, table) if (table := task_outlets(dam, passed)) else dam
+    table = task_outlets(dam, passed)
+    return dam if table == task_outlets(dam) else _with_table(dam, table)
 
 
 def _with_table(dam: BasinDam, table: Pairs) -> BasinDam:

@@ -71,6 +71,8 @@ _STEPS = click.IntRange(1, MAX_STEPS)
 @click.option("--seed", type=int, default=0, help="Changes the forecasts.")
 @click.option("--name", help="How task ids begin.  [default: the basin's id]")
 @click.option("--operator", metavar="FILE", help="Also write the record's releases, as submissions.")
+@click.option("--as-stated", is_flag=True, help="Fit neither limits nor end prices to the record.")
+@click.option("--save-basin", metavar="FILE", help="Also write the basin as it was fitted to the record.")
 @force_option
 @json_option
 @jobs_option
@@ -91,12 +93,15 @@ def command(
     seed: int,
     name: str | None,
     operator: str | None,
+    as_stated: bool,
+    save_basin: str | None,
     force: bool,
     as_json: bool,
     jobs: int,
 ) -> None:
     """Build solved flood tasks from a basin and a record of its flows."""
-    from floodgate.basins import load_basin
+    from floodgate.basins import load_basin, write_basin
+    from floodgate.builder.fitting import FITTED_BASIN, fitted_basin
     from floodgate.builder.floods import largest_floods
     from floodgate.builder.history import recorded_tasks
     from floodgate.builder.sets import OPERATOR_FILE, has_recorded_releases, write_set
@@ -110,13 +115,16 @@ def command(
     if fill_forecasts and not forecasts_file:
         raise InputError("--fill-forecasts: needs --forecasts")
     inputs = basin_file, *(Source.parse(file).path for file in (record_file, forecasts_file) if file)
-    check_outputs([(out, TASK_FILE), (operator, OPERATOR_FILE)], inputs=inputs, force=force)
+    outputs = (out, TASK_FILE), (operator, OPERATOR_FILE), (save_basin, FITTED_BASIN)
+    check_outputs(outputs, inputs=inputs, force=force)
     basin = load_basin(basin_file)
     record = read_record(record_file, basin)
     for text in record.notes:
         note(text)
     forecasts = Forecasts(forecasts_file, basin) if forecasts_file else None
     with located(basin_file):
+        if not as_stated:
+            basin = fitted_basin(basin, record, steps, note)
         builder = Builder(basin, record.step_hours, steps, commit_steps, scenarios, lookahead_steps)
     chosen = [TIERS[tier] for tier in dict.fromkeys(tiers)]
     if largest:
@@ -135,4 +143,6 @@ def command(
     )
     if operator and not any(map(has_recorded_releases, tasks)):
         raise InputError("--operator: needs the base tier, and every dam's releases in the record")
+    if save_basin:
+        write_basin(save_basin, basin)
     write_set(tasks, out, operator=operator, jobs=jobs, as_json=as_json)

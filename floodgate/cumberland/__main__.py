@@ -46,11 +46,11 @@ def record(out: str, seed: int, force: bool) -> None:
 @force_option
 @jobs_option
 def sample(out: str, force: bool, jobs: int) -> None:
-    """Build flood-v1-sample from the shipped basin and record."""
+    """Build flood-v1-sample from the shipped basin and record, with the forecasts that it has."""
     with exit_on_fault():
         data = shipped_data()
         check_outputs([(out, TASK_FILE)], inputs=[data / BASIN, data / RECORD], force=force)
-        write_set(list(sample_tasks(data)), out, jobs=jobs)
+        write_set(list(sample_tasks(data)), out, yardstick="hold", jobs=jobs)
 
 
 @main.command()
@@ -62,7 +62,7 @@ def real(folder: Path, force: bool, jobs: int) -> None:
     with exit_on_fault():
         out, operator = folder / "tasks.jsonl", folder / "corps.jsonl"
         check_outputs([(out, TASK_FILE), (operator, OPERATOR_FILE)], force=force)
-        write_set(list(real_tasks(folder)), out, operator=operator, jobs=jobs)
+        write_set(list(real_tasks(folder)), out, yardstick="hold", operator=operator, jobs=jobs)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ import numpy as np
 from floodgate.basins import Basin, load_basin
 from floodgate.basins.sites import BasinGauge, Site
 from floodgate.builder.history import recorded_tasks
+from floodgate.builder.narrowing import within_design_flood
 from floodgate.builder.tasks import Builder
 from floodgate.builder.tiers import TIERS
 from floodgate.cumberland.sample import STARTS
@@ -72,7 +73,7 @@ def real_tasks(folder: Path, say: Callable[[str], None] = _to_stderr) -> list[Fl
             f"left out: the issued forecasts of {len(without_forecasts)} tasks, whose scenarios are drawn "
             f"instead: {causes[without_forecasts[0]]}. Fetch again once the archive has them"
         )
-    return [issued.get(task.id, task) for task in drawn]
+    return [issued.get(task.id) or within_design_flood(task) for task in drawn]
 
 
 def _unusable_gauges(basin: Basin, record: Record) -> list[BasinGauge]:

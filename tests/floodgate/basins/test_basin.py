@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.signal import lfilter
 
 from floodgate.basins import Basin, load_basin
+from floodgate.basins.basin import basin_text
 from floodgate.basins.network import build_network
-from floodgate.basins.routing import arrival_weights
+from floodgate.basins.routing import arrival_weights, muskingum_weights
 from sim.errors import InputError
 from sim.flood.curves import Curves
 
@@ -103,3 +105,30 @@ def test_a_bad_basin_is_refused_with_its_file_and_field(
     (tmp_path / "b.json").write_text(json.dumps(description, indent=2))
     with pytest.raises(InputError, match=f"b.json: .*{message}"):
         load_basin(tmp_path / "b.json")
+
+
+def test_a_dam_or_gauge_may_have_its_own_prices(description):
+    description["prices"] = {"change_per_cfs": 1}
+    description["dams"][0]["prices"] = {"change_per_cfs": 0.04}
+    description["gauges"][0]["prices"] = {"peak_per_cfs": {"control": 9}}
+    network = build_network(Basin.model_validate_json(basin_text(Basin.model_validate(description))), 6, 4)
+    assert [dam.change_cost[0].rate for dam in network.dams] == [0.04, 1]
+    assert [gauge.peak_cost[0].rate for gauge in network.gauges] == [9, 6]
+
+
+def test_muskingum_weights_route_as_the_textbooks_recursion_does(description):
+    description["dams"][1] |= {"travel_hours": 24, "muskingum_x": 0.2, "subreaches": 2}
+    flow = inflow = np.array([0, 100, 400, 900, 600, 300, 100] + [0] * 20, float)
+    for _ in range(2):  # K = 12 h and a step of 6 h give the coefficients 1/21, 9/21 and 11/21
+        flow = lfilter([1, 9], [21, -11], flow)
+    weights = network_of(description).routes[-1].weights
+    assert sum(weights) == pytest.approx(1)
+    assert np.convolve(inflow, weights)[: len(flow)] == pytest.approx(flow, abs=0.01 * inflow.max())
+
+
+@given(st.floats(0.01, 20), st.floats(0, 0.5))
+def test_a_muskingum_reach_keeps_its_water_and_delay_at_any_step(k, x):
+    weights = muskingum_weights(k, x)
+    lags = np.arange(len(weights))
+    assert weights.min() >= -1e-12 and (weights.sum(), weights @ lags) == pytest.approx((1, k))
+    assert weights @ (lags - k) ** 2 == pytest.approx(k * k * (1 - 2 * x), abs=0.25 + 1e-9)

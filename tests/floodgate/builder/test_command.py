@@ -79,4 +79,7 @@ def test_the_manuals_basin_and_prices_are_right():
     manual = (Path(__file__).parents[3] / "docs/reference/basins.md").read_text(encoding="utf-8")
     assert Basin.model_validate_json(re.search("```json(.*?)```", manual, re.DOTALL)[1]).id == "creek"
     listed = {name: re.search(rf"\| `{name}` \| `(.*?)`", manual)[1] for name in Prices.model_fields}
-    assert Prices(**{name: json.loads(value) for name, value in listed.items()}) == Prices()
+    assumed = Prices(
+        end_above_guide_per_af=Prices().end_above_guide, end_flood_pool_per_af=Prices().end_flood_pool
+    )
+    assert Prices(**{name: json.loads(value) for name, value in listed.items()}) == assumed
