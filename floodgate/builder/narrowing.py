@@ -20,10 +20,12 @@ def within_design_flood(task: FloodTask) -> FloodTask:
     """Narrow each lake's forecast errors until its dam can pass every scenario.
 
     All of a lake's errors shrink by one factor, so the truth keeps its rank in every step and every volume.
-    The task must have drawn forecasts, and no look-ahead.
+    A lake that has an issued forecast at any decision is left alone. The task must have no look-ahead.
     """
     shares = passable_share(task)
-    narrowed = np.flatnonzero((shares >= MIN_SHARE) & (shares < 1))
+    issued = {place for times in (task.meta or {}).get("forecasts_issued", ()) for place in times}
+    is_drawn = np.array([dam.id not in issued for dam in task.dams])
+    narrowed = np.flatnonzero(is_drawn & (shares >= MIN_SHARE) & (shares < 1))
     if not task.live or not narrowed.size:
         return task
     forecasts = []
@@ -34,7 +36,7 @@ def within_design_flood(task: FloodTask) -> FloodTask:
             truth = task.truth.inflow_cfs[dam, -flows.shape[1] :]
             error = np.trunc(0.99 * shares[dam] * (flows - truth))  # whole cfs, and clear of the limit
             inflows[task.dams[dam].id] = (truth + error + 0.0).tolist()
-        forecasts.append({"inflow_cfs": inflows, "local_cfs": forecast.local_cfs})
+        forecasts.append(dict(forecast, inflow_cfs=inflows))
     return task.model_copy(update={"live": {"commit_steps": task.live.commit_steps, "forecasts": forecasts}})
 
 

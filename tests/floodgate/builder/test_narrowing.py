@@ -25,6 +25,8 @@ def test_no_scenario_overtops_a_dam_that_passes_the_true_flood():
     task = within_design_flood(drawn)
     assert solve_lazy_regret(task) < solve_lazy_regret(drawn) / 5
     assert within_design_flood(task) is task
+    issued = drawn.model_copy(update={"meta": {"forecasts_issued": [{"lake": "2025-01-01T00:00:00+00:00"}]}})
+    assert within_design_flood(issued) is issued
     for before, after in zip(drawn.scenarios, task.scenarios, strict=True):
         truth = task.truth.inflow_cfs[:, -after.inflow_cfs.shape[-1] :]
         clear = np.abs(before.inflow_cfs - truth) > 4  # of the rounding
