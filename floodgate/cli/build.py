@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 from datetime import date, datetime
+from typing import TYPE_CHECKING
 
 import click
 
 from floodgate.builder.tiers import TIERS
-from floodgate.cli._options import basin_option, day_or_time, note
+from floodgate.cli._options import basin_option, day_or_time, note, yardstick_option
 from oracle.cli.batch import exit_on_fault, force_option, jobs_option, json_option
 from sim.errors import InputError, located
 from sim.flood.network import MAX_STEPS
 from sim.flood.task import MAX_SCENARIOS
 from sim.outputs import TASK_FILE, check_outputs
+
+if TYPE_CHECKING:
+    from floodgate.agents.yardstick import YardstickName
 
 _STEPS = click.IntRange(1, MAX_STEPS)
 
@@ -68,6 +72,7 @@ _STEPS = click.IntRange(1, MAX_STEPS)
     metavar="N",
     help="The scenarios in each forecast; 0 for plan mode only.  [default: 8]",
 )
+@yardstick_option
 @click.option("--seed", type=int, default=0, help="Changes the forecasts.")
 @click.option("--name", help="How task ids begin.  [default: the basin's id]")
 @click.option("--operator", metavar="FILE", help="Also write the record's releases, as submissions.")
@@ -90,6 +95,7 @@ def command(
     commit_steps: int | None,
     lookahead_steps: int | None,
     scenarios: int | None,
+    yardstick: YardstickName,
     seed: int,
     name: str | None,
     operator: str | None,
@@ -145,4 +151,4 @@ def command(
         raise InputError("--operator: needs the base tier, and every dam's releases in the record")
     if save_basin:
         write_basin(save_basin, basin)
-    write_set(tasks, out, operator=operator, jobs=jobs, as_json=as_json)
+    write_set(tasks, out, yardstick=yardstick, operator=operator, jobs=jobs, as_json=as_json)

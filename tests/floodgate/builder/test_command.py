@@ -35,6 +35,13 @@ def test_it_writes_solved_tasks_and_the_operators_releases(build):
         assert grade(task, json.loads(line)).cost > task.reference.optimum
 
 
+@pytest.mark.parametrize(("option", "name"), [("", "blind"), ("--yardstick hold", "hold")])
+def test_it_stores_the_yardstick_that_it_is_asked_for(build, option, name):
+    assert build(f"--start 2020-01-06 --steps 16 --scenarios 3 {option}").exit_code == 0
+    [task] = load_tasks("t.jsonl")
+    assert task.meta["yardstick"] == name and (task.lazy_releases_cfs is None) == (name == "hold")
+
+
 def test_workers_change_no_byte(build):
     options = "--start 2020-01-06 --tier base --tier storm --steps 16 --scenarios 3"
     build(options)

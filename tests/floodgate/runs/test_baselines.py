@@ -26,7 +26,7 @@ def test_the_runs_are_of_todays_tasks_and_agents():
 
 
 def test_a_run_opens_past_the_limits_of_other_files(monkeypatch):
-    for name in "runs.MAX_BYTES", "documents.MAX_BYTES", "documents.MAX_CONTAINERS":
+    for name in "runs.MAX_BYTES", "io.documents.MAX_BYTES", "io.documents.MAX_CONTAINERS":
         monkeypatch.setattr(f"sim.{name}", 1000)
     assert len(load_run(RUNS / "hold").episodes) == 24
     submissions, _ = read_submissions(RUNS / "hold")
