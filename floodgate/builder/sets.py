@@ -24,9 +24,6 @@ from sim.tasks import task_line
 _COLUMNS = ("task_id", "optimum", "lazy", "lazy_regret")
 
 
-finish, holding_is_legal = with_baselines, yardstick_is_legal
-
-
 def has_recorded_releases(task: FloodTask) -> bool:
     """Whether the operator's releases that come with the task are the record's, and not a rule's."""
     return _is_from_record((task.meta or {}).get("operator"))
@@ -48,7 +45,7 @@ def write_set(
     tasks: Sequence[FloodTask],
     out: PathLike,
     *,
-    yardstick: YardstickName = "hold",
+    yardstick: YardstickName = "blind",
     operator: PathLike | None = None,
     jobs: int = 1,
     as_json: bool = False,

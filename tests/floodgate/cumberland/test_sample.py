@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 from floodgate import grade_each, load_tasks, play
+from floodgate.agents.baselines import with_baselines
 from floodgate.agents.rule_curve import rule_curve
-from floodgate.builder.sets import finish, holding_is_legal
+from floodgate.agents.yardstick import yardstick_is_legal
 from floodgate.cumberland.sample import sample_tasks
 from oracle.flood.decision import best_decision
 from sim.flood.observation import observe
@@ -44,7 +45,7 @@ def test_the_recipe_makes_the_shipped_set(tasks):
     for made, shipped in zip(built, tasks, strict=True):
         assert made.digest == shipped.digest
         assert made.meta | {"baselines": shipped.meta["baselines"]} == shipped.meta
-    assert_same_answers(finish(built[15]), tasks[15])
+    assert_same_answers(with_baselines(built[15]), tasks[15])
 
 
 def test_it_has_two_storms_in_three_tiers_on_one_network(tasks):
@@ -60,7 +61,7 @@ def test_every_task_says_that_it_is_a_reconstruction(tasks):
 
 
 def test_holding_is_legal_and_clearly_worse_than_the_optimum(tasks):
-    assert all(map(holding_is_legal, tasks))
+    assert all(map(yardstick_is_legal, tasks))
     assert min(task.reference.lazy / task.reference.optimum for task in tasks) >= 1.05
 
 

@@ -1,6 +1,7 @@
 """`floodgate run --agent`"""
 
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -88,6 +89,7 @@ def test_an_exception_fails_its_episode_alone_and_the_same_command_tries_it_agai
     monkeypatch.setenv("MY_API_KEY", "sk-0123456789")
     small_set(TASKS)
     source = f"""import os
+import re
 from pathlib import Path
 def act(seen):
     with open('calls', 'a') as calls: calls.write('.')
@@ -145,7 +147,9 @@ def test_a_retrained_agent_gets_its_new_score_in_a_new_folder():
     for weights in 50, BEST, 50:
         Path("weights.json").write_text(str(weights))
         done = floodgate("run", "--tasks", TASKS, "--mode", "plan", "--agent", agent, "--agent", "hold")
-        assert done.exit_code == 0 and ("1.000" in done.stdout) == (weights == BEST)
+        assert done.exit_code == 0 and bool(re.search(r"mine-act\S* +\| 1.000", done.stdout)) == (
+            weights == BEST
+        )
     [home] = Path("runs").iterdir()
     first, second, third = (rewards(home / f"mine-act{number}") for number in ("", "@2", "@3"))
     assert second == [1] and first == third != second and rewards(home / "hold@3")
@@ -209,7 +213,7 @@ def test_other_settings_tasks_or_code_are_refused_and_nothing_is_touched():
     assert "its 3 tasks" in refusal(agent)
     assert floodgate("grade", "run").exit_code == 0  # from its own copy of the tasks
     assert "another version" in floodgate("grade", "run", "--tasks", TASKS).stderr
-    small_set("run/played-tasks.jsonl.gz", storage_af=510)
+    small_set(Path("run/played-tasks.jsonl.gz"), storage_af=510)
     with pytest.raises(InputError, match="this version"):
         load_run("run").task("t0")
     small_set(TASKS)
