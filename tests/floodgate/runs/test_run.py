@@ -213,7 +213,7 @@ def test_other_settings_tasks_or_code_are_refused_and_nothing_is_touched():
     assert "its 3 tasks" in refusal(agent)
     assert floodgate("grade", "run").exit_code == 0  # from its own copy of the tasks
     assert "another version" in floodgate("grade", "run", "--tasks", TASKS).stderr
-    small_set(Path("run/played-tasks.jsonl.gz"), storage_af=510)
+    write_tasks("run/played-tasks.jsonl.gz", load_tasks(small_set(TASKS, storage_af=510)))
     with pytest.raises(InputError, match="this version"):
         load_run("run").task("t0")
     small_set(TASKS)
