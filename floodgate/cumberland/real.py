@@ -73,7 +73,7 @@ def real_tasks(folder: Path, say: Callable[[str], None] = _to_stderr) -> list[Fl
             f"left out: the issued forecasts of {len(without_forecasts)} tasks, whose scenarios are drawn "
             f"instead: {causes[without_forecasts[0]]}. Fetch again once the archive has them"
         )
-    return [issued.get(task.id) or within_design_flood(task) for task in drawn]
+    return [within_design_flood(issued.get(task.id, task)) for task in drawn]
 
 
 def _unusable_gauges(basin: Basin, record: Record) -> list[BasinGauge]:

@@ -50,11 +50,11 @@ def test_the_corps_releases_are_graded_on_the_largest_floods(shared, tmp_path, m
     for start, crest in zip(sorted(found), crests, strict=True):
         assert 4 <= (date.fromisoformat(crest) - start.date()).days <= 6
 
-    starts = "--start 1964-12-19 --start 1972-01-17 --start 1974-01-12"
+    options = "--start 1964-12-19 --start 1972-01-17 --start 1974-01-12 --scenarios 0 --yardstick hold"
     built = CliRunner().invoke(
-        main, f"build --basin basin.json --record record.csv {starts} --out t.jsonl --operator corps.jsonl"
+        main, f"build --basin basin.json --record record.csv {options} --out t.jsonl --operator corps.jsonl"
     )
-    assert built.exit_code == 0 and "'DOR' cannot keep its storage_max_af" in built.stderr
+    assert built.exit_code == 0 and "end storage were fitted" in built.stderr
     graded = CliRunner().invoke(main, "grade corps.jsonl --tasks t.jsonl --json")
     assert graded.exit_code == 0
 
@@ -69,8 +69,7 @@ def test_the_corps_releases_are_graded_on_the_largest_floods(shared, tmp_path, m
         gauged = observed.loc[f"{task.start:%Y-%m-%d}" :, [f"{g}_cfs" for g in network.gauge_ids]]
         np.testing.assert_allclose(outcome.flow_cfs[:, 3:10], gauged[3:10].T, atol=1)
         assert result["cost"] == pytest.approx(outcome.cost)
-        assert result["violations"] and result["reward"] < 0.2
-        assert f"{result['cost']:,.0f}" in manual
-        if result["mode"] == "plan":
-            assert result["optimum"] < result["cost"] < result["lazy"]
-            assert f"{result['optimum']:,.0f}" in manual
+        assert not result["violations"] and result["rho"] > 0
+        assert f"| {result['optimum']:,.0f} | {result['cost']:,.0f} |" in manual
+        best = np.array([task.reference.releases_cfs[dam] for dam in network.dam_ids])
+        assert simulate(network, task.initial_state, task.truth, best).excess_cfs.max() < 1e-3
