@@ -106,7 +106,7 @@ def write_basin(path: PathLike, basin: Basin | dict[str, Any]) -> None:
 
 
 def basin_text(basin: Basin | dict[str, Any]) -> str:
-    """Indented for editing, with each pair of a table on one line."""
+    """The text of a basin's file, indented for editing, with each pair of a table on one line."""
     fields = basin.model_dump(mode="json", exclude_defaults=True) if isinstance(basin, Basin) else basin
     text = json.dumps(fields, indent=2, ensure_ascii=False)
     return re.sub(r"\[\n +([-\d.e+]+),\n +([-\d.e+]+)\n +\]", r"[\1, \2]", text) + "\n"

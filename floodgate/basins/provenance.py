@@ -17,5 +17,5 @@ NOTES: dict[Label, str] = {
 
 
 def least_real(labels: Iterable[Label]) -> Label:
-    """The label of a mixture."""
+    """A mixture of series takes the least real of their labels."""
     return max(labels, key=list(NOTES).index)

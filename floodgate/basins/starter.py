@@ -45,7 +45,7 @@ _CRESTS = ((45, 12_000), (135, 9000))  # the step, and the inflow in cfs
 
 
 def starter_record() -> tuple[list[datetime], dict[str, Array]]:
-    """The times and columns of its record."""
+    """The times and columns of the basin's record, which has two floods."""
     steps = np.arange(_STEPS)
     waves = sum(cfs * np.exp(-(((steps - at) / np.where(steps < at, 4, 8)) ** 2)) for at, cfs in _CRESTS)
     inflow, local = np.round(400 + waves), np.round(300 + 0.6 * np.roll(waves, -1))

@@ -15,7 +15,7 @@ from floodgate.records.record import Record
 from sim.errors import InputError
 
 VOLUME_HOURS = 72
-CREST_SHARE = 0.4  # of the horizon that has passed at the crest, so that there is time to get ready
+CREST_SHARE = 0.4  # the share of the horizon before the crest, which gives time to get ready
 
 
 def largest_floods(

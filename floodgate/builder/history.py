@@ -91,7 +91,7 @@ def cut_window(builder: Builder, record: Record, row: int, tier: Tier) -> Window
 
 
 def evaporation_cfs(record: Record, dam: str, rows: range) -> Array:
-    """It is small beside a flood, so a gap in it counts as none, and stops no task."""
+    """A lake's evaporation. It is small beside a flood, so a gap counts as none, and stops no task."""
     if not record.has(dam, "evaporation_cfs"):
         return np.zeros(len(rows))
     return np.nan_to_num(record.columns[f"{dam}_evaporation_cfs"][rows.start : rows.stop])
@@ -113,7 +113,7 @@ def _storage(builder: Builder, record: Record, row: int, tier: Tier, dam: BasinD
         storage = dam.pools_at(record.times[row])["guide"]
     if tier.flood_scale == 1:
         return storage
-    # The gates were set as recorded, so the lake holds the rest, as far as its flood pool goes.
+    # The gates were set as recorded, so the lake has stored the extra inflow, up to its flood pool's top.
     lead_in = record.rows_before(row, round(LEAD_IN_HOURS / record.step_hours))
     volume = record.series(dam.id, "inflow_cfs", lead_in).sum() * builder.network.af_per_cfs
     lowest, highest = min(storage, dam.pools["min"]), max(storage, dam.pools["flood_top"])

@@ -120,9 +120,9 @@ def _with_raised_outlets(
     passed = _largest_by_storage(at[release > 0], np.ceil(release[release > 0]))
     if (largest := np.ceil(np.nanmax(release))) > dam.largest_release:
         # The table ends at the largest release, so its top is raised first.
-        storages = np.union1d(storages, [dam.pools["max"]])
+        storages = np.array(sorted({*storages, dam.pools["max"]}))
         flows = np.interp(storages, *np.array(dam.outlets).T)
-        flows = np.where(storages < dam.pools["max"], flows, np.maximum(flows, largest))
+        flows = np.maximum(flows, largest * (storages >= dam.pools["max"]))
         dam = _with_table(dam, tuple(zip(storages.tolist(), flows.tolist(), strict=True)))
     if beyond.max() > 1:
         note(

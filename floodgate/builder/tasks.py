@@ -81,13 +81,13 @@ class Builder:
             network = build_network(self.basin, network.step_hours, network.steps, window.start)
         dam_terms, gauge_terms = self._places or _places(self.basin, network, window.start)
         moves = any(place.moving_curves for place in network.dams + network.gauges)
-        inflows = _whole(window.inflow_cfs, "inflow_cfs", len(network.dams), network.steps)
-        locals_ = _whole(window.local_cfs, "local_cfs", len(network.gauges), self.span)
-        storages = _whole(window.storage_af.reshape(-1, 1), "storage_af", len(network.dams), 1)[:, 0]
+        inflows = _rounded_series(window.inflow_cfs, "inflow_cfs", len(network.dams), network.steps)
+        locals_ = _rounded_series(window.local_cfs, "local_cfs", len(network.gauges), self.span)
+        storages = _rounded_series(window.storage_af.reshape(-1, 1), "storage_af", len(network.dams), 1)[:, 0]
         truth = [*inflows, *(flow[:steps] for flow, steps in zip(locals_, network.gauge_steps, strict=True))]
         past = window.past_releases_cfs[..., -network.memory :]
-        past = _whole(past, "past_releases_cfs", len(network.dams), max(1, past.shape[-1]))
-        past[:, -1:] = ramp_origin(network, past[:, -1:])  # history may break today's limits; a task may not
+        past = _rounded_series(past, "past_releases_cfs", len(network.dams), max(1, past.shape[-1]))
+        past[:, -1:] = ramp_origin(network, past[:, -1:])  # a task must start within the release limits
         dams = zip(dam_terms, storages.tolist(), past.tolist(), inflows.tolist(), strict=True)
         return FloodTask.model_validate(
             {
@@ -111,7 +111,8 @@ class Builder:
         )
 
 
-def _whole(flows: Array, field: str, places: int, steps: int) -> Array:
+def _rounded_series(flows: Array, field: str, places: int, steps: int) -> Array:
+    """Check a window's array, and return its first `steps` steps in whole numbers."""
     if flows.ndim != 2 or len(flows) != places or flows.shape[1] < steps:
         raise InputError(f"{field}: has the shape {flows.shape}, and needs {places} series of {steps} steps")
     for place, step in np.argwhere(~(np.abs(flows[:, :steps]) <= LARGEST)):

@@ -20,7 +20,7 @@ class Catchment(NamedTuple):
     area_mi2: float
     hours_to_peak: float
     slow_share: float
-    """Of its runoff, what drains through the soil over the following week."""
+    """The share of its runoff that drains through the soil over the following week."""
 
 
 CATCHMENTS = {
@@ -36,14 +36,14 @@ CATCHMENTS = {
 SLOW_DAYS = 5
 LOCAL_SPREAD = 0.75  # a flood wave flattens: it arrives over its travel time ± this share of it
 BASE_CFS_PER_MI2 = ((FIRST, 1.0), (at(2, 1), 1.4), (at(4, 1), 1.4), (END, 0.3))
-MAX_RUNOFF = 0.95  # of the rain
+MAX_RUNOFF = 0.95  # the largest share of the rain that can run off
 
 
 class Rain(NamedTuple):
     start: datetime
     hours: int
     inches: tuple[float, ...]
-    """On each catchment, in the order of `CATCHMENTS`."""
+    """The rain on each catchment, in the order of `CATCHMENTS`."""
 
 
 class Flood(NamedTuple):
@@ -102,7 +102,7 @@ RAIN_SCATTER = 0.25  # the standard deviation of ln(rain), from step to step and
 class Operation(NamedTuple):
     target_ft: tuple[tuple[datetime, float], ...]
     most_cfs: tuple[tuple[float, float], ...]
-    """By elevation: the turbines, and the spillway too when the lake is high."""
+    """The largest release by elevation: the turbines, and the spillway too when the lake is high."""
 
 
 OPERATIONS = {

@@ -69,7 +69,7 @@ def measure(columns: Columns, anchor: Anchor) -> float:
 
 
 def comparison(columns: Columns, shares: RunoffShares) -> str:
-    """Published against reconstructed, as the Markdown table in data/SOURCE.md."""
+    """The table in data/SOURCE.md, which sets published figures against reconstructed ones."""
     rows = [
         "| Series | Figure | Published or assumed | Standing | Reconstructed | Runoff share fitted to it |"
     ]
@@ -122,7 +122,7 @@ def _rain(flood: Flood, catchment: int, scatter: Array) -> Array:
 
 
 def _runoff(catchment: Catchment, inches: Array) -> Array:
-    """In cfs, through a gamma unit hydrograph of which a share drains on through a linear store."""
+    """Turn rain into cfs by a gamma unit hydrograph. A share then drains through a linear store."""
     hours = np.arange(STEPS) * STEP_HOURS
     to_peak = (hours + 1) / catchment.hours_to_peak
     quick, slow = to_peak**3 * np.exp(-3 * to_peak), np.exp(-hours / (24 * figures.SLOW_DAYS))
@@ -186,7 +186,7 @@ def _operate(dam: BasinDam, inflow: Array) -> tuple[Array, Array]:
 
 
 def _routed(weights: Sequence[float], flow: Array) -> Array:
-    """As if the first flow had always run."""
+    """Route a flow downstream, as if its first value had always run."""
     return flow[0] + _through(np.array(weights), flow - flow[0])
 
 

@@ -82,6 +82,18 @@ def test_a_refusal_leaves_the_earlier_file(build, options, message):
     assert Path("t.jsonl").read_text() == earlier
 
 
+def test_a_saved_basin_builds_the_same_tasks_and_replaces_no_other_basin(build, description):
+    description["dams"][1]["release_min_cfs"] = 750  # the record has 700
+    options = "--start 2020-01-05 --scenarios 0 --yardstick hold"
+    assert "release_min_cfs from 750 to 700" in build(f"{options} --save-basin saved.json").stderr
+    fitted = Path("t.jsonl").read_text()
+    assert build(f"{options} --save-basin saved.json").exit_code == 0
+    assert build(f"{options} --basin saved.json --as-stated").exit_code == 0
+    assert Path("t.jsonl").read_text() == fitted
+    Path("mine.json").write_text(json.dumps(description))
+    assert "is not a fitted basin" in build(f"{options} --save-basin mine.json").stderr
+
+
 def test_the_manuals_basin_and_prices_are_right():
     manual = (Path(__file__).parents[3] / "docs/reference/basins.md").read_text(encoding="utf-8")
     assert Basin.model_validate_json(re.search("```json(.*?)```", manual, re.DOTALL)[1]).id == "creek"

@@ -44,7 +44,7 @@ def test_gates_slammed_open_and_shut_earn_a_poor_reward(build, shared):
     assert max(grade(task, sawtooth | {"mode": mode}).reward for mode in ("plan", "live")) < 0.21
 
     task, _, _ = build("2017.csv", "--start 2017-02-04 --scenarios 0")
-    within_outlets = grade(task, {"releases_cfs": {"FOL": [500, 30_000, 500, 40_000, *[500, 115_000] * 3]}})
+    within_outlets = grade(task, {"releases_cfs": {"FOL": [500, 30_000, 500, 30_000, *[500, 115_000] * 3]}})
     assert not within_outlets.violations and within_outlets.reward < 0.21
 
 
