@@ -33,7 +33,7 @@ from sim.schema import MODES, Mode
 from sim.tasks import ShippedTasks, TaskFile, parse_task
 
 _COLUMNS = (
-    *("task_id", "id", "mode", "reward", "rho", "cost"),
+    *("task_id", "id", "mode", "reward", "rho", "outcome_reward", "cost"),
     *("optimum", "lazy", "lazy_regret", "score", "violations", "breaches"),
 )
 _WINDOW = 4096  # submissions that are held at once, and sorted by task
