@@ -89,7 +89,6 @@ def test_an_exception_fails_its_episode_alone_and_the_same_command_tries_it_agai
     monkeypatch.setenv("MY_API_KEY", "sk-0123456789")
     small_set(TASKS)
     source = f"""import os
-import re
 from pathlib import Path
 def act(seen):
     with open('calls', 'a') as calls: calls.write('.')
