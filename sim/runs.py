@@ -7,21 +7,30 @@ from itertools import chain
 from pathlib import Path
 from typing import Annotated, Literal, Self, TypeAlias
 
-from pydantic import ConfigDict, Field, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 from pydantic_core import to_json
 
 from sim.errors import InputError, located
 from sim.io.documents import MAX_BYTES, Document, read_documents
 from sim.io.files import PathLike, reading, shipped_sets, without_bom, writing
-from sim.schema import Cost, Count, Format, Meta, Mode, Name, Schema
+from sim.schema import Cost, Count, Meta, Mode, Name, Schema, not_a_flag
+from sim.tasks import Kind
 
 INDEX = "index.json"
-RUN_FORMAT = 1
+RUN_FORMAT = 2
 MAX_REPEATS = 1000
 
 Key: TypeAlias = tuple[str, int]
 """An episode's task id and repeat."""
 Measure: TypeAlias = Literal["reward", "outcome"]
+RunFormat: TypeAlias = Annotated[Literal[1, 2], BeforeValidator(not_a_flag)]
+"""Format 2 only adds fields, each with a default."""
+Dollars: TypeAlias = Annotated[Cost, Field(ge=0)]
+
+
+def has_outcome(kind: str, mode: Mode) -> bool:
+    """Whether such grades have an outcome. If so, it is the score of a player that runs code."""
+    return (kind, mode) == ("flood", "live")
 
 
 class Provenance(Schema):
@@ -47,7 +56,7 @@ class TaskSet(Schema):
     name: str
     file: str | None = None
     """The task file's path, relative to the run's folder. It is None for a shipped set."""
-    kind: Literal["flood", "supply"]
+    kind: Kind
     digest: str
     """A hash of the ids and digests of `tasks`, in order."""
     provenance: tuple[Provenance, ...]
@@ -64,6 +73,15 @@ class TaskSet(Schema):
         if any(task.forecast_provenance not in listed for task in self.tasks):
             raise ValueError("a task's forecast_provenance is not in the list")
         return self
+
+
+class Prices(Schema):
+    """US dollars for a million tokens, as the user gave them."""
+
+    input: Dollars
+    output: Dollars
+    cache_read: Dollars
+    cache_write: Dollars
 
 
 class Settings(Schema):
@@ -83,6 +101,11 @@ class Settings(Schema):
     reasoning_effort: str | None = None
     temperature: Cost | None = None
     max_tokens: Count | None = None
+    sandbox: str | None = None
+    """On the code track, the Inspect sandbox in which the model ran Python."""
+    unisolated: bool = False
+    """Whether that sandbox was allowed to expose the tasks or a network, so that the model could cheat."""
+    prices: Prices | None = None
 
 
 class Tokens(Schema):
@@ -90,9 +113,16 @@ class Tokens(Schema):
     """Input tokens, including those read from or written to a cache."""
     output: int = 0
     reasoning: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    cost_usd: Dollars | None = None
+    """None unless every one of these tokens has a price."""
 
     def __add__(self, other: Tokens) -> Tokens:
-        return Tokens(**{name: count + getattr(other, name) for name, count in self})
+        counts = {name: count + getattr(other, name) for name, count in self if name != "cost_usd"}
+        costs = [each.cost_usd for each in (self, other) if each.input or each.output]
+        known = [cost for cost in costs if cost is not None]
+        return Tokens(**counts, cost_usd=sum(known) if known and known == costs else None)
 
 
 class StoredGrade(Schema):
@@ -133,7 +163,7 @@ class EpisodeRecord(Schema):
 
 
 class RunIndex(Schema):
-    format: Format = 1
+    format: RunFormat = 2
     kind: Literal["run"] = "run"
     floodgate_version: str
     settings: Settings
@@ -180,7 +210,7 @@ def parse_index(document: Document) -> RunIndex:
         if fields.get("kind") != "run":
             raise InputError("is not the index of a run")
         if isinstance(version := fields.get("format"), int) and version > RUN_FORMAT:
-            raise InputError(f"format: {version} needs a newer FloodGate; this one reads format {RUN_FORMAT}")
+            raise InputError(f"format: {version} needs a newer FloodGate; this one reads up to {RUN_FORMAT}")
         return RunIndex.model_validate(fields)
 
 

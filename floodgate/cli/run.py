@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import json
+import math
 import re
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -17,11 +19,11 @@ from oracle.cli.batch import REFUSED, Workers, exit_on_fault, jobs_option
 from oracle.cli.table import printable
 from sim.errors import InputError, located
 from sim.extras import needs_extra
-from sim.runs import INDEX, MAX_REPEATS, Settings
+from sim.runs import INDEX, MAX_REPEATS, Prices, Settings
 from sim.schema import MODES, Mode
 
 if TYPE_CHECKING:
-    from floodgate.runs.running import Player
+    from floodgate.runs.running import PendingEpisode, Player
     from floodgate.runs.selection import Selection
 
 _EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
@@ -40,6 +42,20 @@ def _model_args(context: click.Context, _: click.Parameter, pairs: tuple[str, ..
         with suppress(ValueError):
             arguments[name] = json.loads(value)
     return arguments
+
+
+class _Dollars(click.ParamType[float]):
+    name = "dollars"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        amount: float = click.FLOAT.convert(value, param, ctx)
+        if not 0 <= amount < math.inf:  # Click's own range lets NaN through, and no cost would reach it.
+            self.fail(f"{value} is not an amount of 0 or more", param, ctx)
+        return amount
+
+
+def _prices(context: click.Context, _: click.Parameter, given: tuple[float, ...] | None) -> Prices | None:
+    return Prices(**dict(zip(Prices.model_fields, given, strict=True))) if given else None
 
 
 @click.command()
@@ -70,6 +86,26 @@ def _model_args(context: click.Context, _: click.Parameter, pairs: tuple[str, ..
 )
 @jobs_option
 @click.option("--tools/--no-tools", help="Give the model the simulate and commit tools.  [default: no]")
+@click.option(
+    "--sandbox",
+    metavar="TYPE[:CONFIG]",
+    help="The code track: let the model run Python in this Inspect sandbox, such as docker.",
+)
+@click.option("--unisolated", is_flag=True, help="Accept a sandbox that does not isolate, and mark the run.")
+@click.option(
+    "--prices",
+    type=_Dollars(),
+    nargs=4,
+    callback=_prices,
+    metavar="IN OUT READ WRITE",
+    help="US dollars for a million tokens: input, output, cache read and cache write.",
+)
+@click.option(
+    "--max-cost",
+    type=_Dollars(),
+    metavar="DOLLARS",
+    help="Send no more requests once the run has cost this much. A higher cap resumes it.",
+)
 @click.option("--reasoning-effort", type=click.Choice(_EFFORTS, case_sensitive=False))
 @click.option("--temperature", type=click.FloatRange(0), metavar="T", help="[default: the provider's]")
 @click.option("--max-tokens", type=click.IntRange(1), metavar="N", help="The token limit of each reply.")
@@ -122,6 +158,8 @@ def command(
         raise click.UsageError("give either --agent or --model")
     if model:
         _check_unused({"jobs", "scheduler"}, "--agent; a model has --max-connections")
+        if model_options["sandbox"] is None:
+            _check_unused({"unisolated"}, "--sandbox")
     else:
         _check_unused(set(model_options), "--model")
 
@@ -182,8 +220,14 @@ def _model(name: str, selection: Selection, **options: Any) -> tuple[_Entrants, 
     with needs_extra("eval"):
         from floodgate.evals.player import ModelPlayer
 
-    player = ModelPlayer(name, **options)
-    return {name: (selection, player.settings)}, player
+    player = ModelPlayer(name, selection.path, **options)
+
+    def play(pending: Sequence[PendingEpisode]) -> None:
+        player(pending)
+        if player.meter.stop and any(each.run.remaining() for each in pending[:1]):
+            click.echo(f"note: stopped: {player.meter.stop}", err=True)
+
+    return {f"{name}-code" if options["sandbox"] else name: (selection, player.settings)}, play
 
 
 def _slug(name: str) -> str:

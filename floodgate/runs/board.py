@@ -29,7 +29,7 @@ def format_board(board: Board) -> str:
     players = [
         f"- Run {plain_text(name)}: {player}"
         for name, settings in board.settings.items()
-        if (player := _describe_player(settings)) != f"agent {name}."
+        if (player := describe_player(settings)) != f"agent {name}."
     ]
     blocks += ["## Players", "\n".join(players)] if players else []
     if len({settings.prompt_version for settings in board.settings.values()}) > 1:
@@ -51,6 +51,11 @@ def _about_the_tasks(board: Board) -> Iterator[str]:
         )
     if board.ranked_by == "outcome":
         yield "- Ranked by the **outcome**, which the figures by tier, by storm and in pairs also give."
+    if any(settings.sandbox for settings in board.settings.values()):
+        why = " Code can bring regret to 0, so the outcome is their score." * (board.ranked_by == "outcome")
+        yield f"- Runs marked **code** could run Python.{why}"
+    if any(settings.unisolated for settings in board.settings.values()):
+        yield "- Runs marked **not isolated** could have read the true flows, so their scores prove nothing."
 
 
 def _provenance_line(subject: str, provenance: Provenance, tasks: int) -> str:
@@ -59,21 +64,26 @@ def _provenance_line(subject: str, provenance: Provenance, tasks: int) -> str:
 
 
 def player_label(name: str, settings: Settings) -> str:
-    """Name a run. The operator's name always carries its label, such as `reconstructed`."""
-    labels = ", ".join(dict.fromkeys(each.label for each in settings.agent_provenance))
+    """Name a run. The operator's name always carries its label, and a run with code says so."""
+    marks = ["code"] * bool(settings.sandbox) + ["not isolated"] * settings.unisolated
+    labels = ", ".join(dict.fromkeys([*(each.label for each in settings.agent_provenance), *marks]))
     return f"{name} ({labels})" if labels else name
 
 
-def _describe_player(settings: Settings) -> str:
+def describe_player(settings: Settings) -> str:
     facts = [f"agent {settings.agent}"]
     if settings.model:
         given = {name: getattr(settings, name) for name in _SAMPLING_SETTINGS} | settings.model_args
         facts = [
             f"model {settings.model}",
             "with tools" if settings.tools else "without tools",
+            *[f"Python in the sandbox {settings.sandbox}"] * bool(settings.sandbox),
             *(f"{name} {value}" for name, value in given.items() if value is not None),
             f"prompt version {settings.prompt_version}",
         ]
+    if settings.prices:
+        prices = ", ".join(f"{name} {price:g}" for name, price in settings.prices)
+        facts.append(f"USD a million tokens as given ({prices})")
     facts += [f"{settings.repeats} repeats"] * (settings.repeats > 1)
     return plain_text(" ".join([f"{', '.join(facts)}.", *(each.note for each in settings.agent_provenance)]))
 
@@ -92,16 +102,16 @@ def _section(section: Section, labels: Mapping[str, str], ranked_by: Measure, he
         return row.outcome if ranked_by == "outcome" else row.reward
 
     standings = section.standings
-    yield _table([_standing_row(labels[each.run], each) for each in standings])
+    yield filled_table([standing_row(labels[each.run], each) for each in standings])
     if gaps := [line for each in standings for line in _incomplete_notes(each)]:
         yield "\n".join(gaps)
     if by_storm := [each for each in standings if ranked(each).by_storm]:
         yield f"{heading} By storm"
         yield f"Below {MIN_STORMS} storms, each storm's mean stands in place of a 95% interval."
-        yield _table([{"run": labels[each.run]} | _by_storm(ranked(each)) for each in by_storm])
+        yield filled_table([{"run": labels[each.run]} | _by_storm(ranked(each)) for each in by_storm])
     if section.differences:
         yield f"{heading} Paired differences"
-        yield _table(
+        yield filled_table(
             [
                 {"run": labels[each.run], "minus": labels[each.minus], "tasks": ranked(each).tasks}
                 | _mean(ranked(each))
@@ -111,7 +121,7 @@ def _section(section: Section, labels: Mapping[str, str], ranked_by: Measure, he
         )
 
 
-def _standing_row(label: str, standing: Standing) -> dict[str, Any]:
+def standing_row(label: str, standing: Standing) -> dict[str, Any]:
     return (
         {"run": label}
         | _mean(standing.reward)
@@ -123,6 +133,10 @@ def _standing_row(label: str, standing: Standing) -> dict[str, Any]:
             "completed": f"{standing.completed}/{standing.total}",
             "ended by refusals": standing.refused or None,
             "tokens": standing.tokens or None,
+            "of them output": standing.usage.output or None,
+            "cache read": standing.usage.cache_read or None,
+            "cache write": standing.usage.cache_write or None,
+            "cost, USD": standing.usage.cost_usd,
         }
     )
 
@@ -150,7 +164,7 @@ def _incomplete_notes(standing: Standing) -> Iterator[str]:
         yield f"  - {count} failed with {plain_text(shorten(reason[:1000], 300, placeholder='…'))}"
 
 
-def _table(rows: Sequence[Mapping[str, Any]]) -> str:
+def filled_table(rows: Sequence[Mapping[str, Any]]) -> str:
     """Format the rows, leaving out columns that are empty."""
     names = dict.fromkeys(name for row in sorted(rows, key=len, reverse=True) for name in row)
     return format_table(rows, [name for name in names if any(row.get(name) is not None for row in rows)])

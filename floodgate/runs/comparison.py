@@ -12,7 +12,7 @@ from statistics import fmean, median
 from typing import Any, Protocol
 
 from sim.errors import InputError, unknown
-from sim.runs import EpisodeRecord, Measure, Provenance, RunIndex, RunTask, Settings
+from sim.runs import EpisodeRecord, Measure, Provenance, RunIndex, RunTask, Settings, Tokens, has_outcome
 
 MIN_STORMS = 10
 """An interval over fewer storms than this would look surer than it is."""
@@ -69,6 +69,9 @@ class Standing:
     floor: float
     """What the run is ranked by: its mean if every episode without a grade scored 0."""
     tokens: int
+    """Input and output together."""
+    usage: Tokens
+    """The same by kind, with the cost. Episodes without a grade count too."""
 
 
 @dataclass(frozen=True)
@@ -106,6 +109,7 @@ class Board:
     inflated: list[str]
     """The ids of the tasks whose yardstick is inflated."""
     ranked_by: Measure
+    """The set's own measure, unless a run is on the code track: code can bring any regret to 0."""
     settings: dict[str, Settings]
     sections: list[Section]
     """The first covers all the tasks. Each smaller set of tasks that some run played has one too."""
@@ -120,12 +124,15 @@ def compare(runs: Sequence[RunLike], against: str | None = None) -> Board:
     _check_alike(named, widest)
     index, sections = named[widest].index, []
     task_set = index.task_set
+    with_code = any(run.index.settings.sandbox for run in runs)
+    by_outcome = with_code and has_outcome(task_set.kind, index.settings.mode)
+    ranked_by: Measure = "outcome" if by_outcome else task_set.ranked_by
     covered = {name: frozenset(task.id for task in run.index.task_set.tasks) for name, run in named.items()}
     for ids in sorted(dict.fromkeys(covered.values()), key=len, reverse=True):
         tasks = {task.id: task for task in task_set.tasks if task.id in ids}
         present = {name: run for name, run in named.items() if ids <= covered[name]}
         played_only_these = {name for name in present if covered[name] == ids}
-        sections.append(_section(tasks, present, played_only_these, against, task_set.ranked_by))
+        sections.append(_section(tasks, present, played_only_these, against, ranked_by))
     counts = Counter(task_set.provenance[task.provenance] for task in task_set.tasks)
     forecasts = Counter(task.forecast_provenance for task in task_set.tasks)
     inflated = {task.id for run in runs for task in run.index.task_set.tasks if task.inflated}
@@ -139,7 +146,7 @@ def compare(runs: Sequence[RunLike], against: str | None = None) -> Board:
         credit=task_set.credit,
         yardsticks=dict(Counter(task.yardstick for task in task_set.tasks)),
         inflated=[task.id for task in task_set.tasks if task.id in inflated],
-        ranked_by=task_set.ranked_by,
+        ranked_by=ranked_by,
         settings={name: run.index.settings for name, run in named.items()},
         sections=sections,
     )
@@ -224,6 +231,7 @@ def _standing(
     counted = [value for value in map(_MEASURES[ranked_by], records) if value is not None]
     ungraded = len(tasks) * repeats - len(grades)
     rho = median([math.inf if grade.rho is None else grade.rho for grade in grades] or [math.inf])
+    usage = sum((record.tokens for record in records), Tokens())
     return Standing(
         run=name,
         reward=estimate(means["reward"], _storm_lookup(tasks)),
@@ -236,7 +244,8 @@ def _standing(
         refused=sum(record.ending == "refused" for record in records),
         failures=dict(Counter(record.reason or "" for record in records if record.ending == "failed")),
         floor=sum(counted) / max(1, len(counted) + ungraded),
-        tokens=sum(record.tokens.input + record.tokens.output for record in records),
+        tokens=usage.input + usage.output,
+        usage=usage,
     )
 
 
@@ -293,6 +302,7 @@ def summary(run: RunLike) -> dict[str, Any]:
     [standing] = compare([run]).sections[0].standings
     return {
         "player": settings.model or settings.agent,
+        "code track": settings.sandbox and settings.sandbox + ", not isolated" * settings.unisolated,
         "releases": {source.label: source.note for source in settings.agent_provenance} or None,
         "tasks": f"{task_set.name}, {settings.mode} mode",
         "data": {source.label: source.note for source in task_set.provenance},

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
-from sim.runs import EpisodeRecord, Tokens
-from sim.schema import Format, Schema
+from sim.runs import EpisodeRecord, RunFormat, Tokens
+from sim.schema import Schema
 
 if TYPE_CHECKING:
     from floodgate.episodes import Episode
@@ -17,6 +17,8 @@ class ToolUse(Schema):
     arguments: str
     """The arguments are kept as text, because a model may write NaN, which JSON cannot hold."""
     result: str
+    ran: bool = False
+    """Whether it was code that went to the sandbox."""
 
 
 class TranscriptTurn(Schema):
@@ -38,7 +40,7 @@ class TranscriptTurn(Schema):
 
 
 class Transcript(Schema):
-    format: Format = 1
+    format: RunFormat = 2
     episode: EpisodeRecord
     instructions: str | None = None
     """What a model was shown before each situation."""

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from floodgate.runs import load_run
+from sim.runs import read_document
 from sim.tasks import write_tasks
 from tests.floodgate.evals.provider import FAULTS, KEY, MODEL, calls, fails, says
 from tests.floodgate.runs.commands import BEST, floodgate, small_set
@@ -236,7 +237,7 @@ def test_no_key_reaches_the_output_or_the_files(provider, status):
     provider.answer = echo
     headers = 'default_headers={"x-api-key": "h-secret-1122"}'
     done = run("--base-url", url, "--max-retries", 0, "-M", headers)
-    kept = done.output + "".join(file.read_text() for file in Path("run").rglob("*") if file.is_file())
+    kept = done.output + "".join(read_document(file).text.decode() for file in Path("run").rglob("*.*"))
     assert "bad key [redacted]" in kept
     for secret in KEY, "pass-0123456", b64encode(login.encode()).decode(), in_path, in_query, "h-secret-1122":
         assert secret not in kept

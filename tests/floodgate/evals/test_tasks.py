@@ -100,7 +100,12 @@ def test_the_engine_and_the_grader_stay_off_the_event_loop(monkeypatch):
 
         monkeypatch.setattr(owner, name, watched)
 
-    for owner, name in (Episode, "commit"), (Episode, "briefing"), (tasks, "grade"), (tasks, "start_episode"):
+    for owner, name in (
+        (Episode, "commit"),
+        (Episode, "situation"),
+        (tasks, "grade"),
+        (tasks, "start_episode"),
+    ):
         watch(owner, name)
     small_set(Path("tasks.jsonl"), 12, lambda number: {"tier": "ab"[number % 2]})
     loop = set()

@@ -129,7 +129,7 @@ def test_text_stays_text():
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ('"format": 1', '"format": 2', "needs a newer FloodGate"),
+        ('"format": 1', '"format": 3', "needs a newer FloodGate"),
         ('"reward": 1', '"reward": NaN', "episodes[0].grade.reward"),
         ('"task_id": "t1"', '"task_id": "t0"', "episodes[1]: is there twice"),
         ('"ending": "finished"', '"ending": "failed"', "episodes[0]: should have a grade"),
@@ -188,3 +188,20 @@ def test_a_board_says_what_the_tasks_say_of_themselves():
 def test_a_board_flags_an_inflated_yardstick():
     write_tasks("tasks.jsonl", [with_reference(creek(flood=2.5))])
     assert "**inflated** on 1 task" in floodgate("run", "--tasks", "tasks.jsonl", "--agent", "hold").stdout
+
+
+def test_a_run_with_code_is_marked_and_brings_the_board_to_the_outcome():
+    wise = with_grades("wise", [{"reward": 1, "outcome_reward": 0.25}])
+    lucky = Path(with_grades("lucky", [{"outcome_reward": 0.75}]), "index.json")
+    assert section(wise, lucky).standings[0].run == "wise"
+    lucky.write_text(lucky.read_text().replace('"agent": "a"', '"model": "m", "sandbox": "docker"'))
+    assert section(wise, lucky).standings[0].run == "lucky"
+    text = floodgate("board", wise, lucky).stdout
+    assert "| lucky (code) " in text and "wise (code" not in text and "isolated" not in text
+
+
+def test_grading_again_shows_the_outcome_of_live_episodes_only():
+    small_set(Path("tasks.jsonl"), 1)
+    for mode in "live", "plan":
+        floodgate("run", "--tasks", "tasks.jsonl", "--agent", "hold", "--mode", mode, "--out", mode)
+        assert ("outcome_reward" in floodgate("grade", mode).stdout) == (mode == "live")
