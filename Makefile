@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 UV ?= $(BIN)/uv
 FLOORS_VENV ?= $(VENV)/floors
 
-.PHONY: space demo test floors lint docs bench real
+.PHONY: space demo test floors lint docs results bench real
 .PRECIOUS: $(VENV)/.with-%
 
 # Solve and grade the sample set, then let the baselines play it live and print their board.
@@ -33,6 +33,10 @@ lint: $(VENV)/.with-dev
 
 docs: $(VENV)/.with-docs
 	$(BIN)/mkdocs build
+
+# Grade the table of results again.
+results: $(VENV)/.core
+	$(BIN)/floodgate results
 
 bench: $(VENV)/.with-bench
 	$(BIN)/python -m benchmarks

@@ -12,6 +12,8 @@ nav:
       - start/concepts.md
   - Guides:
       - guides/evaluate.md
+      - guides/code-track.md
+      - guides/results.md
       - guides/train.md
       - guides/gymnasium.md
       - guides/serve.md
