@@ -8,12 +8,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from datetime import timedelta
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from floodgate.basins import Basin, load_basin
-from floodgate.basins.lookups import looked_up
+from floodgate.basins.lookups import look_up, looked_up
 from floodgate.basins.network import arriving, build_network
 from floodgate.records.record import Record
 from floodgate.records.resops import dam_address, read_resops
@@ -39,6 +40,22 @@ FILES = {dam_address(dam_id): sha256 for dam_id, sha256 in _DAMS.values()}
 STAND_INS = {"carthage": ("cordell_hull", "center_hill"), "nashville": ("old_hickory", "percy_priest")}
 # Of the 1,372 square miles that drain to Cordell Hull and to no lake, these lie above each gauge.
 AREA_SHARES = {"burkesville": 261 / 1372, "celina": 583 / 1372}
+
+
+class Repair(NamedTuple):
+    """Years in which a lake was held low while its dam's foundation was sealed."""
+
+    dam: str
+    years: range
+    feet: float
+    """The lake's median level then, in odd water years."""
+
+
+REPAIRS = (
+    Repair("wolf_creek", range(1974, 1978), 688),
+    Repair("wolf_creek", range(2007, 2014), 683),
+    Repair("center_hill", range(2008, 2020), 632),
+)
 
 
 def record_basin() -> Basin:
@@ -100,3 +117,17 @@ def cumberland_record(dams: Mapping[str, pd.DataFrame], basin: Basin) -> Record:
         labels={"label": ["derived"] * len(days), "release_label": ["real"] * len(days)},
         columns=columns,
     )
+
+
+def basin_in(basin: Basin, year: int) -> Basin:
+    """The basin as it was run that year. All the water above a level held for repairs is flood water."""
+    dams = {dam.id: dam for dam in basin.dams}
+    for repair in REPAIRS:
+        if year in repair.years:
+            dam = dams[repair.dam]
+            assert dam.rule_curve_ft and dam.elevation_ft_af
+            lowered = {day: min(feet, repair.feet) for day, feet in dam.rule_curve_ft.items()}
+            pools = dam.pools | {"guide": round(look_up(dam.elevation_ft_af, min(lowered.values())))}
+            changes = {"rule_curve_ft": lowered, "pools_af": pools | {"flood_bottom": None}}
+            dams[dam.id] = dam.model_copy(update=changes)
+    return basin.model_copy(update={"dams": list(dams.values())})
