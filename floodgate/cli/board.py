@@ -7,18 +7,39 @@ from pathlib import Path
 import click
 from pydantic_core import to_json
 
-from oracle.cli.batch import exit_on_fault
+from oracle.cli.batch import Workers, exit_on_fault, jobs_option
 from sim.runs import indexes_under
+from sim.schema import MODES, Mode
 
 
 @click.command()
 @click.argument("runs", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option("--against", metavar="NAME", help="Give differences from this run only, not for every pair.")
+@click.option(
+    "--mode",
+    type=click.Choice(MODES, case_sensitive=False),
+    help="The mode of a named set's baselines.  [default: that of the other runs, or live]",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as one JSON object.")
+@jobs_option
 @exit_on_fault()
-def command(runs: tuple[Path, ...], against: str | None, as_json: bool) -> None:
-    """Compare RUNS on the same tasks. Each is a run's folder, its index.json, or a folder of runs."""
-    from floodgate.runs import compare, format_board, load_run
+def command(
+    runs: tuple[Path, ...], against: str | None, mode: Mode | None, as_json: bool, jobs: Workers
+) -> None:
+    """Compare RUNS on the same tasks. Each is a run's folder, its index.json, or a folder of runs.
 
-    board = compare([load_run(index) for path in runs for index in indexes_under(path)], against)
+    The name of a set that `floodgate fetch` lists stands for its baselines' runs, which are played once.
+    """
+    from floodgate.runs import compare, format_board, load_run
+    from floodgate.runs.named_boards import baseline_runs
+    from floodgate.sets import pinned_sets
+
+    sets = pinned_sets()
+    named = [path for path in runs if str(path) in sets and not path.exists()]
+    if mode and not named:
+        raise click.UsageError("--mode is for a named set's baselines; a run has its own")
+    loaded = [load_run(index) for path in runs if path not in named for index in indexes_under(path)]
+    mode = mode or (loaded[0].index.settings.mode if loaded else "live")
+    loaded += [run for path in named for run in baseline_runs(sets[str(path)], mode, jobs)]
+    board = compare(loaded, against)
     click.echo(to_json(board, ensure_ascii=True).decode() if as_json else format_board(board), nl=as_json)

@@ -84,8 +84,6 @@ def _named_set(name: str | None, out: str | None, force: bool, jobs: Workers) ->
     """Download and build the named set NAME, and print where it is. With no name, list the sets.
 
     FLOODGATE_MIRROR, a URL or a folder, replaces the source, and FLOODGATE_CACHE moves the cache.
-
-    To fetch a basin's own record from the agencies, see `floodgate fetch --basin FILE --help`.
     """
     from floodgate.sets import pinned_sets
     from floodgate.sets.recipe import load_recipe
@@ -116,8 +114,21 @@ class _Fetch(click.Command):
         self, info_name: str | None, args: list[str], parent: click.Context | None = None, **extra: Any
     ) -> click.Context:
         given = {argument.partition("=")[0] for argument in args}
+        if "--help" in given:
+            return super().make_context(info_name, ["--help"], parent, **extra)
         form = _from_agencies if given & {"--basin", "--from", "--to"} else _named_set
         return form.make_context(info_name, args, parent, **extra)
 
+    def get_help(self, ctx: click.Context) -> str:
+        return "\n\n".join(form.get_help(ctx) for form in (_named_set, _from_agencies))
 
-command = _Fetch("fetch", help="Fetch a named set of real floods, or a basin's record from the agencies.")
+
+command = _Fetch(
+    "fetch",
+    help="""Fetch a named set of real floods, or a basin's record from the agencies.
+
+    With NAME, it takes only --out, --force, --jobs and --scheduler, and needs none.
+    With no arguments, it lists the sets.
+    """,
+    params=list({each.name: each for each in (*_from_agencies.params, *_named_set.params)}.values()),
+)

@@ -16,6 +16,7 @@ from oracle.solution import with_reference
 from sim.errors import InputError, located
 from sim.flood.task import FloodTask
 from sim.io.files import together, writing
+from sim.schema import Mode
 from sim.tasks import task_line
 
 _REQUIRED_META = ("provenance", "forecast_provenance", "operator", "storm")
@@ -40,10 +41,14 @@ def build(named: PinnedSet, jobs: Workers = 1) -> None:
 
 def _as_pinned(job: tuple[FloodTask, TaskPin]) -> tuple[str, bytes]:
     task, pin = job
-    task = with_operators(task, "blind", pin.yardstick)
+    task = _with_yardstick(task, pin.yardstick)
     if task.digest != pin.digest:
         raise _not_as_pinned(f"{task.id} has the digest {task.digest}, not the pinned {pin.digest}")
     return task.id, task_line(with_reference(task))
+
+
+def _with_yardstick(task: FloodTask, operators: Mapping[Mode, str]) -> FloodTask:
+    return with_operators(task, "blind" if operators else "hold", operators)
 
 
 def _not_as_pinned(cause: str) -> InputError:
@@ -61,9 +66,10 @@ def pin(name: str, jobs: Workers = 1) -> PinnedSet:
     recipe = load_recipe(name)
     files = fetch_files(recipe.downloads, say)
     choices = json.loads(json.dumps(recipe.choose(files)))  # as a user's build will read them
+    tasks = _labelled(recipe, recipe.tasks(files, choices))
     pins, lines = {}, {}
     with Progress("tasks", lambda: None) as progress:
-        for task_id, found in run_jobs(_searched, _labelled(recipe, recipe.tasks(files, choices)), jobs):
+        for task_id, found in run_jobs(_searched, ((t, recipe.must_keep(t)) for t in tasks), jobs):
             assert task_id.startswith(f"{name}-") and task_id not in pins, f"{name}: a bad id, {task_id}"
             if isinstance(found, str):
                 progress.echo(f"note: left out: {task_id}: {found}", err=True)
@@ -79,15 +85,23 @@ def pin(name: str, jobs: Workers = 1) -> PinnedSet:
     return named
 
 
-def _searched(task: FloodTask) -> tuple[str, tuple[TaskPin, bytes] | str]:
+def _searched(job: tuple[FloodTask, bool]) -> tuple[str, tuple[TaskPin, bytes] | str]:
     """The task's pin and line, or why it is refused."""
+    task, must_keep = job
     try:
-        operators = best_operators(task)
-        task = with_reference(with_operators(task, "blind", operators))
+        try:
+            return task.id, _pinned(task, best_operators(task))
+        except InputError:
+            if not must_keep:
+                raise
+            return task.id, _pinned(task, {})
     except FAULTS as fault:
         return task.id, str(fault)
-    found = TaskPin(digest=task.digest, split=(task.meta or {})["split"], yardstick=operators)
-    return task.id, (found, task_line(task))
+
+
+def _pinned(task: FloodTask, operators: dict[Mode, str]) -> tuple[TaskPin, bytes]:
+    task = with_reference(_with_yardstick(task, operators))
+    return TaskPin(digest=task.digest, split=(task.meta or {})["split"], yardstick=operators), task_line(task)
 
 
 def _labelled(recipe: Recipe, tasks: Iterable[FloodTask]) -> Iterator[FloodTask]:

@@ -197,3 +197,11 @@ def test_the_server_takes_named_sets_for_public_and_training_finds_them(mirror):
     catalog = Catalog([f"{NAME}-train", f"{NAME}-test"])
     assert not catalog.has_private_tasks and catalog.splits[f"{NAME}-test"] == IDS[:1]
     assert task_finder(NAME)(IDS[0]).id == IDS[0]
+
+
+def test_a_sets_name_gives_its_baselines_board_which_is_played_once(mirror):
+    first = floodgate(f"board {NAME}-test --mode plan")
+    assert "playing the baselines" in first.stderr and "| operator (" in first.stdout
+    floodgate(f"run --tasks {NAME}-test --mode plan --agent hold --out mine")
+    again = floodgate(f"board {NAME}-test mine")
+    assert not again.stderr and "| mine " in again.stdout and "| rule-curve " in again.stdout
