@@ -66,8 +66,8 @@ class ModelPlayer:
         self.meter = Meter(self._model, prices, max_cost)
         self.settings = {"model": name, "tools": tools, "model_args": arguments, "prices": prices, **sampling}
         if sandbox:
-            kind, colon, config = sandbox.partition(":")
-            self.settings |= {"sandbox": f"{kind}{colon}{Path(config).name}", "unisolated": unisolated}
+            kind, colon, file = sandbox.partition(":")
+            self.settings |= {"sandbox": f"{kind}{colon}{Path(file).name}", "unisolated": unisolated}
 
     def __call__(self, pending: Sequence[PendingEpisode]) -> None:
         if pending:  # The cap is on the whole run, with what was spent before it was resumed.

@@ -151,9 +151,11 @@ def _check(episode: EpisodeRecord, mode: Mode, right: dict[str, Any]) -> None:
         raise InputError(f"its ending is {episode.ending!r}, which its submission does not bear out")
     for name in _FIGURES:
         stated, true = getattr(episode.grade, name), right.get(name)
-        if stated != true and (
-            None in (stated, true) or not math.isclose(stated, true, rel_tol=_TOLERANCE, abs_tol=_TOLERANCE)
-        ):
+        if stated is None or true is None:
+            agree = stated is true
+        else:
+            agree = math.isclose(stated, true, rel_tol=_TOLERANCE, abs_tol=_TOLERANCE)
+        if not agree:
             raise InputError(f"states {name} {stated}, but the grader gives {true}")
 
 
