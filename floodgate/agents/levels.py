@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from sim.flood.curves import Curve
 from sim.flood.terms import DamTerms, GaugeTerms, PlaceTerms
 from sim.schema import Array
 
@@ -45,6 +46,38 @@ def control_flow(gauge: GaugeTerms, step: int = 0) -> float:
             levels, prices = np.array(hinges)[:, 0], np.cumsum(np.array(hinges)[:, 1])
             return float(levels[np.argmax(prices >= DAMAGE_BEGINS * prices[-1])])
     return np.inf
+
+
+class OperatingLimits(NamedTuple):
+    """The releases at each step, and the ramps, that a dam tries to keep to. Without one, it is infinite."""
+
+    least: Array
+    most: Array
+    ramp_up: float
+    ramp_down: float
+
+    def within_ramps(self, last: Array, wanted: Array) -> Array:
+        return np.minimum(np.maximum(wanted, last - self.ramp_down), last + self.ramp_up)
+
+    @property
+    def exist(self) -> bool:
+        return any(np.isfinite(limit).any() for limit in self)
+
+
+def operating_limits(dam: DamTerms, steps: range, af_per_cfs: float) -> OperatingLimits:
+    """A price on releases marks a limit only if it is above the least price of keeping that water."""
+    kept = [hinge for hinge in dam.end_storage_cost if hinge.side > 0]
+    keeping = min(kept, key=lambda hinge: hinge.level_at(-1)).rate * af_per_cfs if kept else 0.0
+    steep = tuple(hinge for hinge in dam.release_cost if hinge.rate > keeping)
+
+    def nearest(curve: Curve, side: int, step: int) -> float:
+        """A hinge at 0 is a price on every release or every move of the gates, and so is no limit."""
+        hinges = (hinge for hinge in curve if hinge.side == side and hinge.rate and hinge.level != 0)
+        return side * min((side * hinge.level_at(step) for hinge in hinges), default=np.inf)
+
+    least, most = (np.array([nearest(steep, side, step) for step in steps]) for side in (-1, 1))
+    up, down = (max(0.0, side * nearest(dam.change_cost, side, steps[0])) for side in (1, -1))
+    return OperatingLimits(least, most, up, down)
 
 
 def over_steps(level: Callable[[Place, int], float], place: Place, steps: range) -> Array:

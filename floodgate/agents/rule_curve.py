@@ -1,15 +1,15 @@
 """An operator's rules, with no optimisation.
 
 In rising order of priority: bring each lake back to its guide storage; keep the gauges under their control
-flows; spread over time what neither lake nor channel can hold; keep each lake within its storage limits;
-release no more than the outlets pass.
+flows; keep to the operating limits on releases; spread over time what the lake cannot hold under those; keep
+to the operating ramps; keep each lake within its storage limits; release no more than the outlets pass.
 """
 
 from __future__ import annotations
 
 import numpy as np
 
-from floodgate.agents.levels import control_flow, flood_pool_top, guide_storage, over_steps
+from floodgate.agents.levels import control_flow, flood_pool_top, guide_storage, operating_limits, over_steps
 from floodgate.agents.safeguards import Safeguards, mend, nearest_legal
 from sim.flood.observation import Observation
 from sim.flood.physics import hold
@@ -49,7 +49,9 @@ class River:
         for gauge, steps in enumerate(network.gauge_steps):
             series.append(scenarios.expected(scenarios.local_cfs[:, gauge, : steps - state.step]))
         self.flow = np.array([hold(each, length) for each in series])
-        self.largest_release = network.limits["release_max_cfs"][:, 0]
+        left = range(state.step, network.steps)
+        usual = [hold(operating_limits(dam, left, network.af_per_cfs).most, length) for dam in network.dams]
+        self.largest_release = np.minimum(network.limits["release_max_cfs"], usual)
         self.control_flow = {
             network.place[gauge.id]: hold(over_steps(control_flow, gauge, range(state.step, steps)), length)
             for gauge, steps in zip(network.gauges, network.gauge_steps, strict=True)
@@ -67,7 +69,7 @@ class River:
         # A dam's claim on the channel is the steady release that would bring it to its guide in time.
         excess = state.storage_af - [guide_storage(dam, network.steps - 1) for dam in network.dams]
         need = excess / network.af_per_cfs / self.steps + self.flow[: self.dams, : self.steps].mean(axis=1)
-        self.claim = np.clip(need, 1e-9, np.maximum(1e-9, self.largest_release))
+        self.claim = np.clip(need, 1e-9, np.maximum(1e-9, self.largest_release.max(axis=1)))
         self.claims = np.zeros(len(self.flow))
         for dam, routes in enumerate(self.routes):
             for to, _ in routes:
@@ -85,7 +87,7 @@ class River:
 
     def room(self, dam: int) -> Array:
         """The most that the dam can release in each step within its share of the channels below."""
-        room = np.full(self.flow.shape[1], self.largest_release[dam])
+        room: Array = self.largest_release[dam]
         for to, weights in self.routes[dam]:
             free = (self.room(to) if to < self.dams else self.control_flow[to]) - self.flow[to]
             share = free * min(1.0, self.claim[dam] / max(self.claims[to], 1e-9)) / weights.sum()
@@ -111,7 +113,10 @@ def _operate(observation: Observation, index: int, inflow: Array, room: Array) -
     ceiling = dam.storage_max_af / network.af_per_cfs
     brim = (top + ceiling) / 2  # half the surcharge may be used; the rest is for what nobody foresaw
     safeguards = Safeguards(network, dam, inflow, brim.min() * network.af_per_cfs)
-    room = np.clip(room[: len(steps)], 0.0, safeguards.largest_release)
+    limits = operating_limits(dam, steps, network.af_per_cfs)
+    room = np.clip(np.maximum(room[: len(steps)], limits.least), 0.0, safeguards.largest_release)
+    for step in reversed(range(len(steps) - 1)):  # the gates begin to close in time for a crest
+        room[step] = min(room[step], room[step + 1] + limits.ramp_down)
     ahead = max(1, round(DRAWDOWN_HOURS / network.step_hours))
 
     storage = state.storage_af[index] / network.af_per_cfs
@@ -120,9 +125,11 @@ def _operate(observation: Observation, index: int, inflow: Array, room: Array) -
     for step in range(len(steps)):
         soon = slice(step, step + ahead)
         wanted = min(room[step], (storage - guide[soon][-1]) / ahead + inflow[soon].mean())
+        wanted = max(wanted, limits.least[step])
         overflow = np.minimum(0.0, storage - brim[step:]) + np.cumsum(inflow[step:] - room[step:])
         if (extra := np.max(overflow / np.arange(1, len(overflow) + 1))) > 0:
             wanted = room[step] + extra
+        wanted = limits.within_ramps(last, wanted)
         plan[step] = last = nearest_legal(dam, last, safeguards.override(step, storage, wanted, ceiling))
         storage += inflow[step] - last
     return plan

@@ -80,7 +80,7 @@ def cut_window(builder: Builder, record: Record, row: int, tier: Tier) -> Window
     local = np.zeros((len(basin.gauges), builder.span))
     for gauge, (gauge_id, steps) in enumerate(zip(network.gauge_ids, network.gauge_steps, strict=True)):
         local[gauge, :steps] = record.series(gauge_id, "local_cfs", rows[:steps])
-    evaporation = np.array([evaporation_cfs(record, dam.id, rows[: network.steps]) for dam in basin.dams])
+    evaporation = np.array([record.evaporation_cfs(dam.id, rows[: network.steps]) for dam in basin.dams])
     return Window(
         start=record.times[row],
         inflow_cfs=inflow * tier.flood_scale - evaporation,
@@ -88,13 +88,6 @@ def cut_window(builder: Builder, record: Record, row: int, tier: Tier) -> Window
         storage_af=np.array([_storage(builder, record, row, tier, dam) for dam in basin.dams]),
         past_releases_cfs=_past_releases(builder, record, row, inflow[:, 0]),
     )
-
-
-def evaporation_cfs(record: Record, dam: str, rows: range) -> Array:
-    """A lake's evaporation. It is small beside a flood, so a gap counts as none, and stops no task."""
-    if not record.has(dam, "evaporation_cfs"):
-        return np.zeros(len(rows))
-    return np.nan_to_num(record.columns[f"{dam}_evaporation_cfs"][rows.start : rows.stop])
 
 
 def _storage(builder: Builder, record: Record, row: int, tier: Tier, dam: BasinDam) -> float:

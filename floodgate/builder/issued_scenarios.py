@@ -29,6 +29,7 @@ if TYPE_CHECKING:  # reading records needs pandas, and building a task does not
 
 SEAM_HOURS = 48  # past a forecast's end, its distance from the drawn scenarios fades in about this time
 MAX_GAP_HOURS = 24  # between a forecast's values, and from the decision to the first of them
+EVAPORATION_HOURS = 168  # a lake is expected to lose what it lost over this long before the decision
 
 
 class PlaceForecast(NamedTuple):
@@ -37,7 +38,7 @@ class PlaceForecast(NamedTuple):
     issued: datetime
     members: dict[str, Array]
     is_unchanged: bool
-    """Whether its members become scenarios as they are: not spread, scaled, or cleared of releases."""
+    """Whether its members become scenarios as they are: not spread or scaled, and with nothing taken off."""
 
     @property
     def steps(self) -> int:
@@ -72,9 +73,18 @@ class IssuedForecasts:
             if not issue or _is_stale(issue, self.time(step)):
                 continue
             if members := self._uncontrolled(place, issue, step, steps_needed[place]):
-                is_unchanged = len(members) > 1 and not issue.regulated and self.flood_scale == 1
-                found[place] = PlaceForecast(issue.time, members, is_unchanged)
+                lost = self._expected_evaporation(place, step)
+                net = {name: flows - lost for name, flows in members.items()}
+                is_unchanged = len(members) > 1 and not (issue.regulated or lost) and self.flood_scale == 1
+                found[place] = PlaceForecast(issue.time, net, is_unchanged)
         return found
+
+    def _expected_evaporation(self, place: str, step: int) -> float:
+        """A task's true inflows are net of evaporation, so its forecasts must be too."""
+        before = self.record.rows_before(
+            self.row + step, max(1, round(EVAPORATION_HOURS / self.record.step_hours))
+        )
+        return float(self.record.evaporation_cfs(place, before).mean()) if before else 0.0
 
     def _uncontrolled(self, place: str, issue: Issue, step: int, steps: int) -> dict[str, Array]:
         """Give each member's flows without the dams' releases, for as many steps as all members reach."""

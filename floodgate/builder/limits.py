@@ -19,7 +19,6 @@ from floodgate.basins.lookups import Pairs, looked_up
 from floodgate.basins.network import arriving, build_network
 from floodgate.basins.outlets import task_outlets
 from floodgate.basins.sites import BasinDam
-from floodgate.builder.history import evaporation_cfs
 from floodgate.records.record import Record
 from floodgate.records.series import seconds
 from sim.flood.network import Network
@@ -59,7 +58,7 @@ def _replayed_storage(record: Record, network: Network, dam: BasinDam, steps: in
     if dam.elevation_ft_af and not record.has(dam.id, "storage_af"):
         storage = looked_up(dam.elevation_ft_af, _column(record, dam.id, "elevation_ft"))
     releases = {each: _column(record, each, "release_cfs").round(1) for each in network.dam_ids}
-    inflow = record.columns[f"{dam.id}_inflow_cfs"] - evaporation_cfs(record, dam.id, range(len(storage)))
+    inflow = record.columns[f"{dam.id}_inflow_cfs"] - record.evaporation_cfs(dam.id, range(len(storage)))
     gain = inflow.round() + arriving(network, releases, dam.id, len(inflow)) - releases[dam.id]
     gain[:-1][~_follows(record)] = np.nan
     storage = np.append(storage.round(), np.nan)

@@ -74,6 +74,12 @@ class Record:
                 )
         return range(row, row + steps)
 
+    def evaporation_cfs(self, dam: str, rows: range) -> Array:
+        """A lake's evaporation. It is small beside a flood, so a gap counts as none, and stops no task."""
+        if not self.has(dam, "evaporation_cfs"):
+            return np.zeros(len(rows))
+        return np.nan_to_num(self.columns[f"{dam}_evaporation_cfs"][rows.start : rows.stop])
+
     def rows_before(self, row: int, steps: int) -> range:
         """The rows of up to `steps` steps that lead to `row` without a gap."""
         first = row

@@ -113,3 +113,32 @@ def test_it_keeps_within_the_outlets(seed):
     assert commit_violations(task.network, 0, task.initial_state.last_release_cfs, live) == []
     plan = play(task, "plan", rule_curve)
     assert simulate(task.network, task.initial_state, task.truth, plan).excess_cfs.max() < 1
+
+
+def spillway_task(crest_cfs):
+    """A lake that can pass 150,000 cfs, and is meant to release 400 to 5,000 and change by 1,200 a day."""
+    limits = {"release_min_cfs": 400, "release_max_cfs": 5000}
+    limits |= {"ramp_up_cfs_per_hour": 50, "ramp_down_cfs_per_hour": 50}
+    lake = {"id": "lake", "flows_into": "town", "release_max_cfs": 150_000, "operating": limits}
+    lake["pools_af"] = {"min": 0, "guide": 20_000, "flood_top": 120_000}
+    builder = Builder(Basin(id="b", dams=[lake], gauges=[{"id": "town", "control_cfs": 50_000}]), 24, 20)
+    inflow = np.where(abs(np.arange(20) - 6) <= 1, crest_cfs, 300.0)[None]
+    return builder.task("t", Window(START, inflow, 0 * inflow, np.array([20_000.0]), np.array([[500.0]])))
+
+
+@pytest.mark.parametrize("mode", ["plan", "live"])
+def test_it_keeps_to_operating_limits_while_the_pool_has_room(mode):
+    [plan] = play(spillway_task(14_000), mode, rule_curve)
+    assert (plan.min(), plan.max()) == pytest.approx((400, 5000))
+    assert np.abs(np.diff(plan, prepend=500)).max() == pytest.approx(1200)
+
+
+def test_a_slight_price_on_releases_is_no_limit():
+    task = load_task("small-flood", "tests/worked/format-1/tasks.jsonl")
+    assert play(task, "plan", rule_curve)[1, -1] == 8112 > task.dams[1].release_cost[0].above
+
+
+def test_a_full_pool_forces_it_past_operating_limits():
+    task = spillway_task(40_000)
+    plan = play(task, "plan", rule_curve)
+    assert plan.max() > 10_000 and not grade(task, {"releases_cfs": task.network.by_dam(plan)}).violations

@@ -206,3 +206,15 @@ def test_folsoms_ensembles_are_a_tasks_scenarios(shared, tmp_path, monkeypatch):
         assert len(flows) == 8 and all(series in members.tolist() for series in flows.tolist())
         assert scenarios.expected(flows).mean() == pytest.approx(members.mean(), rel=0.05)
         assert flows.max() == members.max()
+
+
+def test_forecasts_lose_the_evaporation_known_before_the_decision(unfilled, record_lines):
+    third_day = 4 * (2 + 3)
+    rows = [f"{line},{20 if row < third_day else 300}" for row, line in enumerate(record_lines[1:])]
+    net, gross = (
+        unfilled(ensembles(), [f"{record_lines[0]},upper_evaporation_cfs", *rows]),
+        unfilled(ensembles()),
+    )
+    lost = [a.inflow_cfs - b.inflow_cfs for a, b in zip(gross.scenarios, net.scenarios, strict=True)]
+    assert all((each[:, 0] == 20).all() and not each[:, 1].any() for each in lost[:4])
+    assert (lost[4][:, 0] > 20).all() and net.meta["forecast_provenance"]["label"] == "derived"
