@@ -62,8 +62,11 @@ class BlindOperator(NamedTuple):
         raise InputError(f"{name!r} names no operator; one is 'shut-then-open 0.35 at 12 within pool'")
 
 
-def blind_releases(task: FloodTask, operators: Sequence[BlindOperator]) -> Array:
-    """`(operator, dam, step)`: what each releases. It keeps the release and ramp limits, and is rounded."""
+def blind_releases(task: FloodTask, operators: Sequence[BlindOperator], past: Array | None = None) -> Array:
+    """`(operator, dam, step)`: what each releases. It keeps the release and ramp limits, and is rounded.
+
+    With `past`, shaped `(dam, step)`, each takes over from someone who has made those first releases.
+    """
     network, state = task.network, task.initial_state
     history = np.zeros((len(operators), len(task.dams), network.memory + task.steps))
     history[..., : network.memory] = state.past_releases_cfs
@@ -73,7 +76,7 @@ def blind_releases(task: FloodTask, operators: Sequence[BlindOperator]) -> Array
         inflow = np.tile(task.truth.inflow_cfs[index], (len(operators), 1))
         if network.routes_to[dam]:
             inflow += arriving(network, history)[:, index]
-        releases[:, index] = _operate(task, index, operators, inflow)
+        releases[:, index] = _operate(task, index, operators, inflow, [] if past is None else past[index])
     for index, operator in enumerate(operators):
         if operator.mended:
             releases[index] = mend(observe(task, "plan", state), releases[index])
@@ -91,7 +94,13 @@ def rounded(network: Network, releases: Array) -> Array:
     return whole
 
 
-def _operate(task: FloodTask, index: int, operators: Sequence[BlindOperator], inflow: Array) -> Array:
+def _operate(
+    task: FloodTask,
+    index: int,
+    operators: Sequence[BlindOperator],
+    inflow: Array,
+    past: Sequence[float] | Array,
+) -> Array:
     """One dam's releases under each operator, `(operator, step)`. Volumes here are in cfs-steps."""
     network, state, steps = task.network, task.initial_state, range(task.steps)
     dam, first = network.dams[index], ramp_origin(network, state.last_release_cfs)[index, 0]
@@ -115,7 +124,9 @@ def _operate(task: FloodTask, index: int, operators: Sequence[BlindOperator], in
     for step in steps:
         following = np.minimum(setting[:, step], yesterday[:, step] + drawdown * (storage - guide[step]))
         wanted = np.where(follows_inflow, following, setting[:, step])
-        if guarded.any():
+        if step < len(past):
+            wanted = np.full(len(operators), past[step])
+        elif guarded.any():
             wanted = np.where(guarded, safeguards.override(step, storage, wanted, ceiling[:, step]), wanted)
         releases[:, step] = last = nearest_legal(dam, last, wanted)
         storage += inflow[:, step] - last
