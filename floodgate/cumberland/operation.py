@@ -38,7 +38,7 @@ def with_recorded_operation(basin: Basin, dams: Mapping[str, pd.DataFrame]) -> B
         }
     )
     record = cumberland_record(dams, basin)
-    days = pd.DataFrame(dict(record.columns), pd.DatetimeIndex(record.times))
+    days = pd.DataFrame(dict(record.columns), pd.DatetimeIndex([*record.times]))
     odd = odd_years(days)
     # Priest is left out, as it lies below three of the gauges.
     emptying = np.any([_in_earnest(dam, odd) for dam in basin.dams[:-1]], axis=0)
@@ -108,6 +108,7 @@ def _outlets(dam: BasinDam, storage: Array, release: Array, largest: float) -> l
         # No lake was ever quite at its floor, where it is taken to pass its mean release.
         bounds=[(release.mean(), largest)] * (len(knots) - 1) + [(largest, largest)],
     ).x
+    assert flows is not None  # a table that is flat at the largest release always fits
     table = list(zip(knots.tolist(), (np.ceil(flows.round() / 100) * 100).tolist(), strict=True))
     # Rounding can bend a straight stretch the wrong way, which would make every plan a MILP.
     while True:

@@ -88,7 +88,7 @@ def cumberland_record(dams: Mapping[str, pd.DataFrame], basin: Basin) -> Record:
         for quantity in "inflow_cfs", "release_cfs", "storage_af":
             columns[f"{dam.id}_{quantity}"] = series[quantity].round()
 
-    days = dams[basin.dams[0].id].index.to_pydatetime().tolist()
+    days = [day.to_pydatetime() for day in dams[basin.dams[0].id].index]
     network = build_network(basin, 24, 1)
 
     def routed(gauge: str, only: str | None = None) -> Array:
