@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from floodgate.agents.levels import flood_pool_top, guide_storage, over_steps
+from floodgate.agents.levels import flood_pool_top, guide_storage, operating_limits, over_steps
 from floodgate.agents.safeguards import Safeguards, mend, nearest_legal
 from sim.errors import InputError
 from sim.flood.network import Network
@@ -28,7 +28,7 @@ DRAWDOWN_HOURS = 72  # `follow-guide` brings a lake back to its guide over this 
 
 _NAME = re.compile(
     rf"({'|'.join(RULES)})(?: ([01](?:\.[0-9]{{1,6}})?))?"
-    rf"(?: at ([0-9]{{1,6}}))?(?: within (pool|limits))?( mended)?"
+    rf"(?: at ([0-9]{{1,6}}))?(?: within (pool|limits))?( mended)?( restrained)?"
 )
 
 
@@ -47,17 +47,23 @@ class BlindOperator(NamedTuple):
     """
     mended: bool = False
     """Whether the plan is then nudged until it is legal."""
+    restrained: bool = False
+    """Whether the share is of the operating limit, and operating limits are kept until the guard steps in."""
 
     def __str__(self) -> str:
         share = f" {self.share:.6f}".rstrip("0").rstrip(".") * (self.rule != "hold")
         switch = f" at {self.switch}" * (self.rule in TWO_SETTINGS)
-        return f"{self.rule}{share}{switch}{self.guard and f' within {self.guard}'}{' mended' * self.mended}"
+        manner = " mended" * self.mended + " restrained" * self.restrained
+        return f"{self.rule}{share}{switch}{self.guard and f' within {self.guard}'}{manner}"
 
     @classmethod
     def named(cls, name: str) -> BlindOperator:
         if match := _NAME.fullmatch(name):
-            rule, share, switch, guard, mended = match.groups("")
-            if str(operator := cls(rule, float(share or 0), int(switch or 0), guard, bool(mended))) == name:
+            rule, share, switch, guard, *manner = match.groups("")
+            if (
+                str(operator := cls(rule, float(share or 0), int(switch or 0), guard, *map(bool, manner)))
+                == name
+            ):
                 return operator
         raise InputError(f"{name!r} names no operator; one is 'shut-then-open 0.35 at 12 within pool'")
 
@@ -104,11 +110,13 @@ def _operate(
     """One dam's releases under each operator, `(operator, step)`. Volumes here are in cfs-steps."""
     network, state, steps = task.network, task.initial_state, range(task.steps)
     dam, first = network.dams[index], ramp_origin(network, state.last_release_cfs)[index, 0]
-    rule, share, switch, guard, _ = (np.array(column) for column in zip(*operators, strict=True))
+    rule, share, switch, guard, _, restrained = (np.array(column) for column in zip(*operators, strict=True))
 
     late = np.array(steps) >= switch[:, None]
     shut = np.where(late, (rule == "open-then-shut")[:, None], (rule == "shut-then-open")[:, None])
-    setting = np.where((rule == "hold")[:, None], first, share[:, None] * dam.release_max_cfs * ~shut)
+    limits = operating_limits(dam, steps, network.af_per_cfs)
+    largest = np.where(restrained[:, None], np.minimum(limits.most, dam.release_max_cfs), dam.release_max_cfs)
+    setting = np.where((rule == "hold")[:, None], first, share[:, None] * largest * ~shut)
     follows_guide = rule == "follow-guide"
     follows_inflow = follows_guide | (rule == "pass-inflow")
     yesterday = _mean_of_last(max(1, round(24 / network.step_hours)), inflow, first)
@@ -124,6 +132,9 @@ def _operate(
     for step in steps:
         following = np.minimum(setting[:, step], yesterday[:, step] + drawdown * (storage - guide[step]))
         wanted = np.where(follows_inflow, following, setting[:, step])
+        if restrained.any():
+            usual = np.clip(limits.within_ramps(last, wanted), limits.least[step], limits.most[step])
+            wanted = np.where(restrained, usual, wanted)
         if step < len(past):
             wanted = np.full(len(operators), past[step])
         elif guarded.any():

@@ -14,6 +14,7 @@ import numpy as np
 
 from floodgate.agents.blind import GUARDS, RULES, TWO_SETTINGS, BlindOperator, blind_releases, rounded
 from floodgate.agents.flood import FLOOD_AGENTS
+from floodgate.agents.levels import operating_limits
 from sim.errors import InputError, unknown
 from sim.flood.observation import decisions, play
 from sim.flood.physics import simulate
@@ -97,9 +98,12 @@ def _screen(task: FloodTask) -> dict[BlindOperator, _Simulated]:
     """Simulate a grid of operators, and then finer grids around the best of each family."""
     shares = [_share(root) for root in np.arange(0, 1 + _GRID / 2, _GRID)]
     stride = -(-task.steps // 8)
+    limited = any(
+        operating_limits(dam, range(task.steps), task.network.af_per_cfs).exist for dam in task.dams
+    )
     operators = [
-        BlindOperator(rule, share, switch, guard)
-        for guard, rule in product(GUARDS, RULES)
+        BlindOperator(rule, share, switch, guard, restrained=restrained)
+        for restrained, guard, rule in product([False, True] if limited else [False], GUARDS, RULES)
         for share in ([0.0] if rule == "hold" else shares if rule == "constant" else shares[1:])
         for switch in (range(stride, task.steps, stride) if rule in TWO_SETTINGS else [0])
     ]
@@ -116,12 +120,12 @@ def _share(root: float) -> float:
 
 
 def _best_of_families(screened: Mapping[BlindOperator, _Simulated]) -> list[BlindOperator]:
-    """For each rule and guard, the cheapest operator and the cheapest legal one."""
-    best: dict[tuple[str, str, bool], BlindOperator] = {}
+    """For each rule, guard and restraint, the cheapest operator and the cheapest legal one."""
+    best: dict[tuple[str, str, bool, bool], BlindOperator] = {}
     for operator in sorted(screened, key=lambda each: screened[each].cost):
-        best.setdefault((operator.rule, operator.guard, False), operator)
+        best.setdefault((operator.rule, operator.guard, operator.restrained, False), operator)
         if not screened[operator].illegal:
-            best.setdefault((operator.rule, operator.guard, True), operator)
+            best.setdefault((operator.rule, operator.guard, operator.restrained, True), operator)
     return list(dict.fromkeys(best.values()))
 
 
@@ -208,7 +212,8 @@ def _least_regret(
     finalists = [each for each in cheapest if each == by_rule[each.rule]][:_LIVE_FINALISTS]
     for operator in *map(str, finalists), "hold":
         contest.regret(operator, give_up_at=contest.least)
-    _search_constants(contest, next(each for each in cheapest if each.rule == "constant" and not each.guard))
+    constants = (each for each in cheapest if each.rule == "constant" and not (each.guard or each.restrained))
+    _search_constants(contest, next(constants))
     for solver in solvers:
         contest.regret(solver, give_up_at=contest.least)
     return contest.winner

@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 
 from floodgate import InputError, grade, load_task, load_tasks, play, with_reference
+from floodgate.agents.blind import BlindOperator, blind_releases
 from floodgate.agents.levels import control_flow, flood_pool_top, guide_storage
 from floodgate.agents.rule_curve import rule_curve
+from floodgate.agents.yardstick import best_operators
 from floodgate.basins import Basin
 from floodgate.builder.tasks import Builder, Window
 from sim.flood.physics import simulate
@@ -142,3 +144,13 @@ def test_a_full_pool_forces_it_past_operating_limits():
     task = spillway_task(40_000)
     plan = play(task, "plan", rule_curve)
     assert plan.max() > 10_000 and not grade(task, {"releases_cfs": task.network.by_dam(plan)}).violations
+
+
+def test_a_restrained_blind_operator_does_the_same():
+    operators = [BlindOperator.named(f"pass-inflow 1 within limits{end}") for end in (" restrained", "")]
+    [restrained], [free] = blind_releases(spillway_task(14_000), operators)
+    assert (restrained.min(), np.abs(np.diff(restrained)).max(), free.max()) == (400, 1200, 14_000)
+    assert restrained.max() <= 5000 < blind_releases(spillway_task(40_000), operators)[0].max()
+    assert best_operators(spillway_task(14_000).model_copy(update={"live": None}))["plan"].endswith(
+        "restrained"
+    )
