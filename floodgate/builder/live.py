@@ -115,6 +115,14 @@ class Forecaster:
         else:
             drawn = [Scenarios(flows) for flows in self._drawn(task, key, source)]
             part = _LivePart(drawn, self.lookahead_steps, {"forecast_provenance": dict(DRAWN)})
+        return self._with_part(task, part)
+
+    def with_scenarios(self, task: FloodTask, flows: list[Array], provenance: Meta) -> FloodTask:
+        """The same with given forecasts: for each decision, `(scenario, place, step)` from its step on."""
+        meta = {"forecast_provenance": dict(provenance)}
+        return self._with_part(task, _LivePart(list(map(Scenarios, flows)), self.lookahead_steps, meta))
+
+    def _with_part(self, task: FloodTask, part: _LivePart) -> FloodTask:
         forecasts = [
             self._as_stored(scenarios, self._steps_needed(step, part.lookahead_steps))
             for step, scenarios in zip(self._decisions, part.scenarios, strict=True)

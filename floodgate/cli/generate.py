@@ -49,6 +49,15 @@ def _one_of(*choices: str) -> dict[str, Any]:
     metavar="N",
     help="Generate only N basins.  [default: one for each task]",
 )
+@click.option("--days", type=int, default=10, show_default=True, metavar="N", help="A flood's horizon.")
+@click.option(
+    "--forecast-error",
+    type=float,
+    metavar="X",
+    help="0 for perfect forecasts, 1 for errors like real ones.  [default: by difficulty]",
+)
+@click.option("--draw-prices", is_flag=True, help="Give each flood task prices of its own.")
+@click.option("--raw-forecasts", is_flag=True, help="Make forecasts too narrow, and too low in great storms.")
 @yardstick_option
 @click.option("--name", help="Make the ids NAME-0, NAME-1 and so on.")
 @click.option("--baselines", is_flag=True, help="Also store the baselines' rewards, which is much slower.")

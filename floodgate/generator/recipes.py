@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from pydantic import StrictInt
+from pydantic import StrictBool, StrictInt
 
 from floodgate.agents.yardstick import YardstickName
 from floodgate.generator.seeds import read_seed
@@ -12,7 +12,7 @@ from floodgate.generator.source import Difficulty, GeneratedTasks, Kind, Split
 from sim.errors import InputError, located
 from sim.io.documents import read_documents
 from sim.io.files import PathLike
-from sim.schema import Count, Name, Schema
+from sim.schema import Amount, Count, Name, Schema
 
 
 class Recipe(Schema):
@@ -26,6 +26,10 @@ class Recipe(Schema):
     basin: str | None = None
     dams: Count | tuple[Count, Count] | None = None
     basins: Count | None = None
+    days: Count | None = None
+    forecast_error: Amount | None = None
+    draw_prices: StrictBool | None = None
+    raw_forecasts: StrictBool | None = None
     yardstick: YardstickName | None = None
     size: Count | None = None
     name: Name | None = None

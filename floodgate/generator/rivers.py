@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from floodgate.basins import Basin
+from floodgate.generator.prices import with_drawn_prices
 from floodgate.generator.seeds import Key
 from sim.errors import InputError
 
@@ -19,7 +20,10 @@ _STAGES = {"action": 1.1, "minor": 1.4, "moderate": 1.7, "major": 2.0}  # times 
 
 
 def random_basin(dams: int, seed: int | str = 0) -> Basin:
-    """A tree of rivers with that many dams, in series and in parallel, and a gauge for every few."""
+    """A tree of rivers with that many dams, in series and in parallel, and a gauge for every few.
+
+    Its ramps are slow, its routes spread, its guides move, and its outlets bind at low pool.
+    """
     if not 1 <= dams <= MAX_DAMS:
         raise InputError(f"dams: should be 1 to {MAX_DAMS}, not {dams}")
     rng = Key(str(seed)).rng("basin")
@@ -41,32 +45,40 @@ def random_basin(dams: int, seed: int | str = 0) -> Basin:
     def place(name: str, longest_hours: int) -> dict[str, Any]:
         if name not in below:
             return {"id": name}
-        return {
-            "id": name,
-            "flows_into": below[name],
-            "travel_hours": int(rng.integers(3, longest_hours + 1)),
-        }
+        hours = int(rng.integers(6, longest_hours + 1))
+        spread = int(hours * rng.uniform(0.2, 0.8))
+        return {"id": name, "flows_into": below[name], "travel_hours": hours, "spread_hours": spread}
 
-    return Basin.model_validate(
+    basin = Basin.model_validate(
         {
             "id": "river",
             "name": f"A generated river with {dams} dam{'s' * (dams > 1)}",
-            "dams": [place(name, 12) | _dam(rng, own_mi2[name], drained_mi2[name]) for name in lakes],
+            "dams": [place(name, 24) | _dam(rng, own_mi2[name], drained_mi2[name]) for name in lakes],
             "gauges": [place(name, 24) | _gauge(rng, drained_mi2[name]) for name in gauges],
         }
     )
+    return with_drawn_prices(basin, rng)
 
 
 def _dam(rng: np.random.Generator, own_mi2: float, drained_mi2: float) -> dict[str, Any]:
-    inches = rng.uniform([2, 2, 1, 5, 2], [6, 5, 4, 9, 5])  # of runoff, from each level to the next
-    levels = map(_rounded, np.cumsum(inches) * own_mi2 * _AF_PER_INCH_MI2)
-    most = drained_mi2 * rng.uniform(10, 20)
+    inches = rng.uniform([2, 2, 1, 4, 4], [6, 5, 3, 8, 7])  # of runoff, from each level to the next
+    levels = [_rounded(level) for level in np.cumsum(inches) * own_mi2 * _AF_PER_INCH_MI2]
+    floor, guide, bottom, top, _ = levels
+    most = _rounded(drained_mi2 * rng.uniform(10, 20))
+    # Outlets pass the square root of their head, and the whole release only well into the flood pool.
+    heads = np.array([rng.uniform(0.02, 0.1), 0.4, 1])
+    storages = floor + (heads - heads[0]) / (1 - heads[0]) * (rng.uniform(bottom, top) - floor)
     return {
         "pools_af": dict(zip(("min", "guide", "flood_bottom", "flood_top", "max"), levels, strict=True)),
+        "rule_curve_af": {"03-10": guide, "04-10": _rounded(rng.uniform((floor + guide) / 2, bottom))},
+        "outlets_af_cfs": [
+            (round(storage), _rounded(most * head**0.5))
+            for storage, head in zip(storages, heads, strict=True)
+        ],
         "release_min_cfs": _rounded(drained_mi2 * rng.uniform(0, 0.1)),
-        "release_max_cfs": _rounded(most),
-        "ramp_up_cfs_per_hour": _rounded(most / rng.uniform(4, 16)),
-        "ramp_down_cfs_per_hour": _rounded(most / rng.uniform(4, 30)),
+        "release_max_cfs": most,
+        "ramp_up_cfs_per_hour": _rounded(most / rng.uniform(24, 72)),
+        "ramp_down_cfs_per_hour": _rounded(most / rng.uniform(36, 144)),
     }
 
 
@@ -75,7 +87,6 @@ def _gauge(rng: np.random.Generator, drained_mi2: float) -> dict[str, Any]:
     return {
         "control_cfs": _rounded(control),
         "stages_cfs": {stage: _rounded(control * times) for stage, times in _STAGES.items()},
-        "damage_weight": int(rng.choice([1, 1, 2, 3])),
     }
 
 

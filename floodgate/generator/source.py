@@ -11,12 +11,12 @@ from typing import Literal, Self, get_args, overload
 
 from floodgate.agents.yardstick import YardstickName
 from floodgate.basins import Basin, load_basin
-from floodgate.generator.floods import draw_flood
+from floodgate.generator.floods import SEVERITIES, Floods
 from floodgate.generator.redraws import Redraw
 from floodgate.generator.rivers import MAX_DAMS, random_basin
 from floodgate.generator.seeds import Key
-from floodgate.generator.storms import SEVERITIES
 from floodgate.generator.supplies import draw_supply
+from floodgate.generator.weather import HONEST, Faults
 from sim.errors import InputError
 from sim.io.files import PathLike, shipped_data
 from sim.schema import Meta
@@ -28,6 +28,8 @@ Difficulty = Literal["easy", "medium", "hard", "mixed"]
 
 UNLIMITED = 10**12
 MAX_DRAWS = 100
+DAYS, MAX_DAYS = 10, 30
+MAX_FORECAST_ERROR = 3
 
 _NOTES = {
     "flood": "The storms are drawn at random. None of them happened.",
@@ -54,6 +56,14 @@ class GeneratedTasks(Sequence[Task]):
     """Generate basins with this many dams or reservoirs, or any number from the first to the second."""
     basins: int | None = None
     """Take this many generated basins in turn, the same in every split. By default, one for each task."""
+    days: int = DAYS
+    """A flood task's horizon. It has steps of 12 hours, and a decision each day."""
+    forecast_error: float | None = None
+    """Scales a flood task's forecast errors: 0 is none, and 1 is real ones'. By default, the difficulty's."""
+    draw_prices: bool = False
+    """Whether each flood task has prices of its own, in place of its basin's."""
+    raw_forecasts: bool = False
+    """Whether each basin's forecasts have faults of their own, and its tasks are ranked by the outcome."""
     yardstick: YardstickName = "blind"
     """What stands for ρ = 1 in a flood task. `hold` needs no search, so it is much the quickest."""
     size: int = UNLIMITED
@@ -82,7 +92,28 @@ class GeneratedTasks(Sequence[Task]):
             raise InputError("basin: is for flood tasks, and in place of dams")
         if self.basins and (self.kind == "supply" or self.dams is None):
             raise InputError("basins: counts generated flood basins, so it needs dams")
+        self._check_weather()
         _ = self.prefix  # reads the basin and checks the dams, so that a fault shows now
+
+    def _check_weather(self) -> None:
+        if type(self.days) is not int or not 2 <= self.days <= MAX_DAYS:
+            raise InputError(f"days: should be a whole number from 2 to {MAX_DAYS}")
+        error = 1 if self.forecast_error is None else self.forecast_error
+        if not isinstance(error, int | float) or not 0 <= error <= MAX_FORECAST_ERROR:
+            raise InputError(f"forecast_error: should be a number from 0 to {MAX_FORECAST_ERROR}")
+        if self.kind == "supply":
+            for name in self._flood_settings:
+                raise InputError(f"{name}: is for flood tasks")
+
+    @cached_property
+    def _flood_settings(self) -> dict[str, float]:
+        """Those that are not at their defaults."""
+        names = "days", "forecast_error", "draw_prices", "raw_forecasts"
+        return {
+            name: float(value)
+            for name in names
+            if (value := getattr(self, name)) != getattr(type(self), name)
+        }
 
     @cached_property
     def _dams(self) -> tuple[int, int] | None:
@@ -105,7 +136,16 @@ class GeneratedTasks(Sequence[Task]):
     @cached_property
     def _settings(self) -> tuple[object, ...]:
         """All that the tasks depend on, except the seed."""
-        return self.kind, self.split, self.difficulty, self._basin and self._basin.id, self._dams, self.basins
+        basin = self._basin and self._basin.id
+        return (
+            self.kind,
+            self.split,
+            self.difficulty,
+            basin,
+            self._dams,
+            self.basins,
+            *self._flood_settings.items(),
+        )
 
     @cached_property
     def _key(self) -> Key:
@@ -162,11 +202,23 @@ class GeneratedTasks(Sequence[Task]):
 
     def _drawer(self, index: int) -> tuple[Callable[..., Task], Meta]:
         """The function that draws task `index`, and what its `meta` says of the basin."""
-        basin, size = self._basin, None
-        key = Key(str(self.seed)).child(index % self.basins) if self.basins else self._key.child(index)
-        if self._dams:
-            size = int(key.rng("dams").integers(*self._dams, endpoint=True))
         if self.kind == "supply":
-            return partial(draw_supply, size), {}
-        basin = basin or random_basin(size or 1, key.number("basin"))
-        return partial(draw_flood, basin, self.yardstick), {"basin": basin.name or basin.id}
+            return partial(draw_supply, self._size(self._basin_key(index))), {}
+        floods = self.floods(index)
+        facts = {"basin": floods.basin.name or floods.basin.id}
+        return floods.draw, facts | ({"ranked_by": "outcome"} if self.raw_forecasts else {})
+
+    def floods(self, index: int) -> Floods:
+        """What draws the floods of task `index`'s basin."""
+        key = self._basin_key(index)
+        basin = self._basin or random_basin(self._size(key) or 1, key.number("basin"))
+        faults = HONEST
+        if self.raw_forecasts:
+            faults = Faults.drawn((Key(str(self.seed)) if self._basin else key).rng("faults"))
+        return Floods(basin, self.days, self.forecast_error, self.draw_prices, self.yardstick, faults)
+
+    def _basin_key(self, index: int) -> Key:
+        return Key(str(self.seed)).child(index % self.basins) if self.basins else self._key.child(index)
+
+    def _size(self, key: Key) -> int | None:
+        return int(key.rng("dams").integers(*self._dams, endpoint=True)) if self._dams else None

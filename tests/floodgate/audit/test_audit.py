@@ -84,6 +84,7 @@ def test_it_catches_a_floor_that_is_cheap_to_cross(sound):
         fields["gauges"][0] |= {"flow_cost": [], "peak_cost": []}
         fields["dams"][0] |= {
             "release_max_cfs": 1500,
+            "past_releases_cfs": [0],
             "storage_min_af": fields["dams"][0]["storage_af"] - 500,
         }
         lake = fields["dams"][0]
@@ -107,7 +108,7 @@ def test_it_catches_a_tolerance_that_is_worth_having():
 def test_it_catches_scenarios_that_are_centred_on_the_truth(sound):
     def centred(fields):
         for decision, forecast in enumerate(fields["live"]["forecasts"]):
-            truth = np.array(fields["dams"][0]["inflow_cfs"][4 * decision :])
+            truth = np.array(fields["dams"][0]["inflow_cfs"][fields["live"]["commit_steps"] * decision :])
             forecast["inflow_cfs"]["lake"] = np.outer(np.linspace(0.8, 1.2, 8), truth).tolist()
 
     assert ("flat ranks: p", "live") in failures(planted(sound, centred))

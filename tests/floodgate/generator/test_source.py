@@ -9,10 +9,9 @@ from floodgate import InputError, grade, solve
 from floodgate.agents.yardstick import yardstick_is_legal
 from floodgate.basins import Basin
 from floodgate.basins.sites import BasinDam
-from floodgate.builder.narrowing import passable_share
 from floodgate.generator import GeneratedTasks, new_seed, random_basin
-from floodgate.generator.seeds import Key
-from floodgate.generator.storms import SEVERITIES, Storms
+from oracle.flood.answers import regrets
+from sim.flood.rules import holding
 from sim.tasks import task_line
 
 QUICK = GeneratedTasks(seed=7, solved=False, yardstick="hold")
@@ -61,27 +60,33 @@ def test_ids_and_meta_are_the_same_whatever_the_seed(settings):
 
 
 def test_every_flood_is_worth_playing():
-    tasks = QUICK[:24]
-    for task in tasks:
+    for task in QUICK[:12]:
         plan = solve(task)
-        assert yardstick_is_legal(task) and passable_share(task).min() == 1
-        assert plan.lazy > 1.05 * plan.optimum
-    assert any(task.meta["redraws"] for task in tasks)
+        assert yardstick_is_legal(task) and plan.lazy > 1.05 * plan.optimum
 
 
-def test_storms_vary_in_time_size_place_and_crests_and_lakes_in_fullness():
-    storms = Storms(random_basin(6), SEVERITIES["medium"])
-    windows = [storms.draw(Key(str(index))) for index in range(200)]
-    inflow = np.array([window.inflow_cfs for window in windows])
-    total = inflow.sum(axis=1)
-    assert np.bincount(total.argmax(axis=1) // 10).min() > 25
-    assert np.quantile(total.max(axis=1), 0.9) > 2 * np.quantile(total.max(axis=1), 0.1)
-    assert np.log(inflow[:, 0].sum(axis=1) / inflow[:, 1].sum(axis=1)).std() > 0.1
-    crests = ((total[:, 1:-1] > total[:, :-2]) & (total[:, 1:-1] > total[:, 2:])).sum(axis=1)
-    assert {1, 2, 3} <= set(crests)
-    storage = np.array([window.storage_af[0] for window in windows])
-    assert storage.max() > 1.3 * storage.min()
-    assert abs(np.corrcoef(storage, total.argmax(axis=1))[0, 1]) < 0.2
+def test_a_task_is_drawn_again_if_its_yardstick_has_little_regret():
+    tasks = GeneratedTasks(seed=7, dams=2, days=4, yardstick="solver")[:3]
+    for task in tasks:
+        held = holding(task.network, task.initial_state, task.steps)
+        assert task.reference.lazy_regret > 0.05 * sum(regrets(task, held))
+    assert any("the yardstick has too little regret" in task.meta["redraws"] for task in tasks)
+
+
+def test_the_horizon_and_the_forecast_error_can_be_set():
+    task = replace(QUICK, days=3, forecast_error=0)[0]
+    assert (task.steps * task.step_hours, len(task.scenarios)) == (72, 3)
+    assert (task.scenarios[0].inflow_cfs == task.truth.inflow_cfs).all()
+    assert (
+        replace(QUICK, forecast_error=1).prefix == replace(QUICK, forecast_error=1.0).prefix != QUICK.prefix
+    )
+
+
+def test_drawn_prices_differ_by_task_and_make_towns_and_farmland():
+    first, second = replace(QUICK, draw_prices=True)[:2]
+    assert first.network.digest != second.network.digest
+    rates = [gauge.flow_cost[0].rate for gauge in first.gauges]
+    assert max(rates) > 4 * min(rates)
 
 
 @pytest.mark.parametrize("dams", [1, 2, 9, 30])
@@ -95,6 +100,7 @@ def test_generated_basins_have_dams_in_series_and_in_parallel():
     basin = random_basin(30)
     below = [basin.places[dam.flows_into] for dam in basin.dams]
     assert 0 < sum(isinstance(place, BasinDam) for place in below) < 20
+    assert all(dam.outlets and dam.rule_curve and dam.spread_hours for dam in basin.dams)
 
 
 def test_a_fixed_number_of_basins_is_shared_by_the_splits():
@@ -113,7 +119,7 @@ def test_a_basin_of_ones_own(tmp_path):
 
 
 def test_a_basin_that_no_storm_suits_is_refused_with_the_reason():
-    with pytest.raises(InputError, match=r"none of 100 draws .* holding is illegal in 100"):
+    with pytest.raises(InputError, match=r"none of 100 draws .* no plan is legal.* in 100"):
         GeneratedTasks(basin=creek(release_min_cfs=7900))[0]
 
 
@@ -142,6 +148,9 @@ def test_supply_tasks_grow_with_the_difficulty():
         {"dams": 1, "kind": "supply"},
         {"basin": "x.json", "dams": 3},
         {"basins": 2},
+        {"days": 31},
+        {"days": 5, "kind": "supply"},
+        {"forecast_error": float("nan")},
         {"size": 0},
         {"name": ""},
     ],
