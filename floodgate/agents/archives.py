@@ -12,9 +12,9 @@ import numpy as np
 
 from floodgate.agents.flood import scenario_optimal
 from sim.errors import InputError
-from sim.flood.observation import Observation
+from sim.flood.observation import Agent, Observation
 from sim.flood.physics import Flows
-from sim.io.files import PathLike, shipped_sets, writing
+from sim.io.files import PathLike, shipped_tasks, writing
 from sim.schema import Array
 from sim.tasks import Task
 
@@ -51,8 +51,7 @@ def archive_file(task: Task) -> Path | None:
     """
     if not isinstance(name := (task.meta or {}).get("archive"), str):
         return None
-    files = (file for tasks in shipped_sets().values() for file in tasks.parent.glob(f"{ARCHIVES}/*.npz"))
-    return next((file for file in files if f"{file.parents[1].name}/{file.stem}" == name), None)
+    return next((file for file in shipped_tasks().glob(f"*/{ARCHIVES}/*.npz") if file.stem == name), None)
 
 
 def load_archive(source: Task | PathLike) -> Archive:
@@ -101,6 +100,8 @@ class ArchiveAgent:
     def __call__(self, observation: Observation) -> Array:
         if tuple(observation.network.place) != self._places:
             raise InputError("the archive is of another basin than the task")
+        if observation.mode == "plan":  # the true flows need no correction
+            return scenario_optimal(observation)
         inflow, local = observation.scenarios.inflow_cfs, observation.scenarios.local_cfs
         _, dams, steps = inflow.shape
         padded = np.pad(inflow, [(0, 0), (0, 0), (0, local.shape[-1] - steps)])
@@ -109,8 +110,14 @@ class ArchiveAgent:
         return scenario_optimal(replace(observation, scenarios=scenarios))
 
 
+def archive_agents(task: Task) -> dict[str, Agent]:
+    """The agent of the task's archive, by its name, if it has one. It learns when it is first asked."""
+    path = archive_file(task)
+    return {"archive-optimal": lambda observation: _learned(path)(observation)} if path else {}
+
+
 @lru_cache(maxsize=8)
-def archive_agent(path: Path) -> ArchiveAgent:
+def _learned(path: Path) -> ArchiveAgent:
     return ArchiveAgent(load_archive(path))
 
 

@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from floodgate.agents.flood import flood_agents
+from floodgate.agents.archives import archive_agents
+from floodgate.agents.flood import FLOOD_AGENTS, ONE_DAM_AGENTS
 from floodgate.agents.supply import SUPPLY_AGENTS
 from oracle.solution import SomeTask, with_reference
 from scoring.grading import grade
 from scoring.supply import SupplyGrade
 from sim.errors import InputError, unknown
-from sim.flood.observation import play
+from sim.flood.observation import Agent, play
 from sim.flood.task import FloodTask
 from sim.kinds import for_kind
 from sim.schema import MODES, Mode
@@ -29,8 +30,13 @@ class _Baselines(NamedTuple):
     modes: tuple[Mode, ...]
 
 
+def flood_agents(task: FloodTask) -> dict[str, Agent]:
+    """The agents that can play the task."""
+    return FLOOD_AGENTS | (ONE_DAM_AGENTS if len(task.dams) == 1 else {}) | archive_agents(task)
+
+
 def _play_flood(task: FloodTask, name: str, mode: Mode) -> dict[str, Any]:
-    releases = play(task, mode, flood_agents(len(task.dams))[name])
+    releases = play(task, mode, flood_agents(task)[name])
     return {"task_id": task.id, "mode": mode, "releases_cfs": task.network.by_dam(releases)}
 
 
@@ -39,7 +45,7 @@ def _play_supply(task: SupplyTask, name: str, _: Mode) -> dict[str, Any]:
 
 
 _BY_KIND = {
-    "flood": _Baselines(lambda task: flood_agents(len(task.dams)), _play_flood, MODES),
+    "flood": _Baselines(flood_agents, _play_flood, MODES),
     "supply": _Baselines(lambda _: SUPPLY_AGENTS, _play_supply, ("live",)),  # they play day by day
 }
 

@@ -61,8 +61,3 @@ FLOOD_AGENTS: dict[str, Agent] = {
     "scenario-optimal": scenario_optimal,
 }
 ONE_DAM_AGENTS: dict[str, Agent] = {"ensemble-operations": ensemble_operations}
-
-
-def flood_agents(dams: int) -> dict[str, Agent]:
-    """The agents that can play a task with so many dams."""
-    return FLOOD_AGENTS | ONE_DAM_AGENTS if dams == 1 else FLOOD_AGENTS

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from cachetools import LRUCache, cached
 
+from floodgate.agents.archives import Archive
 from floodgate.agents.yardstick import YardstickName, with_yardstick, yardstick_is_legal
 from floodgate.basins import Basin
 from floodgate.builder.tasks import Builder, Window
@@ -103,6 +104,15 @@ class Floods:
         decisions = range(0, steps, forecaster.commit_steps)
         storm = weather.storm(key, decisions, builder.span, forecaster.scenarios, error, self.faults)
         return Storm(_rounded(storm.flows), list(map(_rounded, storm.forecasts)))
+
+    def archive(self, key: Key, difficulty: str, storms: int) -> Archive:
+        """Every other day's forecast in storms of their own, each as long as a task's first."""
+        longer, leads = replace(self, days=2 * self.days), _builder(self.basin, self.days).span
+        drawn = [longer.storm(key.child(index), difficulty) for index in range(storms)]
+        issues = [(storm, day) for storm in drawn for day in range(0, self.days, 2)]
+        forecasts = [storm.forecasts[day][..., :leads] for storm, day in issues]
+        observed = [storm.flows[:, day * STEPS_A_DAY :][:, :leads] for storm, day in issues]
+        return Archive(tuple(self.basin.places), STEP_HOURS, np.array(forecasts), np.array(observed))
 
 
 @cached(LRUCache(16), key=lambda basin, days: (basin.model_dump_json(), days), lock=threading.Lock())

@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel
 
 from floodgate.agents import SUPPLY_AGENTS
-from floodgate.agents.flood import flood_agents
+from floodgate.agents.baselines import flood_agents
 from floodgate.episodes import Episode, start_episode
 from floodgate.runs.running import PendingEpisode
 from floodgate.runs.secrets import Redactor
@@ -39,7 +39,7 @@ BASELINES = "baselines"
 _MAX_SHOWN_CHARACTERS = 2000  # A refused answer that is not text is cut to this in the transcript.
 
 _AGENTS: dict[str, Callable[[Any, str], Callable[..., Any]]] = {
-    "flood": lambda task, name: flood_agents(len(task.dams))[name],
+    "flood": lambda task, name: flood_agents(task)[name],
     "supply": lambda task, name: SUPPLY_AGENTS[name](),
 }
 """For each kind of task, how to get a built-in agent for one episode."""

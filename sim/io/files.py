@@ -205,9 +205,14 @@ def shipped_data() -> Path:
     return _shipped("floodgate_data")
 
 
+def shipped_tasks() -> Path:
+    """The folder that has a folder for each shipped set."""
+    return _shipped("floodgate_tasks")
+
+
 def shipped_sets() -> dict[str, Path]:
     """Each shipped set's task file, by the set's name, smallest file first."""
-    files = sorted(_shipped("floodgate_tasks").glob("*/tasks.jsonl*"), key=lambda file: file.stat().st_size)
+    files = sorted(shipped_tasks().glob("*/tasks.jsonl*"), key=lambda file: file.stat().st_size)
     return {file.parent.name: file for file in files}
 
 

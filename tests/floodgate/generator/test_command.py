@@ -6,7 +6,10 @@ from click.testing import CliRunner
 from floodgate import load_tasks
 from floodgate.cli.generate import command
 from floodgate.generator import GeneratedTasks
+from floodgate.generator.redraws import Redraw
 from tests.commands import run
+
+SMALL = "--dams", "1-2", "--days", 3
 
 
 def generate(*arguments):
@@ -15,14 +18,16 @@ def generate(*arguments):
 
 def test_workers_and_slices_give_the_same_tasks(tmp_path):
     whole, rest = tmp_path / "whole.jsonl", tmp_path / "rest.jsonl"
-    done = run(
-        "floodgate", "generate", "--count", 3, "--seed", 5, "--dams", "1-2", "--jobs", 2, "--out", whole
-    )
+    done = run("floodgate", "generate", "--count", 3, "--seed", 5, *SMALL, "--jobs", 2, "--out", whole)
     assert done.returncode == 0 and "Wrote 3 tasks" in done.stdout
-    generate("--count", 2, "--first", 1, "--seed", 5, "--dams", "1-2", "--out", rest)
+    generate("--count", 2, "--first", 1, "--seed", 5, *SMALL, "--out", rest)
     assert whole.read_bytes().splitlines()[1:] == rest.read_bytes().splitlines()
     task = load_tasks(whole)[2]
-    assert task.reference.digest == task.digest == GeneratedTasks(seed=5, dams=(1, 2), solved=False)[2].digest
+    assert (
+        task.reference.digest
+        == task.digest
+        == GeneratedTasks(seed=5, dams=(1, 2), days=3, solved=False)[2].digest
+    )
 
 
 def test_a_new_seed_is_private_kept_and_never_replaced(tmp_path):
@@ -65,7 +70,16 @@ def test_bad_options_write_nothing(tmp_path, arguments, message):
 
 
 def test_a_task_that_cannot_be_made_loses_no_other(tmp_path, monkeypatch):
+    draws = iter([None, Redraw("no rain"), None])
+
+    def unlucky(*_):
+        if reason := next(draws):
+            raise reason
+
     monkeypatch.setattr("floodgate.generator.source.MAX_DRAWS", 1)
-    done = generate("--count", 6, "--dams", 1, "--basins", 1, "--seed", 2, "--out", tmp_path / "tasks.jsonl")
-    assert done.exit_code == 2 and "none of 1 draws" in done.stderr
-    assert len(load_tasks(tmp_path / "tasks.jsonl")) == 6 - done.stderr.count("error: task ") > 0
+    monkeypatch.setattr("floodgate.generator.supplies.require_gain", unlucky)
+    done = generate(
+        "--count", 3, "--kind", "supply", "--difficulty", "easy", "--out", tmp_path / "tasks.jsonl"
+    )
+    assert done.exit_code == 2 and "task 1: none of 1 draws was worth playing: no rain" in done.stderr
+    assert [task.id[-1] for task in load_tasks(tmp_path / "tasks.jsonl")] == ["0", "2"]

@@ -65,12 +65,16 @@ def test_every_flood_is_worth_playing():
         assert yardstick_is_legal(task) and plan.lazy > 1.05 * plan.optimum
 
 
-def test_a_task_is_drawn_again_if_its_yardstick_has_little_regret():
-    tasks = GeneratedTasks(seed=7, dams=2, days=4, yardstick="solver")[:3]
-    for task in tasks:
+def test_a_task_is_drawn_again_if_its_yardstick_has_little_regret(monkeypatch):
+    def share(task):
         held = holding(task.network, task.initial_state, task.steps)
-        assert task.reference.lazy_regret > 0.05 * sum(regrets(task, held))
-    assert any("the yardstick has too little regret" in task.meta["redraws"] for task in tasks)
+        return task.reference.lazy_regret / sum(regrets(task, held))
+
+    tasks = GeneratedTasks(seed=7, dams=2, days=4, yardstick="solver")
+    first = share(tasks[0])
+    monkeypatch.setattr("floodgate.generator.floods.MIN_REGRET_SHARE", 1.01 * first)
+    again = tasks[0]
+    assert share(again) > first > 0.05 and again.meta["redraws"]["the yardstick has too little regret"]
 
 
 def test_the_horizon_and_the_forecast_error_can_be_set():
