@@ -12,6 +12,7 @@ from inspect_ai.model import ChatMessageAssistant, ChatMessageTool, execute_tool
 from inspect_ai.tool import ToolCall, ToolDef, ToolInfo, python
 from inspect_ai.util import SandboxUnavailableError, sandbox
 
+from floodgate.agents.archives import archive_file
 from floodgate.episodes import Episode, start_episode
 from floodgate.evals.sandboxes import check_sandbox
 from floodgate.runs.transcript import TranscriptTurn
@@ -22,13 +23,18 @@ CALLS = 20
 """Of the Python tool, for each decision."""
 SECONDS = 120
 """For each call."""
-OBSERVATION = "observation.json"
+OBSERVATION, ARCHIVE = "observation.json", "archive.npz"
 
 _FLOOD_FIELDS = (
     "In it, scenarios.inflow_cfs and scenarios.local_cfs are [place][scenario][steps from now], and "
     "past_releases_cfs ends with the latest. network.steps, network.gauge_steps and a cost's level that is a "
     "list count from the task's start, and step is now. A route's weights are the shares that arrive after "
     "0, 1, 2… steps."
+)
+_ARCHIVE_FIELDS = (
+    f"{ARCHIVE} holds this basin's past forecasts and what followed them: forecast_cfs[issue, scenario, "
+    "place, lead], observed_cfs[issue, place, lead], places and step_hours. A dam's flow is its inflow, and "
+    "a gauge's its local flow."
 )
 
 
@@ -39,6 +45,7 @@ class Workspace:
         self._episode, self._task_file, self._unisolated = episode, task_file, unisolated
         self._first: dict[str, Any] = {}
         self._scored_by_outcome = has_outcome(episode.task.kind, episode.mode)
+        self._archive = archive_file(episode.task)
         self._tool = python(timeout=SECONDS)
         self.calls_left = CALLS
 
@@ -55,6 +62,8 @@ class Workspace:
         ]
         if self._episode.task.kind == "flood":
             sentences.append(_FLOOD_FIELDS)
+        if self._archive:
+            sentences.append(_ARCHIVE_FIELDS)
         if self._scored_by_outcome:
             sentences.append("As you have code, your score is the outcome: the cost on the real flows.")
         return " ".join(sentences)
@@ -62,6 +71,8 @@ class Workspace:
     async def prepare(self, earlier: Sequence[TranscriptTurn] = ()) -> None:
         """Check a new sandbox and fill it. Earlier turns' code runs again, to restore the files it saved."""
         await check_sandbox(self._task_file, unisolated=self._unisolated)
+        if self._archive:
+            await sandbox().write_file(ARCHIVE, await run_sync(self._archive.read_bytes))
         replay = await run_sync(start_episode, self._episode.task, self._episode.mode)
         # A supply task states its config only in the first observation, and each file must stand alone.
         self._first, submission = await run_sync(replay.observation), self._episode.submission()

@@ -6,8 +6,10 @@ import re
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
+from floodgate.agents.archives import Archive
 from floodgate.runs import load_run
 from sim.tasks import write_tasks
 from tests.floodgate.evals.provider import KEY, MODEL, calls, says
@@ -185,6 +187,21 @@ def test_a_sandbox_that_dies_is_not_the_models_fault(provider, monkeypatch):
     assert run(*LOCAL).exit_code == 2
     [episode] = load_run("run").episodes
     assert (episode.ending, episode.grade, episode.tokens.input) == ("failed", None, 100)
+
+
+def test_the_model_is_given_its_basins_archive(provider, monkeypatch, home):
+    Path("set/archives").mkdir(parents=True)
+    small_set(Path("set/tasks.jsonl"))
+    monkeypatch.setattr("sim.io.files._shipped", lambda package: home)
+    archive = Archive(("dam", "town"), 12.1, np.full((5, 3, 2, 4), 10), np.full((5, 2, 4), 30))
+    archive.write("set/archives/creek.npz")
+    small_set(Path("tasks.jsonl"), 1, lambda number: {"archive": "creek"})
+    code = "from numpy import load; a = load('archive.npz'); print(a['observed_cfs'].sum())"
+    provider.answer = lambda request: says('{"dam": 80}') if request["messages"][1:] else python(code)
+    assert run(*LOCAL, "--mode", "plan").exit_code == 0 and results() == ["1200"]
+    assert all(
+        name in provider.requests[0]["messages"][0]["content"] for name in np.load("set/archives/creek.npz")
+    )
 
 
 def test_each_days_file_of_a_supply_task_stands_alone(provider):
