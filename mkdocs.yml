@@ -11,6 +11,7 @@ nav:
       - Tutorial: start/tutorial.md
       - start/concepts.md
   - Guides:
+      - guides/real-sets.md
       - guides/evaluate.md
       - guides/code-track.md
       - guides/results.md
@@ -21,7 +22,6 @@ nav:
       - guides/plot-and-explain.md
       - guides/your-basin.md
       - guides/real-records.md
-      - guides/willamette.md
   - Explanation:
       - explanation/maths.md
       - explanation/supply.md
