@@ -87,7 +87,8 @@ def read_releases(answer: Any, dams: Dams, steps: int, *, may_stop_early: bool =
             raise InputError(f"no releases are given for {', '.join(absent)}")
         return np.array([releases[dam] for dam in dams.ids])
 
-    return convert(AnswerForm(("releasescfs", "releases"), has_shape, dams.find).last_in(_as_lists(answer)))
+    value, _ = AnswerForm(("releasescfs", "releases"), has_shape, dams.find).last_in(_as_lists(answer))
+    return convert(value)
 
 
 def _as_lists(value: Any) -> Any:
@@ -99,10 +100,10 @@ def _is_table(answer: Any) -> bool:
     return all(isinstance(row, list | np.ndarray) for row in rows)
 
 
-def read_transfers(answer: Any, size: int) -> Array:
-    """One day's transfers, with a row for each sender and a column for each receiver."""
+def read_transfers(answer: Any, size: int) -> tuple[Array, int]:
+    """A day's transfers, a row for each sender and a column for each receiver, and the days they stand."""
     if (matrix := _plain_transfers(answer, size)) is not None:
-        return matrix
+        return matrix, 1
 
     def has_shape(value: Any) -> bool:
         return isinstance(value, list) and bool(value) and all(isinstance(row, list) for row in value)
@@ -124,7 +125,11 @@ def read_transfers(answer: Any, size: int) -> Array:
             ]
         )
 
-    return convert(AnswerForm(("transfers",), has_shape).last_in(_as_lists(answer)))
+    value, options = AnswerForm(("transfers",), has_shape, options=("days",)).last_in(_as_lists(answer))
+    days = 1.0 if options.get("days") is None else read_number(options["days"], "days")
+    if days < 1 or not float(days).is_integer():
+        raise InputError(f"days should be a whole number from 1, not {days:g}")
+    return convert(value), int(days)
 
 
 def _plain_transfers(answer: Any, size: int) -> Array | None:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, NamedTuple, Self
 
 from floodgate.episodes.replies import NotACommitError
-from floodgate.episodes.tools import DESCRIPTIONS, arguments_schema
+from floodgate.episodes.tools import DESCRIPTIONS, OPTION_SCHEMAS, arguments_schema
 from scoring.grading import grade
 from scoring.reward import Grade
 from sim.errors import InputError, unknown
@@ -46,7 +46,7 @@ class Episode(ABC):
     def __init__(self, task: Task, mode: Mode, decisions: int, simulations: int) -> None:
         self.task, self.mode, self.decisions, self.simulations = task, mode, decisions, simulations
         self.decision = 0
-        """How many commits have been accepted."""
+        """How many decisions have been made. A supply answer that stands for several days makes several."""
         self.refusals = 0
         """How many commits have been refused since the last accepted one."""
         self.simulations_left = simulations
@@ -98,10 +98,10 @@ class Episode(ABC):
         """Make the decision. A refused answer changes nothing, but three in a row end the episode."""
         self._check_not_over()
         try:
-            self._commit(answer)
+            made = self._commit(answer)
         except InputError as fault:
             return self.refuse(str(fault))
-        self.decision, self.refusals, self.simulations_left = self.decision + 1, 0, self.simulations
+        self.decision, self.refusals, self.simulations_left = self.decision + made, 0, self.simulations
         return Turn(True, "Accepted. The episode is over." if self.done else "Accepted.", self.done)
 
     def refuse(self, reason: str) -> Turn:
@@ -121,7 +121,7 @@ class Episode(ABC):
         try:
             outcome = self._simulate(answer)
         except NotACommitError as call:  # the answer came wrapped in its own tool call
-            outcome = self._simulate({self.answer_field: call.argument})
+            outcome = self._simulate(call.arguments)
         return outcome | {"simulations_left": self.simulations_left}
 
     @classmethod
@@ -134,20 +134,31 @@ class Episode(ABC):
         return f"{cls._simulate_help} It commits nothing. {budget}"
 
     def tools(self) -> dict[str, str]:
-        """Each tool's name and description. Both take one argument, named by `answer_field`."""
+        """Each tool's name and description. Both take the answer, named by `answer_field`."""
         decide = "submit" if self.mode == "plan" else "commit"
         return {"simulate": self.describe_simulate(self.simulations), decide: DESCRIPTIONS[decide]}
 
     def tool_schema(self) -> dict[str, Any]:
         """The JSON Schema of both tools' arguments, as strict as this task allows."""
-        return arguments_schema(self.answer_field)
+        return arguments_schema(self.answer_field, strict=True)
 
-    def use_tool(self, name: str, argument: Any) -> str:
+    def tool_options(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """Those of a call's arguments that qualify this kind of answer, as `days` does a supply's."""
+        known = OPTION_SCHEMAS.get(self.answer_field, ())
+        return {name: value for name, value in arguments.items() if name in known and value is not None}
+
+    def tool_answer(self, argument: Any, **options: Any) -> Any:
+        """A call's arguments, as `commit` and `simulate` take them."""
+        is_whole = isinstance(argument, str) and not options
+        return argument if is_whole else {self.answer_field: argument} | options
+
+    def use_tool(self, name: str, argument: Any, **options: Any) -> str:
         """A tool's reply, as a model reads it. A fault of the model's is a reply too, never an exception."""
-        answer = argument if isinstance(argument, str) else {self.answer_field: argument}
+        answer = self.tool_answer(argument, **options)
         try:
             if name == "simulate":
-                return json.dumps(self.simulate(answer), separators=(",", ":"), ensure_ascii=False)
+                outcome = self._shortened(self.simulate(answer))
+                return json.dumps(outcome, separators=(",", ":"), ensure_ascii=False)
             if name in ("commit", "submit"):
                 return self.reply_to(self.commit(answer))
             raise InputError(unknown("tool", name, list(self.tools())))
@@ -156,7 +167,7 @@ class Episode(ABC):
 
     def reply_to(self, turn: Turn) -> str:
         """What a model reads after a commit: the verdict, and the next decision if there is a new one."""
-        return f"{turn.message}\n\n{self.situation()}" if turn.accepted and not turn.done else turn.message
+        return f"{turn.message}\n\n{self._update()}" if turn.accepted and not turn.done else turn.message
 
     def grade(self) -> Grade:
         """The grader's verdict on the accepted commits. It holds the reference: not for the agent."""
@@ -181,6 +192,14 @@ class Episode(ABC):
             "mode": self.mode,
             self.answer_field: self._made(),
         }
+
+    def _update(self) -> str:
+        """The next decision, for a model that has seen the one before."""
+        return self._situation()
+
+    def _shortened(self, outcome: dict[str, Any]) -> dict[str, Any]:
+        """A simulation's outcome in fewer tokens. A model rereads it on every later turn."""
+        return {name: value for name, value in outcome.items() if value != []}
 
     def _grade(self) -> Grade:
         return grade(self.task, self.submission())
@@ -209,8 +228,8 @@ class Episode(ABC):
     def _observation(self) -> dict[str, Any]: ...
 
     @abstractmethod
-    def _commit(self, answer: Any) -> None:
-        """Apply the answer, or raise `InputError` and change nothing."""
+    def _commit(self, answer: Any) -> int:
+        """Apply the answer and say how many decisions it made, or raise `InputError` and change nothing."""
 
     @abstractmethod
     def _simulate(self, answer: Any) -> dict[str, Any]: ...

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from floodgate.episodes.flood_view import Facts
-from floodgate.episodes.outlook import Summary, first_steps_above, level_corners, summarise
+from floodgate.episodes.outlook import SIMULATED_ERROR, Summary, first_steps_above, level_corners, summarise
 from floodgate.episodes.scoring_terms import is_ranked_by_outcome, yardstick_words
 from sim.flood.curves import Hinge
 from sim.flood.network import Network, Route
@@ -180,6 +180,12 @@ def situation(observation: Observation, facts: Facts, task_steps: int) -> str:
             )
             lines += _series(title, outlook[gauge.id])
     return "\n".join(lines)
+
+
+def hydrograph(flows: list[float], first_step: int) -> str:
+    return _points(
+        (first_step + step, flow) for step, flow in level_corners(np.array(flows), SIMULATED_ERROR)
+    )
 
 
 def violation(network: Network, broken: Violation) -> str:

@@ -34,7 +34,7 @@ class FloodEpisode(Episode):
     _simulate_help = (
         "Try releases in cfs on the flows you were given: your commit and then, in the same lists, a plan "
         "for the later steps. A list that stops early holds its last release. Returns broken rules, costs, "
-        "storage and gauge flows."
+        "storage, and gauge flows as step=flow, straight between."
     )
     task: FloodTask
 
@@ -101,7 +101,7 @@ class FloodEpisode(Episode):
         observation = self.observe()
         return fields | state_fields(observation.network, self.state) | decision_fields(observation)
 
-    def _commit(self, answer: Any) -> None:
+    def _commit(self, answer: Any) -> int:
         observation = self.observe()
         commit = read_releases(answer, self._dams, observation.commit_steps)
         violations = commit_violations(self.network, self.state.step, self.state.last_release_cfs, commit)
@@ -111,6 +111,7 @@ class FloodEpisode(Episode):
             raise InputError("; ".join(self._explain(violations)))
         self._commits.append((observation, commit))
         self.state = advance_on_true_flows(self.task, self.state, commit)
+        return 1
 
     def try_releases(self, releases: Array) -> Outcome:
         """Run releases, to the end of the look-ahead, through each scenario that the agent was given."""
@@ -164,6 +165,13 @@ class FloodEpisode(Episode):
             "dams": dams,
             "gauges": gauges,
         }
+
+    def _shortened(self, outcome: dict[str, Any]) -> dict[str, Any]:
+        gauges = {
+            gauge: fields | {"mean_flow_cfs": briefing.hydrograph(fields["mean_flow_cfs"], self.state.step)}
+            for gauge, fields in outcome["gauges"].items()
+        }
+        return super()._shortened(outcome | {"gauges": gauges})
 
     def _assumptions(self, lengths: list[int], end: int) -> list[str]:
         """What a simulation that ran to step `end` added to lists of these lengths, or cut from them."""

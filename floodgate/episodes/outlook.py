@@ -27,6 +27,7 @@ LATE_GAUGE_ERROR = 0.5  # the same, once the commit's water has passed the gauge
 LAKE_ERROR = 0.35  # as a share of the room to the nearer storage limit
 OUTLET_ERROR = 0.005  # of what the outlets pass, as a share of the largest release
 LEVEL_ERROR = 0.002  # as a share of how far a moving level moves
+SIMULATED_ERROR = 0.03  # as a share of how far a simulated flow moves; its costs are given exactly
 
 
 class Summary(NamedTuple):
@@ -47,7 +48,7 @@ def summarise(observation: Observation) -> dict[str, Summary]:
     )
     inflows = np.diff(outcome.storage_af, prepend=0) / network.af_per_cfs
     exact = observation.mode == "plan"
-    finest = _power_of_ten(min((slack for slack in tolerance_cfs(network).ravel() if slack), default=1.0))
+    finest = power_of_ten(min((slack for slack in tolerance_cfs(network).ravel() if slack), default=1.0))
 
     summaries = {}
     for index, dam in enumerate(network.dams):
@@ -59,7 +60,7 @@ def summarise(observation: Observation) -> dict[str, Summary]:
         if dam.outlets and (slope := dam.outlets.pieces[dam.outlets.piece_at(storage)].slope):
             allowed = np.minimum(allowed, OUTLET_ERROR * dam.release_max_cfs / slope / network.af_per_cfs)
             near_limit |= dam.outlets.capacity(storage) < dam.release_max_cfs
-        unit = _power_of_ten((dam.release_max_cfs or np.abs(inflow).max()) / (120 if near_limit else 12))
+        unit = power_of_ten((dam.release_max_cfs or np.abs(inflow).max()) / (120 if near_limit else 12))
         summaries[dam.id] = _every_step(inflow, finest) if exact else _span_means(inflow, allowed, unit)
     for index, gauge in enumerate(network.gauges):
         if levels := [abs(h.level_at(state.step)) for name in GAUGE_CURVES for h in getattr(gauge, name)]:
@@ -67,7 +68,7 @@ def summarise(observation: Observation) -> dict[str, Summary]:
             scale = min(filter(None, levels), default=np.abs(flow).max()) or 1.0
             passed = commit + max((route.lag for route in network.routes_to[gauge.id]), default=0)
             allowed = scale * np.where(np.arange(flow.shape[1]) < passed, GAUGE_ERROR, LATE_GAUGE_ERROR)
-            unit = _power_of_ten(scale * GAUGE_ERROR)
+            unit = power_of_ten(scale * GAUGE_ERROR)
             summaries[gauge.id] = _every_step(flow, finest) if exact else _line_segments(flow, allowed, unit)
     return {name: s._replace(steps=[state.step + step for step in s.steps]) for name, s in summaries.items()}
 
@@ -80,10 +81,11 @@ def first_steps_above(observation: Observation, storage_af: Array) -> list[list[
     return [(state.step + lake[lake.any(axis=1)].argmax(axis=1)).tolist() for lake in above.swapaxes(0, 1)]
 
 
-def level_corners(levels: Array) -> list[tuple[int, float]]:
-    """A moving level as the few steps and values between which it runs nearly straight."""
-    allowed = LEVEL_ERROR * float(np.ptp(levels))
-    summary = _line_segments(levels[None], np.array(allowed), _power_of_ten(allowed))
+def level_corners(levels: Array, error: float = LEVEL_ERROR) -> list[tuple[int, float]]:
+    """A series as the few steps and values between which it runs nearly straight."""
+    if not (allowed := error * float(np.ptp(levels))):
+        return [(0, levels.item(0))]
+    summary = _line_segments(levels[None], np.array(allowed), power_of_ten(allowed))
     return [
         (step, value * summary.unit) for step, value in zip(summary.steps, summary.values[0], strict=True)
     ]
@@ -124,7 +126,7 @@ def _rms(errors: Array) -> Array:
     return np.sqrt(np.add.reduce(errors * errors) / len(errors))  # np.mean takes longer than these sums
 
 
-def _power_of_ten(limit: float) -> float:
+def power_of_ten(limit: float) -> float:
     """The largest power of ten that does not exceed the limit."""
     return float(10 ** np.floor(np.log10(limit * (1 + 1e-9)))) if limit > 0 else 1.0
 

@@ -25,9 +25,9 @@ _BLANK_FORM = re.compile(r"\b(?:form|format|template|schema)\b[^.\n]{0,40}+\Z", 
 class NotACommitError(InputError):
     """The reply's last answer is the argument of a tool that does not commit."""
 
-    def __init__(self, tool: str, argument: Any) -> None:
+    def __init__(self, tool: str, arguments: dict[str, Any]) -> None:
         super().__init__(f"the reply ends by calling {tool[:40]!r} in text, which commits nothing")
-        self.argument = argument
+        self.arguments = arguments
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,8 @@ class _Attempt:
     value: Any = None
     fault: str | None = None
     tool: str | None = None
+    beside: tuple[tuple[Any, Any], ...] = ()
+    """The entries of the objects in which it is labelled."""
 
 
 @dataclass(frozen=True)
@@ -47,9 +49,11 @@ class AnswerForm:
     """As `plain_name` spells them."""
     has_shape: Callable[[Any], bool]
     names_a_part: Callable[[str], Any] = lambda name: False
+    options: tuple[str, ...] = ()
+    """The keys that may stand beside the label."""
 
-    def last_in(self, reply: Any) -> Any:
-        """The last answer in a model's text or a program's object, not yet checked against the task."""
+    def last_in(self, reply: Any) -> tuple[Any, dict[str, Any]]:
+        """The last answer in a model's text or a program's object, and its options, both unchecked."""
         if isinstance(reply, str):
             attempts = list(self._in_reply(reply))
         else:
@@ -61,9 +65,10 @@ class AnswerForm:
         last = last if last.tool else attempts[-1]
         if last.fault:
             raise InputError(last.fault)
+        options = {name: item for key, item in last.beside if (name := plain_name(key)) in self.options}
         if last.tool and not wording.commits(last.tool):
-            raise NotACommitError(last.tool, last.value)
-        return last.value
+            raise NotACommitError(last.tool, {self.labels[0]: last.value} | options)
+        return last.value, options
 
     def _in_reply(self, reply: str) -> Iterator[_Attempt]:
         if len(reply) > MAX_CHARACTERS:
@@ -114,7 +119,8 @@ class AnswerForm:
         pairs = entries(value) or ()
         tool = _tool_named(pairs)
         if labelled := [item for key, item in pairs if plain_name(key) in self.labels]:
-            yield replace(self._unwrapped(labelled[-1], depth), tool=tool)
+            inner = self._unwrapped(labelled[-1], depth)
+            yield replace(inner, tool=tool, beside=(*pairs, *inner.beside))
         elif self.has_shape(value) or (_is_series(value) and "flow" not in f"{lead_in[-40:]}{pairs[:1]}"):
             if not wording.names_other_figures(lead_in):
                 yield _Attempt(value)

@@ -8,6 +8,8 @@ from datetime import date, timedelta
 from itertools import groupby
 from typing import Any, Self
 
+import numpy as np
+
 from floodgate.episodes.answers import read_transfers
 from floodgate.episodes.base import Episode
 from oracle.supply.limits import check_solvable
@@ -18,16 +20,18 @@ from sim.schema import Array, Mode
 from sim.supply.config import MonthlyParams
 from sim.supply.episode import SupplySimulation
 from sim.supply.observation import Observation
-from sim.supply.physics import costs, step
+from sim.supply.physics import costs, simulate
 from sim.supply.task import SupplyTask
-from sim.supply.weather import DEMAND, RAIN
 
 _MAX_QUICK_RESERVOIRS = 16
 
 
 class SupplyEpisode(Episode):
     answer_field = "transfers"
-    _simulate_help = "Try today's transfers on the mean rain and demand. Returns storage, losses and costs."
+    _simulate_help = (
+        "Try transfers on the mean rain and demand. Returns storage, and any losses and costs, summed over "
+        "the days. The transfers are returned only if less would be moved."
+    )
     task: SupplyTask
 
     def __init__(self, task: SupplyTask, simulations: int) -> None:
@@ -37,6 +41,7 @@ class SupplyEpisode(Episode):
         self._simulation = SupplySimulation(task)
         self.config = self._simulation.config
         """The task's config without its seed, so an agent may have it."""
+        self._last_commit_days = 0
 
     @classmethod
     def start(cls, task: SupplyTask, mode: Mode | None, simulations: int) -> Self:
@@ -46,7 +51,7 @@ class SupplyEpisode(Episode):
 
     def is_quick_to_commit(self, answer: Any) -> bool:
         is_matrix = isinstance(answer, dict) and isinstance(answer.get(self.answer_field), list)
-        return is_matrix and self.config.n_reservoirs <= _MAX_QUICK_RESERVOIRS
+        return is_matrix and "days" not in answer and self.config.n_reservoirs <= _MAX_QUICK_RESERVOIRS
 
     def ask(self, agent: Callable[..., Any]) -> Any:
         return agent(self.observe(), self.config)
@@ -85,7 +90,8 @@ class SupplyEpisode(Episode):
             )
         start = date(2001, 1, 1) + timedelta((config.start_day_of_year or 1) - 1)  # any year of 365 days
         form = f'{{"transfers": [...]}}, with {size} rows (from) of {size} numbers (to)'
-        return "\n".join([*lines, f"Day 1 is {start.day} {start:%B}. Answer in JSON: {form}."])
+        lasting = 'Add "days": n to make the same transfers on n days, and decide again after them.'
+        return "\n".join([*lines, f"Day 1 is {start.day} {start:%B}. Answer in JSON: {form}. {lasting}"])
 
     def _climate(self, name: str, table: MonthlyParams | None) -> Iterable[str]:
         if table is None:
@@ -101,6 +107,21 @@ class SupplyEpisode(Episode):
     def _situation(self) -> str:
         return self.observe().to_prompt()
 
+    def _update(self) -> str:
+        """Only what the instructions do not give: storage, losses, and weather that has no forecast."""
+        simulation, config, today = self._simulation, self.config, self.observe()
+        figures = {"Storage": today.storage}
+        for name, loss in ("Overflowed", "overflow"), ("Fell short", "shortage"):
+            lost = sum(getattr(day, loss) for day in simulation.history[-self._last_commit_days :])
+            if (noticed := lost > config.network.noticeable).any():
+                figures[name] = (lost * noticed).tolist()
+        if config.rain_monthly_params is None:
+            figures["Yesterday's rain"] = today.recent_rain
+        if config.demand_monthly_params is None:
+            figures["Demand expected"] = today.forecast_demand
+        told = (f"{name}: {' '.join(f'{each:.4g}' for each in values)}" for name, values in figures.items())
+        return f"Day {today.day}, month {today.month}{', drought' * today.drought_active}. {'. '.join(told)}"
+
     def _observation(self) -> dict[str, Any]:
         fields = vars(self.observe()) | {"cost_so_far": self._simulation.cost}
         # The config is several times the size of the rest and never changes, so it comes once.
@@ -110,17 +131,39 @@ class SupplyEpisode(Episode):
             else fields | {"config": self.config.model_dump(mode="json", exclude={"seed"})}
         )
 
-    def _commit(self, answer: Any) -> None:
-        self._simulation.step(read_transfers(answer, self.config.n_reservoirs))
+    def _read(self, answer: Any) -> tuple[Array, int]:
+        """Days past the end are dropped."""
+        transfers, days = read_transfers(answer, self.config.n_reservoirs)
+        return transfers, min(days, self.decisions - self.decision)
+
+    def _commit(self, answer: Any) -> int:
+        transfers, days = self._read(answer)
+        for _ in range(days):
+            self._simulation.step(transfers)
+        self._last_commit_days = days
+        return days
 
     def _simulate(self, answer: Any) -> dict[str, Any]:
-        """Today, if rain and demand were their means."""
-        network, mean = self.config.network, self.expected_weather(1)[0]
-        transfers = read_transfers(answer, network.size)
-        day = step(network, self._simulation.last.storage, transfers, mean[RAIN], mean[DEMAND])
+        """The answer's days, if rain and demand were their means."""
+        network, (transfers, days) = self.config.network, self._read(answer)
+        asked = np.tile(transfers, (days, 1, 1))
+        played = simulate(network, self._simulation.last.storage, asked, self.expected_weather(days))
         decimals = 6 + max(0, -math.floor(math.log10(network.capacity.max())))  # tiny volumes need more
-        results = day._asdict() | costs(network, day).by_name()
-        return {name: values.round(decimals).tolist() for name, values in results.items()}
+        by_day = played._asdict() | costs(network, played).by_name()
+        results = {name: values.sum(axis=0) for name, values in by_day.items()} | {
+            "storage": played.storage[-1]
+        }
+        outcome = {name: values.round(decimals).tolist() for name, values in results.items()}
+        return outcome | {"as_asked": bool(np.allclose(played.transfers, asked, rtol=1e-9, atol=0))}
+
+    def _shortened(self, outcome: dict[str, Any]) -> dict[str, Any]:
+        needless = ("as_asked", "transfers") if outcome["as_asked"] else ("as_asked",)
+        return {
+            name: _to_four_digits(value)
+            for name, value in outcome.items()
+            if name not in needless
+            and (np.any(value) or name in ("storage", "transfers", "simulations_left"))
+        }
 
     def _grade(self) -> Grade:
         return (
@@ -129,6 +172,12 @@ class SupplyEpisode(Episode):
 
     def _made(self) -> Any:
         return self._simulation.submission()["transfers"]
+
+
+def _to_four_digits(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_to_four_digits(each) for each in value]
+    return int(short) if (short := float(f"{value:.4g}")).is_integer() else short
 
 
 def _numbers(values: Iterable[float]) -> str:

@@ -21,22 +21,29 @@ ANSWER_SCHEMAS: dict[str, dict[str, Any]] = {
         "additionalProperties": _NUMBERS,
     },
     "transfers": {
-        "description": "Today's transfers: a row for each sender, a column for each receiver.",
+        "description": "A day's transfers: a row for each sender, a column for each receiver.",
         "type": "array",
         "items": _NUMBERS,
     },
 }
+OPTION_SCHEMAS: dict[str, dict[str, Any]] = {
+    "transfers": {"days": {"description": "For how many days they stand; by default 1.", "type": "integer"}}
+}
+"""The optional arguments that may go with each kind of answer."""
 
 
-def arguments_schema(field: str | None, dams: Sequence[str] = ()) -> dict[str, Any]:
+def arguments_schema(field: str | None, dams: Sequence[str] = (), *, strict: bool = False) -> dict[str, Any]:
     """The JSON Schema of every tool's arguments. Without a field, it fits either kind of task.
 
-    With `dams`, each is required and no other is allowed, as providers' strict modes demand.
+    Providers' strict modes demand that every key is listed and required. So with `dams`, each is required
+    and no other is allowed, and `strict` requires the options too.
     """
     if field is None:
-        return {"type": "object", "properties": ANSWER_SCHEMAS, "required": []}
+        options = {name: schema for each in OPTION_SCHEMAS.values() for name, schema in each.items()}
+        return {"type": "object", "properties": ANSWER_SCHEMAS | options, "required": []}
     answer = ANSWER_SCHEMAS[field]
     if dams:
         properties = dict.fromkeys(dams, _NUMBERS)
         answer = answer | {"properties": properties, "required": list(dams), "additionalProperties": False}
-    return {"type": "object", "properties": {field: answer}, "required": [field]}
+    arguments = {field: answer} | OPTION_SCHEMAS.get(field, {})
+    return {"type": "object", "properties": arguments, "required": list(arguments) if strict else [field]}

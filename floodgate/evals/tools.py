@@ -53,8 +53,8 @@ def respond(episode: Episode, output: ModelOutput, known: Sequence[str], ran: Ma
     if commits and commits[-1].parse_error:
         turn = episode.refuse(_BROKEN_ARGUMENTS)
     elif commits:
-        answer = _argument(episode, commits[-1])
-        turn = episode.commit(answer if isinstance(answer, str) else {episode.answer_field: answer})
+        options = episode.tool_options(commits[-1].arguments)
+        turn = episode.commit(episode.tool_answer(_argument(episode, commits[-1]), **options))
     elif episode.simulations_left == budget and not ran:
         turn = episode.refuse("the reply neither ran a simulation nor gave an answer")
     else:
@@ -87,7 +87,7 @@ def _simulate(episode: Episode, call: ToolCall, known: Sequence[str]) -> str:
         return f"Refused: no calls of {PYTHON} are left: each decision has {CALLS}. Give your answer."
     if call.parse_error:
         return f"Refused: {_BROKEN_ARGUMENTS}"
-    return episode.use_tool(call.function, _argument(episode, call))
+    return episode.use_tool(call.function, _argument(episode, call), **episode.tool_options(call.arguments))
 
 
 def _argument(episode: Episode, call: ToolCall) -> Any:

@@ -8,7 +8,7 @@ from openenv.core.env_server import Action, Observation, State
 from pydantic import ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import PydanticCustomError
 
-from floodgate.episodes.tools import ANSWER_SCHEMAS
+from floodgate.episodes.tools import ANSWER_SCHEMAS, OPTION_SCHEMAS
 from sim.errors import InputError, describe
 from sim.schema import Mode, Name, Schema
 from sim.tasks import Kind
@@ -31,6 +31,7 @@ class FloodGateAction(Action):
     # Any value passes here, so that it is the episode that refuses a bad one, and says why.
     releases_cfs: Any = Field(None, description=ANSWER_SCHEMAS["releases_cfs"]["description"])
     transfers: Any = Field(None, description=ANSWER_SCHEMAS["transfers"]["description"])
+    days: Any = Field(None, description=OPTION_SCHEMAS["transfers"]["days"]["description"])
     text: str | None = Field(None, description="A model's reply, as it wrote it.")
     type: Literal["list_tools", "call_tool"] | None = None
     tool_name: str | None = None
@@ -41,6 +42,8 @@ class FloodGateAction(Action):
         absent = self.releases_cfs is None, self.transfers is None, self.text is None, self.type is None
         if absent.count(False) != 1:
             raise PydanticCustomError("action", "should have exactly one of releases_cfs, transfers and text")
+        if self.days is not None and self.transfers is None:
+            raise PydanticCustomError("action", "days goes with transfers")
         if (self.type == "call_tool") != (self.tool_name is not None):
             raise PydanticCustomError("action", "tool_name and the type 'call_tool' go together")
         return self
@@ -58,9 +61,9 @@ class FloodGateAction(Action):
         """The commit, as an episode takes it."""
         if self.text is not None:
             return self.text
-        return (
-            {"releases_cfs": self.releases_cfs} if self.transfers is None else {"transfers": self.transfers}
-        )
+        if self.transfers is None:
+            return {"releases_cfs": self.releases_cfs}
+        return {"transfers": self.transfers} | ({} if self.days is None else {"days": self.days})
 
 
 class FloodGateObservation(Observation):
@@ -74,7 +77,7 @@ class FloodGateObservation(Observation):
     task_id: str
     kind: Kind
     mode: Mode
-    decision: int = Field(description="How many commits have been accepted.")
+    decision: int = Field(description="How many decisions have been made.")
     decisions: int
     refusals_left: int
     simulations_left: int

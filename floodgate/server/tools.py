@@ -9,7 +9,7 @@ from typing import Any
 from openenv.core.env_server import Tool
 
 from floodgate.episodes import Episode
-from floodgate.episodes.tools import DESCRIPTIONS, arguments_schema
+from floodgate.episodes.tools import DESCRIPTIONS, OPTION_SCHEMAS, arguments_schema
 from floodgate.server.messages import FloodGateAction
 from sim.errors import unknown
 
@@ -26,9 +26,11 @@ def call_tool(episode: Episode, name: str, arguments: dict[str, Any]) -> str:
     given = {field: value for field, value in arguments.items() if value is not None}
     if name not in DESCRIPTIONS:
         return f"Refused: {unknown('tool', name, list(episode.tools()))}"
-    if list(given) != [episode.answer_field]:
-        return f"Refused: {name} takes one argument, {episode.answer_field}"
-    return episode.use_tool(name, given[episode.answer_field])
+    options = episode.tool_options(given)
+    if given.keys() - options.keys() != {episode.answer_field}:
+        optional = "".join(f", and may take {each}" for each in OPTION_SCHEMAS.get(episode.answer_field, ()))
+        return f"Refused: {name} takes one argument, {episode.answer_field}{optional}"
+    return episode.use_tool(name, given[episode.answer_field], **options)
 
 
 class McpClient(nullcontext[None]):

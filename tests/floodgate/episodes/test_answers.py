@@ -104,7 +104,7 @@ def test_a_name_that_two_dams_share_is_not_guessed():
     ['{"transfers": [[0, "1.5"], [0, 0]]}', "Move some: [[0, 1.5], [0, 0]]", np.array([[0, 1.5], [0, 0]])],
 )
 def test_transfers_as_models_write_them(reply):
-    assert read_transfers(reply, 2).tolist() == [[0, 1.5], [0, 0]]
+    assert read_transfers(reply, 2)[0].tolist() == [[0, 1.5], [0, 0]]
 
 
 @pytest.mark.parametrize(

@@ -125,3 +125,48 @@ def test_a_supply_episode_gets_the_graders_reward_and_hides_the_weather():
     assert episode.result()["reward"] == pytest.approx(task.meta["baselines"]["live"]["greedy"], abs=1e-4)
     with pytest.raises(InputError, match="day by day"):
         start_episode(task, "plan")
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        {"transfers": [[0, 0.1], [0, 0]], "days": 7},
+        '{"transfers": [[0, 0], [0, 0]], "days": 2}. Better: {Days: "7", transfers: [[0, 0.1], [0, 0]]}',
+        '{"name": "commit", "arguments": {"transfers": [[0, 0.1], [0, 0]], "days": 7}}',
+    ],
+)
+def test_a_supply_answer_may_stand_for_several_days(reply):
+    weekly, daily = start_episode("task1_easy-0"), start_episode("task1_easy-0")
+    for expected in 7, 14, 21, 28, 30:
+        assert weekly.commit(reply).accepted
+        assert weekly.decision == expected
+    while not daily.done:
+        daily.commit([[0, 0.1], [0, 0]])
+    assert (weekly.submission(), weekly.result()) == (daily.submission(), daily.result())
+
+
+@pytest.mark.parametrize("days", [0, -1, 1.5, "a week", True, [7], float("inf")])
+def test_days_must_be_a_whole_number(days):
+    episode = start_episode("task1_easy-0")
+    assert episode.use_tool("commit", [[0, 0], [0, 0]], days=days).startswith("Refused: days should be a")
+    assert episode.decision == 0
+
+
+def test_supply_replies_tell_only_what_is_new():
+    episode, still = start_episode("task3_hard-0"), np.zeros((5, 5))
+    assert json.loads(episode.use_tool("simulate", still.tolist())).keys() == {"storage", "simulations_left"}
+    tried = json.loads(episode.use_tool("simulate", (1 - np.eye(5)).tolist(), days=2))
+    assert (tried["transfers"][0][1], tried["transfer_cost"]) == (0.14, 0.84)
+    assert episode.use_tool("commit", still.tolist()) == (
+        "Accepted.\n\nDay 2, month 1. Storage: 4.887 5.889 4.019 7.434 4.94"
+    )
+    told = episode.use_tool("commit", still.tolist(), days=200)
+    short = episode.task.simulate(np.zeros((201, 5, 5))).shortage[1:].sum(axis=0)
+    assert "Day 202, month 7, drought." in told
+    assert [float(each) for each in told.split("Fell short:")[1].split()] == pytest.approx(short, rel=1e-3)
+
+
+def test_a_simulated_flow_is_told_by_its_corners():
+    for releases, flows in ([80, 0, 80], "0=100 1=120 2=100 3=100"), ([100, 0, 100], "0=120"):
+        told = json.loads(small().use_tool("simulate", {"dam": releases}))
+        assert (told["gauges"]["town"]["mean_flow_cfs"], "broken_rules" in told) == (flows, False)

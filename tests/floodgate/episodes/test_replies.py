@@ -22,7 +22,7 @@ KINDS = {
         lambda text: read_releases(text, Dams({"lake": None}), 4),
         [PLAN],
     ),
-    "transfers": (MATRIX, [[0, 9], [0, 0]], lambda text: read_transfers(text, 2), MATRIX),
+    "transfers": (MATRIX, [[0, 9], [0, 0]], lambda text: read_transfers(text, 2)[0], MATRIX),
 }
 
 
@@ -205,7 +205,7 @@ def test_saying_the_same_numbers_again_is_no_new_answer(remark):
 def test_compact_lists_are_not_taken_for_thousands():
     assert lake('{"lake": [900,900,250,100]}') == [900, 900, 250, 100]
     assert lake('{"lake":[2,500,4,100]}') == [2, 500, 4, 100]
-    assert read_transfers("[[0,100], [250,0]]", 2).tolist() == [[0, 100], [250, 0]]
+    assert read_transfers("[[0,100], [250,0]]", 2)[0].tolist() == [[0, 100], [250, 0]]
 
 
 def test_simulate_takes_its_own_call_and_commit_does_not():
