@@ -1,57 +1,73 @@
-"""Tasks as dataset rows, and from a row back to its task."""
+"""Tasks as the rows of a dataset. Every value is text, a whole number or a list of chat messages."""
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable, Iterable, Mapping
-from functools import cache, lru_cache
-from pathlib import Path
-from typing import Any, TypeAlias
+from collections.abc import Callable, Iterator
+from typing import Any, Literal, TypeAlias, get_args
 
 from floodgate.episodes import start_episode
-from sim.errors import InputError, unknown
-from sim.io.files import PathLike
-from sim.schema import Mode
-from sim.tasks import ShippedTasks, Task, TaskFile, as_task, parse_task, task_path
+from floodgate.training.decisions import decisions_of
+from floodgate.training.sources import Tasks, each_task
+from scoring.flood import grade_plans
+from sim.errors import InputError
+from sim.flood.observation import Observation
+from sim.flood.task import FloodTask
+from sim.kinds import require_kind
+from sim.schema import Array
+from sim.tasks import Task
 
-Tasks: TypeAlias = PathLike | Iterable[Task | Mapping[str, Any]]
-"""A task file or shipped set, or tasks themselves, such as the rows of a loaded dataset."""
-
-_parse = lru_cache(maxsize=128)(parse_task)  # shared, as a trainer makes an environment for every rollout
-_shipped = cache(ShippedTasks)
-
-
-def prompts(tasks: Tasks, mode: Mode | None = None) -> list[dict[str, Any]]:
-    """A row for each task: its briefing as a chat `prompt`, its `task_id` and its `mode`."""
-    each = TaskFile(tasks) if isinstance(tasks, str | os.PathLike) else map(as_task, tasks)
-    episodes = (start_episode(task, mode) for task in each)
-    return [
-        {"prompt": [{"role": "user", "content": e.briefing()}], "task_id": e.task.id, "mode": e.mode}
-        for e in episodes
-    ]
+Row: TypeAlias = dict[str, Any]
+RowMode: TypeAlias = Literal["decision", "plan", "live"]
 
 
-def task_finder(tasks: Tasks | None) -> Callable[[str], Task]:
-    """Return a function that finds a task by its id, among `tasks` or by default the shipped sets."""
-    if tasks is None or isinstance(tasks, str | os.PathLike):
-        file = _shipped() if tasks is None else _task_file(tasks)
-        return lambda task_id: _parse(file.find(task_id))
-    by_id = {task.id: task for task in map(as_task, tasks)}
+def prompts(tasks: Tasks, mode: RowMode | None = None) -> list[Row]:
+    """A row for each task: its briefing as a chat `prompt`, its `task_id`, `task_digest` and `mode`.
 
-    def find(task_id: str) -> Task:
-        if task_id not in by_id:
-            raise InputError(unknown("task", task_id, list(by_id)))
-        return by_id[task_id]
-
-    return find
+    In mode `decision`, a flood has a row for each live decision with something at stake, in the states that
+    good, middling and poor play reach. Such a row also has its `step`, the play that it was `reached_by`,
+    and `decision`, which is all that `DecisionReward` reads.
+    """
+    check_mode(mode, completed=False)
+    return [row for task in each_task(tasks) for row in rows_of(task, mode)]
 
 
-def _task_file(tasks: PathLike) -> TaskFile:
-    status = Path(task_path(tasks)).stat()
-    return _cached_task_file(os.fspath(tasks), (status.st_ino, status.st_mtime_ns, status.st_size))
+def demonstrations(tasks: Tasks, mode: Literal["decision", "plan"] = "decision") -> list[Row]:
+    """The rows of `prompts`, each with a `completion`: the LP's reasons, and its answer in round numbers."""
+    check_mode(mode, completed=True)
+    return [row for task in each_task(tasks) for row in rows_of(task, mode, completed=True)]
 
 
-@lru_cache(maxsize=4)
-def _cached_task_file(tasks: str, version: tuple[int, ...]) -> TaskFile:
-    """`version` is only part of the cache's key, so that a file that has changed is opened again."""
-    return TaskFile(tasks)
+def check_mode(mode: str | None, *, completed: bool) -> None:
+    allowed = ("decision", "plan") if completed else get_args(RowMode)
+    if mode not in allowed and (completed or mode is not None):
+        raise InputError(f"mode: should be {' or '.join(map(repr, allowed))}, not {mode!r}")
+
+
+def rows_of(task: Task, mode: RowMode | None, *, completed: bool = False) -> Iterator[Row]:
+    if mode == "decision":
+        yield from _decision_rows(require_kind(FloodTask, task, "a decision row"), completed)
+        return
+    episode = start_episode(task, mode)
+    row = _row(task, episode.mode, episode.briefing())
+    if completed:
+        flood = require_kind(FloodTask, task, "a demonstration")
+        row |= _completion(episode.observe(), lambda plan: grade_plans(flood, [plan], [None])[0].reward)
+    yield row
+
+
+def _decision_rows(task: FloodTask, completed: bool) -> Iterator[Row]:
+    for quality, decision in decisions_of(task):
+        row = _row(task, "decision", decision.briefing())
+        row |= {"step": decision.past.shape[1], "reached_by": quality, "decision": decision.stored()}
+        yield row | _completion(decision.observation, decision.reward) if completed else row
+
+
+def _row(task: Task, mode: str, briefing: str) -> Row:
+    prompt = [{"role": "user", "content": briefing}]
+    return {"prompt": prompt, "task_id": task.id, "task_digest": task.digest, "mode": mode}
+
+
+def _completion(observation: Observation, reward: Callable[[Array], float]) -> Row:
+    from floodgate.training.completions import best_reply
+
+    return {"completion": [{"role": "assistant", "content": best_reply(observation, reward)}]}

@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, ClassVar, TypeVar
 
+import numpy as np
+
 from floodgate.episodes import SIMULATIONS, Episode, FloodEpisode, SupplyEpisode, start_episode
-from floodgate.episodes.tools import ANSWER_SCHEMAS, DESCRIPTIONS
+from floodgate.episodes.tools import DESCRIPTIONS, arguments_schema
 from floodgate.training.rewards import dense_reward, text_of
-from floodgate.training.rows import Tasks, task_finder
+from floodgate.training.sources import TaskFinder, Tasks
+from scoring.grading import grade
 from sim.errors import InputError
 from sim.flood.task import FloodTask
 from sim.kinds import require_kind
@@ -23,9 +26,10 @@ def _tool_of(episode: type[Episode]) -> Callable[[_Method], _Method]:
     """Give a method the docstring from which TRL builds the tool's description and schema."""
 
     def document(method: _Method) -> _Method:
-        name, field = method.__name__, episode.answer_field
+        name, arguments = method.__name__, arguments_schema(episode.answer_field)["properties"]
         description = episode.describe_simulate() if name == "simulate" else DESCRIPTIONS[name]
-        method.__doc__ = f"{description}\n\nArgs:\n    {field}: {ANSWER_SCHEMAS[field]['description']}"
+        lines = (f"\n    {argument}: {schema['description']}" for argument, schema in arguments.items())
+        method.__doc__ = f"{description}\n\nArgs:{''.join(lines)}"
         return method
 
     return document
@@ -37,7 +41,7 @@ class _Tools:
     def __init__(
         self, tasks: Tasks | None = None, *, dense: bool = False, simulations: int = SIMULATIONS
     ) -> None:
-        self._find, self._dense, self._simulations = task_finder(tasks), dense, simulations
+        self._find, self._dense, self._simulations = TaskFinder(tasks), dense, simulations
         self._episode: Episode | None = None
 
     @property
@@ -46,10 +50,12 @@ class _Tools:
             raise InputError("call reset first")
         return self._episode
 
-    def reset(self, task_id: str, mode: Mode | None = None, prompt: Any = None, **_: Any) -> str | None:
+    def reset(self, task_id: str, mode: Mode | None = None, prompt: Any = None, **columns: Any) -> str | None:
         """Start the row's task. Returns the briefing, unless the row's prompt already is the briefing."""
         self._episode = None
-        task = require_kind(self._task_class, self._find(task_id), type(self).__name__)
+        task = require_kind(
+            self._task_class, self._find(task_id, columns.get("task_digest")), type(self).__name__
+        )
         self._episode = start_episode(task, mode, simulations=self._simulations)
         briefing = self._episode.briefing()
         briefed = isinstance(prompt, list) and any(briefing in text_of(message) for message in prompt)
@@ -57,8 +63,10 @@ class _Tools:
 
     def get_reward(self) -> float:
         """The episode's reward, however far it got."""
-        grade = self.episode.grade()
-        return dense_reward(grade) if self._dense else grade.reward
+        return self._dense_reward() if self._dense else self.episode.grade().reward
+
+    def _dense_reward(self) -> float:
+        return dense_reward(self.episode.grade())
 
 
 class FloodTools(_Tools):
@@ -81,9 +89,18 @@ class SupplyTools(_Tools):
     _task_class = SupplyTask
 
     @_tool_of(SupplyEpisode)
-    def simulate(self, transfers: list[list[float]]) -> str:
-        return self.episode.use_tool("simulate", transfers)
+    def simulate(self, transfers: list[list[float]], days: int = 1) -> str:
+        return self.episode.use_tool("simulate", transfers, days=days)
 
     @_tool_of(SupplyEpisode)
-    def commit(self, transfers: list[list[float]]) -> str:
-        return self.episode.use_tool("commit", transfers)
+    def commit(self, transfers: list[list[float]], days: int = 1) -> str:
+        return self.episode.use_tool("commit", transfers, days=days)
+
+    def _dense_reward(self) -> float:
+        """An unfinished episode's partial reward shrinks with the ρ of moving nothing from there on."""
+        episode = self.episode
+        if (so_far := episode.grade()).rho is not None or not episode.decision:
+            return dense_reward(so_far)
+        made = np.array(episode.submission()["transfers"])
+        whole = np.pad(made, [(0, episode.decisions - episode.decision), (0, 0), (0, 0)])
+        return so_far.reward / (1 + (grade(episode.task, {"transfers": whole.tolist()}).rho or 0.0))

@@ -60,8 +60,9 @@ def test_only_the_tools_are_public_as_trl_finds_them(tools):
     }
     assert public.keys() == {"reset", "get_reward", "simulate", "commit"}
     for name in "simulate", "commit":
-        _, argument = inspect.signature(public[name]).parameters
-        assert f"Args:\n    {argument}: " in inspect.getdoc(public[name])
+        _, *arguments = inspect.signature(public[name]).parameters
+        documented = inspect.getdoc(public[name]).partition("Args:\n")[2].splitlines()
+        assert [line.partition(":")[0].strip() for line in documented] == arguments
 
 
 def test_a_pooled_environment_starts_afresh_and_rewards_an_unfinished_episode():
@@ -140,3 +141,32 @@ def test_datasets_keeps_levels_that_are_numbers_in_one_task_and_lists_in_another
     while not env.episode.done:
         assert env.commit(env.episode.recorded_commit(best)).startswith("Accepted")
     assert env.get_reward() == pytest.approx(1, abs=1e-6)
+
+
+def test_an_unfinished_floods_dense_reward_follows_its_commits():
+    def reward(*commits):
+        env = FloodTools([TASK], dense=True)
+        env.reset(TASK.id)
+        for commit in commits:
+            assert env.commit({"dam": commit}).startswith("Accepted")
+        return env.get_reward()
+
+    rising = [reward(), reward(200), reward(50), reward([80, 0]), reward(200, 0), reward([80, 0], 80)]
+    assert rising == sorted(set(rising))
+    assert (rising[0], rising[3], rising[5]) == pytest.approx((0, 0.1, 1))
+
+
+def test_an_unfinished_supplys_dense_reward_follows_its_commits():
+    task = floodgate.load_task("task1_easy-0")
+    best = np.array(task.reference.transfers)
+
+    def reward(plan):
+        env = SupplyTools(dense=True)
+        env.reset(task.id)
+        for day in plan:
+            env.commit(day.tolist())
+        return env.get_reward()
+
+    backwards = best.swapaxes(1, 2)
+    rising = [reward(plan) for plan in ([], backwards[:20], 0 * best[:20], best[:20], backwards)]
+    assert rising == sorted(set(rising))
