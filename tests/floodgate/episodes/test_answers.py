@@ -131,7 +131,7 @@ PIECES = [*"{}[](),:'\"\\\n #-", "...", "<think>", "</think>", '"releases_cfs":'
     )
 )
 def test_any_reply_gives_finite_numbers_or_a_refusal(pieces):
-    for read in lambda text: read_releases(text, DAMS, 2), lambda text: read_transfers(text, 2):
+    for read in lambda text: read_releases(text, DAMS, 2), lambda text: read_transfers(text, 2)[0]:
         try:
             numbers = read("".join(pieces))
         except InputError as refusal:

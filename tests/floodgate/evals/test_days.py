@@ -11,4 +11,4 @@ def test_a_tool_call_commits_for_its_days():
     episode = start_episode("task1_easy-0")
     assert tool_infos(episode)[1].parameters.required == ["transfers", "days"]  # as strict modes demand
     call = model.ModelOutput.for_tool_call("m", "commit", {"transfers": [[0, 0], [0, 0]], "days": 7})
-    assert (respond(episode, call, tools=True).turn.accepted, episode.decision) == (True, 7)
+    assert (respond(episode, call, ["commit"], {}).turn.accepted, episode.decision) == (True, 7)

@@ -51,7 +51,7 @@ def test_the_tool_the_observation_and_gymnasium_give_that_mean():
 def test_the_room_previews_that_mean(monkeypatch):
     decisions = pytest.importorskip("floodgate.room.decisions")
     monkeypatch.setattr(decisions, "charts", lambda *_: {})
-    view = decisions.decision_view(start_episode(pair(SHOWERS)), None, None, days=4)
+    view = decisions.supply_view(start_episode(pair(SHOWERS)), None, None, days=4)
     assert view["lazy_cost"] == pytest.approx(4 * (10 + 2) * HALF_NORMAL_MEAN)
 
 
