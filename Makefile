@@ -50,7 +50,7 @@ real: $(VENV)/.with-data
 # Lay the last commit out in build/space as `openenv push` wants it.
 space:
 	rm -rf build/space && mkdir -p build/space
-	git archive HEAD Dockerfile LICENSE openenv.yaml pyproject.toml data floodgate oracle scoring sim tasks | tar -x -C build/space
+	git archive HEAD Dockerfile LICENSE openenv.yaml pyproject.toml data floodgate floodgate_taskset oracle scoring sim tasks | tar -x -C build/space
 	git archive HEAD:space | tar -x -C build/space
 
 $(BIN)/pip:

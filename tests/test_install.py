@@ -12,7 +12,7 @@ import pytest
 from tests.commands import json_lines, run
 
 ROOT = Path(__file__).parents[1]
-SHIPPED = {name: name for name in ("sim", "oracle", "scoring", "floodgate")}
+SHIPPED = {name: name for name in ("sim", "oracle", "scoring", "floodgate", "floodgate_taskset")}
 SHIPPED |= {"data": "floodgate_data", "tasks": "floodgate_tasks"}
 FRAMEWORKS = "openenv", "inspect_ai", "gymnasium", "matplotlib", "distributed", "cwms", "openpyxl"
 
