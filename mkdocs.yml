@@ -21,6 +21,7 @@ nav:
       - guides/control-room.md
       - guides/plot-and-explain.md
       - guides/your-basin.md
+      - guides/us-dams.md
       - guides/real-records.md
   - Explanation:
       - explanation/maths.md

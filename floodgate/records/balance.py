@@ -39,14 +39,21 @@ def levels_end_steps(dam: BasinDam, columns: Mapping[Key, Array], gain: Array, f
     storage = columns.get((dam.id, "storage_af"), np.full(len(gain), np.nan))
     if dam.elevation_ft_af and (feet := columns.get((dam.id, "elevation_ft"))) is not None:
         storage = np.where(np.isnan(storage), looked_up(dam.elevation_ft_af, feet), storage)
+    share = end_shares(storage, gain, follows)
+    return next(
+        (bool(end) for end in (0, 1) if len(share) and np.mean(np.abs(share - end) < 0.5) > 0.6), None
+    )
+
+
+def end_shares(storage: Array, gain: Array, follows: Flags) -> Array:
+    """How far through its step a level was read, from 0 to 1, by each of the steps that show it best."""
     # From one row to the next, storage changes by the first row's gain or, if it ends its step, the second's.
     excess, apart = np.diff(storage) - gain[:-1], np.diff(gain)
     telling = follows[1:] & ~np.isnan(excess) & (np.abs(apart) > 0)
     if telling.sum() < MIN_STEPS:
-        return None
+        return np.empty(0)
     # Where the two gains differ most, evaporation and a gauge's errors matter least.
     steps = np.flatnonzero(telling)[
-        np.argsort(-np.abs(apart[telling]))[: max(MIN_STEPS, telling.sum() // 10)]
+        np.argsort(-np.abs(apart[telling]), kind="stable")[: max(MIN_STEPS, telling.sum() // 10)]
     ]
-    share = excess[steps] / apart[steps]
-    return next((bool(end) for end in (0, 1) if np.mean(np.abs(share - end) < 0.5) > 0.6), None)
+    return np.asarray(excess[steps] / apart[steps])
