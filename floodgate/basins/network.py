@@ -98,8 +98,14 @@ def _dam_terms(
     guide, _ = dam.guides(ends)
     operating, breach = dam.operating, _breach_price(basin, dam, gauges, step_hours)
 
-    def in_flood_pool(shares: PoolPrices, scale: float) -> list[Priced]:
-        levels = [(dam.flood_pool(share, ends).round(3), price * scale) for share, price in shares]
+    # Water that a rising guide will soon need is not worth letting go at the end.
+    refilled = [end + timedelta(days=prices.end_refill_days) for end in ends]
+
+    def in_flood_pool(shares: PoolPrices, scale: float, later: Sequence[datetime] = ends) -> list[Priced]:
+        levels = [
+            (np.maximum(dam.flood_pool(share, ends), dam.flood_pool(share, later)).round(3), price * scale)
+            for share, price in shares
+        ]
         return [(level, price) for level, price in levels if level.min() < pools["max"]]
 
     def ramp(per_hour: float | None) -> float:
@@ -136,7 +142,10 @@ def _dam_terms(
         ),
         end_storage_cost=_curve(
             below=[(guide, prices.end_below_guide_per_af)],
-            above=[(guide, prices.end_above_guide), *in_flood_pool(prices.end_flood_pool, 1)],
+            above=[
+                (np.maximum(guide, dam.guides(refilled)[0]), prices.end_above_guide),
+                *in_flood_pool(prices.end_flood_pool, 1, refilled),
+            ],
         ),
         release_cost=_curve(
             below=[(_seasonal(operating.release_min_cfs, starts), release_rate)],

@@ -22,6 +22,7 @@ class FlowPrices(Schema):
 
 # Pairs of (share of the flood pool, price of each acre-foot above it). The prices add up.
 PoolPrices = Annotated[Many[tuple[Amount, Amount]], Field(max_length=MAX_HINGES)]
+Days = Annotated[Amount, Field(le=366)]
 
 ASSUMED_END_ABOVE_GUIDE = 0.12
 ASSUMED_END_FLOOD_POOL: PoolPrices = ((0, 0.02), (0.25, 0.02), (0.5, 0.04), (0.75, 0.06))
@@ -43,6 +44,7 @@ class DamPrices(Schema):
     end_above_guide_per_af: Amount | None = None
     end_below_guide_per_af: Amount | None = None
     end_flood_pool_per_af: PoolPrices | None = None
+    end_refill_days: Days | None = None
     change_per_cfs: Amount | None = None
     operating_release_per_cfs_day: Amount | None = None
     operating_ramp_per_cfs: Amount | None = None
@@ -59,6 +61,8 @@ class Prices(Schema):
     end_above_guide_per_af: Amount | None = None
     """Unless this or the next is given, both are fitted to the record, or assumed if that is short."""
     end_flood_pool_per_af: PoolPrices | None = None
+    end_refill_days: Days = 0
+    """Where the guide is rising, the last two count from where it will be this long after the end."""
     change_per_cfs: Amount = 0.04
     operating_release_per_cfs_day: Amount = 4
     """This and the next two are charged beyond a dam's operating limits."""

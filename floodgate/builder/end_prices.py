@@ -33,7 +33,9 @@ from sim.schema import Array, Meta
 MIN_YEARS = 10
 MIN_FLOODS, MAX_FLOODS, FLOODS_A_YEAR = 10, 30, 2
 AFTERMATH_HOURS = 480
-SHARES = (0.0, 0.25, 0.5, 0.75, 1.0)  # of a flood pool: where each stretch with a price of its own begins
+SHARES = (0.0, 0.25, 0.5, 0.75, 1.0)  # of a flood pool: where each stretch whose cost is measured begins
+PRICED_SHARES = np.arange(16) / 16  # at a few large steps in price, lakes would end on them, unevenly full
+LEAST_PRICE = 0.001
 
 
 def with_recorded_end_prices(basin: Basin, record: Record, note: Callable[[str], None]) -> Basin:
@@ -50,7 +52,11 @@ def with_recorded_end_prices(basin: Basin, record: Record, note: Callable[[str],
     marginal = np.mean([_marginal_costs(basin, task, unpriced) for task in tasks], axis=0)
     dams = list(basin.dams)
     for index, costs in zip(unpriced, marginal, strict=True):
-        own = (dams[index].prices or DamPrices()).model_copy(update=_end_prices(costs))
+        refill = {"end_refill_days": AFTERMATH_HOURS / 24}
+        if not dams[index].rule_curve or "end_refill_days" in basin.prices.model_fields_set:
+            refill = {}
+        stated = dams[index].prices.model_dump(exclude_none=True) if dams[index].prices else {}
+        own = DamPrices.model_validate(_end_prices(costs) | refill | stated)
         dams[index] = dams[index].model_copy(update={"prices": own})
     note(f"the prices of end storage were fitted to the weeks after the record's {len(tasks)} largest floods")
     return basin.model_copy(update={"dams": dams})
@@ -121,7 +127,17 @@ def _stretch_ends(dam: BasinDam, time: datetime) -> list[float]:
 
 def _end_prices(marginal: Array) -> Meta:
     """Prices in thousandths that never fall as the lake rises, so that the cost is convex."""
-    totals = np.maximum.accumulate(np.maximum(marginal, 0)).round(3)
+    under, *in_pool, over = np.maximum.accumulate(np.maximum(marginal, 0))
+    totals = np.maximum.accumulate([under, *_graded(np.array(in_pool)), over]).round(3)
     above_guide, *rises = np.diff(totals, prepend=0).round(3).tolist()
-    in_flood_pool = [(share, rise) for share, rise in zip(SHARES, rises, strict=True) if rise]
+    shares = [*PRICED_SHARES.tolist(), 1.0]
+    in_flood_pool = [(share, rise) for share, rise in zip(shares, rises, strict=True) if rise]
     return {"end_above_guide_per_af": above_guide, "end_flood_pool_per_af": in_flood_pool}
+
+
+def _graded(prices: Array) -> Array:
+    """A price for each of `PRICED_SHARES`, growing steadily from one stretch's middle to the next."""
+    logs = np.log(np.maximum(prices, LEAST_PRICE))
+    logs = np.pad(logs, 1, "reflect", reflect_type="odd")  # the growth goes on to the pool's ends
+    middles = (np.arange(len(logs)) - 0.5) / len(prices)
+    return np.asarray(np.exp(np.interp(PRICED_SHARES + PRICED_SHARES[1] / 2, middles, logs)))

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from floodgate import grade
 from floodgate.basins import Basin, load_basin, write_basin
+from floodgate.basins.network import build_network
 from floodgate.basins.outlets import MAX_POINTS, task_outlets
 from floodgate.builder.fitting import fitted_basin
 from floodgate.builder.history import recorded_tasks
@@ -134,6 +135,25 @@ def test_end_storage_is_dear_where_a_second_storm_follows():
     assert calm == sorted(calm) and max(calm) < 0.2
     # A lake that is three quarters full must pass some of the second storm over the control flow.
     assert stormy == sorted(stormy) and stormy[0] < 0.2 and stormy[-1] > 1
+
+
+def test_a_fitted_end_price_rises_in_small_steps():
+    [dam] = fitted_basin(creek(), years_of_floods(9000), None, print).dams
+    shares, rises = np.array(dam.prices.end_flood_pool_per_af).T
+    assert len(shares) > 10 and rises.max() < rises.sum() / 2 and dam.prices.end_refill_days is None
+
+
+def test_water_that_a_rising_guide_will_need_is_free_at_the_end():
+    curve = {"03-01": 20_000, "04-10": 60_000, "09-01": 60_000, "10-11": 20_000}
+    basin = fitted_basin(creek(rule_curve_af=curve), years_of_floods(300), None, print)
+
+    def free_storage(month):
+        [dam] = build_network(basin, 24, 10, datetime(2001, month, 1, tzinfo=UTC)).dams
+        ends = [(hinge.side, hinge.level_at(-1)) for hinge in dam.end_storage_cost]
+        return max(af for side, af in ends if side < 0), min(af for side, af in ends if side > 0)
+
+    assert free_storage(3) == pytest.approx((30_000, 50_000))
+    assert free_storage(9) == pytest.approx((50_000, 50_000))
 
 
 def test_end_prices_are_assumed_for_a_short_record_and_kept_where_stated():
