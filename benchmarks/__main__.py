@@ -5,6 +5,7 @@ import sys
 
 ALL = (
     "live",
+    "training",
     "additions",
     "interfaces",
     "commands",

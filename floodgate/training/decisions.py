@@ -123,10 +123,14 @@ def blind_regrets(task: FloodTask, past: Array) -> list[float]:
                 regrets[commit.tobytes()] = _regret(seen, commit)
             tried[operator] = regrets[commit.tobytes()]
 
+    # Most of these make the same commit as another, which is solved only once.
     midway = now + -(-seen.commit_steps // 2)
     try_out(
         [
-            BlindOperator(rule, float(root) ** 2, midway * (rule in TWO_SETTINGS), guard)
+            BlindOperator(
+                rule, float(root) ** 2, midway * (rule in TWO_SETTINGS), guard, restrained=restrained
+            )
+            for restrained in (False, True)
             for guard in ("", "limits")
             for rule in RULES
             if rule != "hold"

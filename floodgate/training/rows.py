@@ -7,7 +7,7 @@ from typing import Any, Literal, TypeAlias, get_args
 
 from floodgate.episodes import start_episode
 from floodgate.training.decisions import decisions_of
-from floodgate.training.sources import TaskFinder, Tasks, each_task
+from floodgate.training.sources import Tasks, each_task
 from scoring.flood import grade_plans
 from sim.errors import InputError
 from sim.flood.observation import Observation
@@ -15,8 +15,6 @@ from sim.flood.task import FloodTask
 from sim.kinds import require_kind
 from sim.schema import Array
 from sim.tasks import Task
-
-task_finder = TaskFinder
 
 Row: TypeAlias = dict[str, Any]
 RowMode: TypeAlias = Literal["decision", "plan", "live"]

@@ -192,11 +192,11 @@ def test_a_run_on_a_users_own_file_outlives_the_file(mirror):
 
 def test_the_server_takes_named_sets_for_public_and_training_finds_them(mirror):
     from floodgate.server.catalog import Catalog
-    from floodgate.training.rows import task_finder
+    from floodgate.training.sources import TaskFinder
 
     catalog = Catalog([f"{NAME}-train", f"{NAME}-test"])
     assert not catalog.has_private_tasks and catalog.splits[f"{NAME}-test"] == IDS[:1]
-    assert task_finder(NAME)(IDS[0]).id == IDS[0]
+    assert TaskFinder(NAME)(IDS[0]).id == IDS[0]
 
 
 def test_a_sets_name_gives_its_baselines_board_which_is_played_once(mirror):
