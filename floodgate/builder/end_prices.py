@@ -55,7 +55,7 @@ def with_recorded_end_prices(basin: Basin, record: Record, note: Callable[[str],
         refill = {"end_refill_days": AFTERMATH_HOURS / 24}
         if not dams[index].rule_curve or "end_refill_days" in basin.prices.model_fields_set:
             refill = {}
-        stated = dams[index].prices.model_dump(exclude_none=True) if dams[index].prices else {}
+        stated = (dams[index].prices or DamPrices()).model_dump(exclude_none=True)
         own = DamPrices.model_validate(_end_prices(costs) | refill | stated)
         dams[index] = dams[index].model_copy(update={"prices": own})
     note(f"the prices of end storage were fitted to the weeks after the record's {len(tasks)} largest floods")
