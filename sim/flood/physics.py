@@ -1,10 +1,11 @@
-"""What water does, and what it costs. Leading axes broadcast, over plans, scenarios or both."""
+"""What water does, and what it costs. Leading axes broadcast, over plans, scenarios or episodes."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import reduce
 from operator import iadd
+from typing import Any
 
 import numpy as np
 
@@ -59,22 +60,22 @@ class Flows:
 
 @dataclass(frozen=True, eq=False)
 class State:
-    """All that the past leaves to the future, at the start of `step`."""
+    """All that the past leaves to the future, at the start of `step`. Leading axes are episodes."""
 
     step: int
     storage_af: Array
-    """`(dam,)`"""
+    """`(..., dam)`"""
     past_releases_cfs: Array
-    """`(dam, network.memory)`, oldest first."""
+    """`(..., dam, network.memory)`, oldest first."""
     peak_cfs: Array
-    """`(gauge,)`: the largest flow so far, −inf before the first step."""
-    cost: float = 0.0
+    """`(..., gauge)`: the largest flow so far, −inf before the first step."""
+    cost: Any = 0.0
     """What the past steps cost, without peaks and end storage, which are charged once at the end."""
 
     @property
     def last_release_cfs(self) -> Array:
-        """`(dam, 1)`"""
-        return self.past_releases_cfs[:, -1:]
+        """`(..., dam, 1)`"""
+        return self.past_releases_cfs[..., -1:]
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,17 +100,19 @@ def simulate(network: Network, state: State, flows: Flows, releases: Array) -> O
 
 
 def advance(network: Network, state: State, flows: Flows, commit: Array) -> State:
-    """The state after `commit`, shaped `(dam, step)`, when `flows` (from `state.step` on) happen."""
+    """The state after `commit`, shaped `(..., dam, step)`, when `flows` (from `state.step` on) happen."""
     steps = commit.shape[-1]
     end = state.step + steps
     outcome = _run(network, state, flows.without_last(network.steps - end), commit, end)
-    paid = (outcome.costs[name][:, :steps] for name, term in COST_TERMS.items() if not term.once)
+    paid = (outcome.costs[name][..., :steps] for name, term in COST_TERMS.items() if not term.once)
+    cost = state.cost + sum(each.sum(axis=(-2, -1)) for each in paid)
+    released = np.concatenate([state.past_releases_cfs, commit], axis=-1)
     return State(
         step=end,
-        storage_af=read_only(outcome.storage_af[:, -1]),
-        past_releases_cfs=read_only(np.hstack([state.past_releases_cfs, commit])[:, -network.memory :]),
-        peak_cfs=read_only(np.maximum(state.peak_cfs, outcome.flow_cfs[:, :steps].max(axis=1))),
-        cost=state.cost + sum(float(cost.sum()) for cost in paid),
+        storage_af=read_only(outcome.storage_af[..., -1]),
+        past_releases_cfs=read_only(released[..., -network.memory :]),
+        peak_cfs=read_only(np.maximum(state.peak_cfs, outcome.flow_cfs[..., :steps].max(axis=-1))),
+        cost=cost if cost.ndim else float(cost),
     )
 
 
@@ -120,7 +123,7 @@ def _run(network: Network, state: State, flows: Flows, releases: Array, end: int
     history = _history(state, releases, costed.shape[1])
     routed = arriving(network, history)
     gain = flows.inflow_cfs + routed[..., :dams, :steps] - releases
-    storage = state.storage_af[:, None] + np.cumsum(gain, axis=-1) * network.af_per_cfs
+    storage = state.storage_af[..., None] + np.cumsum(gain, axis=-1) * network.af_per_cfs
     flow = flows.local_cfs + routed[..., dams:, :]
 
     released = history[..., : network.memory + steps]
@@ -147,7 +150,7 @@ def _beyond_outlets(network: Network, state: State, storage: Array, releases: Ar
     for index, dam in enumerate(network.dams):
         if dam.outlets:
             before = np.roll(storage[..., index, :], 1, axis=-1)
-            before[..., 0] = state.storage_af[index]
+            before[..., 0] = state.storage_af[..., index]
             excess[..., index, :] = np.maximum(0.0, releases[..., index, :] - dam.outlets.capacity(before))
     return excess
 
@@ -159,7 +162,7 @@ def hold(releases: Array, steps: int) -> Array:
 
 def _history(state: State, releases: Array, steps: int) -> Array:
     """The past releases, then the plan, then its last release held until the gauges end."""
-    past = np.broadcast_to(state.past_releases_cfs, (*releases.shape[:-2], *state.past_releases_cfs.shape))
+    past = np.broadcast_to(state.past_releases_cfs, (*releases.shape[:-1], state.past_releases_cfs.shape[-1]))
     return np.concatenate([past, hold(releases, steps)], axis=-1)
 
 
