@@ -10,6 +10,7 @@ ALL = (
     "interfaces",
     "commands",
     "supply",
+    "flood_vector",
     "server",
     "refusals",
     "room",

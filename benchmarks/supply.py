@@ -54,6 +54,11 @@ def single(env: Any, steps: int = 3650) -> Work:
     return work
 
 
+def peer() -> Work:
+    with warnings.catch_warnings(action="ignore"):  # the peer's spaces warn of their own precision
+        return single(mo_gymnasium.make("water-reservoir-v0"))
+
+
 def vector(**options: Any) -> Work:
     envs = gymnasium.make_vec(ENV, num_envs=ENVS, task=TASK, **options)
     envs.reset(seed=0)
@@ -89,8 +94,8 @@ def bound(solve: Callable[[Any], float], seeds: Iterator[int]) -> int:
 def compare(unit: str, works: dict[str, Work]) -> None:
     """The first is the peer."""
     measured = rates(works)
-    peer = next(iter(measured.values()))
-    show([{"what": name, unit: rate, "× peer": rate / peer} for name, rate in measured.items()])
+    first = next(iter(measured.values()))
+    show([{"what": name, unit: rate, "× peer": rate / first} for name, rate in measured.items()])
 
 
 def hindsight_bound(task: SupplyTask) -> float:
@@ -98,10 +103,8 @@ def hindsight_bound(task: SupplyTask) -> float:
 
 
 def main() -> None:
-    with warnings.catch_warnings(action="ignore"):  # the peer's spaces warn of their own precision
-        peer = single(mo_gymnasium.make("water-reservoir-v0"))
     steppers = {
-        "MO-Gymnasium water-reservoir-v0": peer,
+        "MO-Gymnasium water-reservoir-v0": peer(),
         "ReservoirEnv": reservoir_env(),
         "Supply-v0": single(gymnasium.make(ENV, task=TASK)),
         f"Supply-v0 × {ENVS}": vector(),

@@ -8,6 +8,10 @@ with needs_extra("gym"):
 register(
     "FloodGate/Supply-v0",
     entry_point="floodgate.gym.supply:SupplyEnv",
-    vector_entry_point="floodgate.gym.supply_vector:SupplyVectorEnv",
+    vector_entry_point="floodgate.gym.supply_vector:make_vector",
 )
-register("FloodGate/Flood-v0", entry_point="floodgate.gym.flood:FloodEnv")
+register(
+    "FloodGate/Flood-v0",
+    entry_point="floodgate.gym.flood:FloodEnv",
+    vector_entry_point="floodgate.gym.flood_vector:FloodVectorEnv",
+)

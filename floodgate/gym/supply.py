@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any, Literal, get_args
 
@@ -11,6 +12,7 @@ from gymnasium.error import ResetNeeded
 
 from floodgate.generator import GeneratedTasks
 from floodgate.gym.supply_spaces import SupplySpaces
+from floodgate.gym.tasks import Tasks, listed_tasks
 from floodgate.supply.env import supply_task
 from oracle.supply.limits import check_solvable
 from scoring.reward import reward_of
@@ -23,6 +25,20 @@ from sim.tasks import Task
 DEFAULT_TASK = "task1_easy-0"
 
 Weather = Literal["task", "fresh"]
+
+
+def supply_tasks(given: Tasks) -> Sequence[Task]:
+    """The tasks that `given` stands for, if they can share an environment's spaces."""
+    if isinstance(given, GeneratedTasks):
+        return given.of_one_shape("supply")
+    tasks = listed_tasks(given, SupplyTask, "FloodGate/Supply-v0")
+    for task in tasks:
+        if task.network.size != tasks[0].network.size:
+            raise InputError(
+                f"task: {tasks[0].id!r} has {tasks[0].network.size} reservoirs and {task.id!r} has "
+                f"{task.network.size}; all need the same number, so give a list of those of one size"
+            )
+    return tasks
 
 
 class Setting:
@@ -62,28 +78,35 @@ class SupplyEnv(gymnasium.Env[Any, Any]):
 
     `weather="task"` replays the task's own rain and demand, and `"fresh"` draws them anew for each episode.
     `grade` says whether the last `info` measures the episode against its bound; by default, on the task's
-    own weather only. Given `GeneratedTasks`, each `reset` draws one of them.
+    own weather only. `task` is a task or its id, or a set's name, a list or `GeneratedTasks`, from which
+    each `reset` draws one.
     """
 
     def __init__(
         self,
-        task: str | Task | GeneratedTasks = DEFAULT_TASK,
+        task: Tasks = DEFAULT_TASK,
         weather: Weather = "task",
         grade: bool | None = None,
         render_mode: None = None,
     ) -> None:
-        self._source = task.of_one_shape("supply") if isinstance(task, GeneratedTasks) else None
+        self._tasks = tasks = supply_tasks(task)
         self._setting_of = partial(Setting, weather=weather, grade=grade)
-        self._setting = setting = self._setting_of(task[0] if isinstance(task, GeneratedTasks) else task)
-        self.observation_space, self.action_space = setting.spaces.observation, setting.spaces.action
+        self._listed = [] if isinstance(tasks, GeneratedTasks) else [*map(self._setting_of, tasks)]
+        # The newest format has the widest space.
+        self._setting = max(self._listed or [self._setting_of(tasks[0])], key=lambda each: each.task.format)
+        self.observation_space, self.action_space = (
+            self._setting.spaces.observation,
+            self._setting.spaces.action,
+        )
         self._episode: SupplySimulation | None = None
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
-        if self._source:
-            self._setting = self._setting_of(self._source[int(self.np_random.integers(len(self._source)))])
+        if len(self._tasks) > 1:
+            index = int(self.np_random.integers(len(self._tasks)))
+            self._setting = self._listed[index] if self._listed else self._setting_of(self._tasks[index])
         task = self._setting.task
         if self._setting.fresh:
             task = task.with_weather(task.climate.draw(self.np_random))

@@ -2,25 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
-from gymnasium.error import ResetNeeded
-from gymnasium.utils import seeding
-from gymnasium.vector import AutoresetMode, VectorEnv
-from gymnasium.vector.utils import batch_space
+from gymnasium.vector import AutoresetMode, SyncVectorEnv, VectorEnv
 
-from floodgate.gym.supply import DEFAULT_TASK, Setting, Weather, final_info
+from floodgate.gym.supply import DEFAULT_TASK, Setting, SupplyEnv, Weather, final_info, supply_tasks
+from floodgate.gym.tasks import Tasks
+from floodgate.gym.vectors import NativeVectorEnv, Seeds, as_final
 from scoring.supply import Tally, score, supply_answers, tally
-from sim.errors import InputError
 from sim.schema import Flags
 from sim.supply.physics import WaterBalance, costs, step
 from sim.supply.weather import DEMAND, RAIN
 from sim.tasks import Task
 
 
-class SupplyVectorEnv(VectorEnv[Any, Any, Any]):
+def make_vector(
+    num_envs: int,
+    task: Tasks = DEFAULT_TASK,
+    autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+    **options: Any,
+) -> VectorEnv[Any, Any, Any]:
+    """The native environment for one task. Several have their own climates and calendars, so step in turn."""
+    tasks = supply_tasks(task)
+    if len(tasks) == 1 or num_envs < 1:  # the native one refuses that number
+        return SupplyVectorEnv(num_envs, tasks[0], autoreset_mode=autoreset_mode, **options)
+    return SyncVectorEnv([partial(SupplyEnv, tasks, **options)] * num_envs, autoreset_mode=autoreset_mode)
+
+
+class SupplyVectorEnv(NativeVectorEnv):
     """Equals a `SyncVectorEnv` of `SupplyEnv`, step for step, in every autoreset mode.
 
     Its arrays are in Fortran order, so that NumPy's inner loops run over the episodes.
@@ -35,22 +46,15 @@ class SupplyVectorEnv(VectorEnv[Any, Any, Any]):
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         render_mode: None = None,
     ) -> None:
-        if num_envs < 1:
-            raise InputError(f"num_envs: should be at least 1, not {num_envs}")
+        super().__init__(num_envs, autoreset_mode)
         self._setting = setting = Setting(task, weather, grade, num_envs)
         self._network = setting.task.network.repeated(num_envs)
-        self.num_envs, self.metadata = num_envs, {"autoreset_mode": AutoresetMode(autoreset_mode)}
-        self.single_observation_space = setting.spaces.observation
-        self.single_action_space = setting.spaces.action
-        self.observation_space = batch_space(self.single_observation_space, num_envs)
-        self.action_space = batch_space(self.single_action_space, num_envs)
+        self._set_spaces(setting.spaces.observation, setting.spaces.action)
 
         # Episodes on the task's own weather share one copy of it.
         own, envs = setting.task.weather, np.arange(num_envs)
         self._weather = np.empty((num_envs, *own.shape)) if setting.fresh else own[None]
         self._first_row = envs * len(own) * setting.fresh
-        self._generators: dict[int, np.random.Generator] = {}
-        self._started = False
         self._days, self._cost = np.zeros(num_envs, np.intp), np.zeros(num_envs)
         self._tallies = np.zeros((len(Tally._fields), num_envs))
         self._rain, self._demand, *volumes = (
@@ -59,38 +63,17 @@ class SupplyVectorEnv(VectorEnv[Any, Any, Any]):
         self._last = WaterBalance(np.empty(0), *volumes)
 
     def reset(
-        self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
+        self, *, seed: Seeds = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
         """One `seed` stands for `seed`, `seed + 1`, and so on. `options["reset_mask"]` picks the episodes."""
-        count = self.num_envs
-        seeds = (
-            range(seed, seed + count) if isinstance(seed, int) else [None] * count if seed is None else seed
-        )
-        if len(seeds) != count:
-            raise InputError(f"seed: has {len(seeds)} values for {count} environments")
-        chosen = np.asarray((options or {}).get("reset_mask", np.ones(count, bool)))
-        if chosen.shape != (count,) or chosen.dtype != bool:
-            raise InputError(f"reset_mask: should be {count} booleans")
-        if not (self._started or chosen.all()):
-            raise ResetNeeded("reset every environment before resetting some")
-        if self._setting.fresh:
-            self._generators |= {
-                env: seeding.np_random(seeds[env])[0]
-                for env in np.flatnonzero(chosen).tolist()
-                if seeds[env] is not None or not self._started
-            }
-        self._started = True
-        self._restart(chosen)
+        self._restart(self._begin_reset(seed, options, draws=self._setting.fresh))
         return self._observe(), {}
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
         task, mode = self._setting.task, self.metadata["autoreset_mode"]
-        if not self._started:
-            raise ResetNeeded("call reset first")
-        transfers = self._setting.spaces.transfers(actions)
         over = self._days == task.horizon
-        if mode == AutoresetMode.DISABLED and over.any():
-            raise InputError(f"the episode of environment {over.argmax()} has ended; reset it to play again")
+        self._check_can_step(over)
+        transfers = self._setting.spaces.transfers(actions)
 
         # Episodes that are over play their last day again, which their restart then wipes out.
         day = self._days - over
@@ -111,15 +94,7 @@ class SupplyVectorEnv(VectorEnv[Any, Any, Any]):
         if ended.any():
             info = self._final_info(ended)
             if mode == AutoresetMode.SAME_STEP:
-                final = np.full(self.num_envs, None, object)
-                for env, observation in zip(np.flatnonzero(ended), self._observe()[ended], strict=True):
-                    final[env] = observation
-                info = {
-                    "final_obs": final,
-                    "_final_obs": ended.copy(),
-                    "final_info": info,
-                    "_final_info": ended.copy(),
-                }
+                info = as_final(self._observe(), info, ended)
                 self._restart(ended)
         return self._observe(), -cost, ended, np.zeros_like(ended), info
 

@@ -90,7 +90,8 @@ def test_gymnasiums_rewards_add_up_to_the_grade(reward):
     assert all(each in env.observation_space for each in seen)
     graded, lazy = floodgate.grade(TASK, env.submission()), floodgate.with_reference(TASK).reference.lazy
     assert -total == pytest.approx(graded.rho if reward == "regret" else graded.cost / lazy)
-    assert info["grade"]["outcome_reward"] == pytest.approx(graded.outcome_reward)
+    name = "outcome_reward" if reward == "regret" else "cost"
+    assert info.get("grade", info)[name] == pytest.approx(graded[name])
 
 
 def test_gymnasium_shows_the_outlets_and_a_moving_guide_and_mixes_formats():

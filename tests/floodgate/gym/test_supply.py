@@ -11,9 +11,12 @@ from gymnasium.utils.env_checker import check_env, data_equivalence
 from gymnasium.vector import AutoresetMode
 
 import floodgate
+from floodgate.generator import GeneratedTasks
 from floodgate.gym.supply_vector import SupplyVectorEnv
 from floodgate.supply import ReservoirEnv
+from sim.tasks import write_tasks
 from tests.reservoirs import pair, random_task
+from tests.vectors import assert_equals_the_stock_one, assert_same
 
 ENV = "floodgate.gym:FloodGate/Supply-v0"
 
@@ -66,17 +69,6 @@ def test_observations_tell_nothing_of_the_future():
     assert data_equivalence(ours[:-1], theirs[:-1], exact=True) and not data_equivalence(ours[-1], theirs[-1])
 
 
-def assert_same(ours, theirs):
-    if isinstance(ours, dict):
-        assert ours.keys() == theirs.keys()
-        ours, theirs = tuple(ours.values()), tuple(theirs[key] for key in ours)
-    if isinstance(ours, tuple) or getattr(ours, "dtype", None) == np.dtype(object):
-        for each in zip(ours, theirs, strict=True):
-            assert_same(*each)
-    else:
-        np.testing.assert_array_equal(ours, theirs, strict=True)
-
-
 @pytest.mark.parametrize("mode", AutoresetMode)
 @pytest.mark.parametrize(
     "options",
@@ -88,31 +80,23 @@ def assert_same(ours, theirs):
     ],
 )
 def test_the_vector_environment_equals_the_stock_one(mode, options):
-    native = gymnasium.make_vec(ENV, 3, autoreset_mode=mode, **options)
-    stock = gymnasium.make_vec(ENV, 3, "sync", {"autoreset_mode": mode}, **options)
-    assert isinstance(native, SupplyVectorEnv)
-    assert (native.action_space, native.observation_space) == (stock.action_space, stock.observation_space)
+    assert isinstance(assert_equals_the_stock_one(ENV, 3, mode, options), SupplyVectorEnv)
 
-    def reset(seed=None, mask=None):
-        assert_same(
-            *(
-                e.reset(seed=seed, options=None if mask is None else {"reset_mask": mask})
-                for e in (native, stock)
-            )
-        )
 
-    reset(seed=5)
-    native.action_space.seed(0)
-    for step in range(50):
-        actions = native.action_space.sample()
-        ours = native.step(actions)
-        assert_same(ours, stock.step(actions))
-        if mode == AutoresetMode.DISABLED and ours[2].any():
-            reset(mask=ours[2])
-        if step in (3, 15):  # puts the episodes out of step with each other
-            reset(seed=[None, 8, 9], mask=np.array([True, step == 3, False]))
-        if step == 38:
-            reset()
+@pytest.mark.parametrize("given", ["a list", "a file", "a generator"])
+def test_resets_draw_from_many_tasks_singly_and_in_a_vector(given, tmp_path):
+    tasks = [
+        random_task(seed, size=3, horizon=4 + seed).model_copy(update={"id": f"t{seed}"}) for seed in (0, 1)
+    ]
+    write_tasks(tmp_path / "tasks.jsonl", tasks)
+    generator = GeneratedTasks("supply", difficulty="easy", size=2, solved=False)
+    task = {"a list": tasks, "a file": tmp_path, "a generator": generator}[given]
+    env, envs = gymnasium.make(ENV, task=task), gymnasium.make_vec(ENV, 6, task=task)
+    played = set()
+    for seed, observation in enumerate(envs.reset(seed=0)[0]):
+        assert_same(env.reset(seed=seed)[0], observation)
+        played.add(env.unwrapped.submission()["task_digest"])
+    assert played == {each.digest for each in (generator if task is generator else tasks)}
 
 
 @pytest.mark.parametrize("batch", [(), (2,)])
@@ -150,6 +134,9 @@ def test_a_step_after_the_end_is_refused():
     [
         ({"task": "task3_hard"}, "did you mean 'task3_hard-"),
         ({"task": random_task(0, size=1)}, "nothing to decide"),
+        ({"task": "supply-v1"}, "has 2 reservoirs and .* all need the same number"),
+        ({"task": "flood-v1-sample"}, "flood"),
+        ({"task": []}, "at least one"),
         ({"weather": "new"}, "weather: should be 'task' or 'fresh'"),
     ],
 )

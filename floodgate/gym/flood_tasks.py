@@ -1,0 +1,112 @@
+"""An environment's flood tasks, each packed once into arrays that stack quickly."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal, get_args
+
+import numpy as np
+from gymnasium.spaces import Box
+
+from floodgate.generator import GeneratedTasks
+from floodgate.gym.flood_spaces import BOUND, action_space, gauge_scale, outlooks
+from floodgate.gym.tasks import Tasks, first_draw, listed_tasks
+from oracle.flood.answers import lazy_cost
+from scoring.flood import lazy_regret
+from sim.errors import InputError
+from sim.flood.network import Network
+from sim.flood.task import FloodTask
+
+DEFAULT_TASKS = "flood-v1-sample"
+MAX_KEPT = 20_000  # a generator with more tasks than this seldom repeats one, so none is kept
+
+Reward = Literal["regret", "cost"]
+
+
+@dataclass(frozen=True, eq=False)
+class River:
+    """What episodes must share to step as one batch. Their limits, prices, levels and flows may differ."""
+
+    network: Network
+    """Of the first task that was seen on it."""
+    commit_steps: int
+    layout: np.dtype[np.void]
+
+
+@dataclass(frozen=True, eq=False)
+class Packed:
+    index: int
+    id: str
+    river: River
+    numbers: bytes
+    """One record of the river's `layout`."""
+    outlooks: list[Any]
+    task: FloodTask | None
+    """Only regrets need it, and it is ten times the size of the rest."""
+
+
+class FloodTasks:
+    """The arguments that the single and the vector environment share."""
+
+    def __init__(self, given: Tasks | None, reward: Reward) -> None:
+        if reward not in get_args(Reward):
+            raise InputError(f"reward: should be 'regret' or 'cost', not {reward!r}")
+        self.by_regret = reward == "regret"
+        self.task: Callable[[int], Any]
+        if isinstance(given, GeneratedTasks):
+            given.of_one_shape("flood")
+            # Choosing a yardstick and refusing dull storms both take LPs, which the cost reward never solves.
+            self.task = given.__getitem__ if self.by_regret else partial(first_draw, given)
+            known, self._count = [first_draw(given, 0)], len(given)
+            self._keeps = not self.by_regret and self._count <= MAX_KEPT
+        else:
+            known = listed_tasks(DEFAULT_TASKS if given is None else given, FloodTask, "FloodGate/Flood-v0")
+            self.task, self._count, self._keeps = known.__getitem__, len(known), True
+        self._rivers: dict[object, River] = {}
+        self._kept: dict[int, Packed] = {}
+
+        self.format = max(task.format for task in known)
+        shapes = {(action_space(task).shape, outlooks(task, self.format).shape[1]): task for task in known}
+        if len(shapes) > 1:
+            one, other, *_ = shapes.values()
+            raise InputError(
+                f"task: {one.id!r} and {other.id!r} differ in shape; all need the same numbers of dams, "
+                "gauges, steps ahead and steps of travel"
+            )
+        [(_, size)] = shapes
+        self.action_space = action_space(known[0])
+        self.observation_space = Box(-BOUND, BOUND, (size,), np.float32)
+
+    def draw(self, rng: np.random.Generator) -> Packed:
+        index = int(rng.integers(self._count))
+        if (packed := self._kept.get(index)) is None:
+            packed = self._pack(index)
+            if self._keeps:
+                self._kept[index] = packed
+        return packed
+
+    def _pack(self, index: int) -> Packed:
+        task: FloodTask = self.task(index)
+        network, state, lazy = task.network, task.initial_state, lazy_cost(task)
+        numbers: dict[str, Any] = network.limits | {
+            "storage_af": state.storage_af,
+            "past_releases_cfs": state.past_releases_cfs,
+            "peak_cfs": state.peak_cfs,
+            "inflow_cfs": task.truth.inflow_cfs,
+            "local_cfs": task.truth.local_cfs,
+            "gauge_scale": gauge_scale(network),
+            "lazy": np.array(lazy),
+            "reward_scale": np.array(lazy_regret(task) if self.by_regret else max(1.0, lazy)),
+        }
+        for name, curves in network.curves.items():
+            numbers[f"{name} levels"] = curves.levels(0, network.costed.shape[1])
+            numbers[f"{name} slopes"] = curves.slopes
+        layout = np.dtype([(name, float, values.shape) for name, values in numbers.items()])
+        commit_steps, outlets = task.commit_steps("live"), tuple(dam.outlets for dam in task.dams)
+        shared = task.step_hours, task.steps, network.gauge_steps, *network.place, task.routes, outlets
+        river = self._rivers.setdefault((shared, commit_steps, layout), River(network, commit_steps, layout))
+        record = np.concatenate([*numbers.values()], axis=None, dtype=float).tobytes()
+        seen = list(outlooks(task, self.format))
+        return Packed(index, task.id, river, record, seen, task if self.by_regret else None)
