@@ -27,6 +27,7 @@ from sim.schema import Array
 from sim.supply.task import SupplyTask
 from sim.supply.weather import DEMAND, RAIN
 from sim.tasks import Task
+from sim.units import units_of
 
 Framed = Task | FloodSolution | SupplySolution | Grade | Explanation | Run | Board
 
@@ -78,9 +79,11 @@ def levels(task: FloodTask) -> pd.DataFrame:
     """Every hinge of every cost curve, with its level at each step at which it is charged."""
     network = require_kind(FloodTask, task, "a frame of levels").network
     ends = dict(zip(network.gauge_ids, network.gauge_steps, strict=True))
+    units = {name: units_of(task.meta).like(term.unit) for name, term in COST_TERMS.items()}
     rows = [
-        (place, name, index, hinge.side_name, hinge.rate, step, hinge.level_at(step), COST_TERMS[name].unit)
+        (place, name, index, hinge.side_name, hinge.rate * size, step, hinge.level_at(step) / size, unit)
         for _, place, name, curve in network.each_curve()
+        for unit, _, size in [units[name]]
         for index, hinge in enumerate(curve)
         for step in range(ends.get(place, task.steps))[-1 if COST_TERMS[name].once else 0 :]
     ]
@@ -159,6 +162,10 @@ def _weather(task: SupplyTask, days: int) -> pd.DataFrame:
 
 
 def _labelled(task: Task, rows: pd.DataFrame) -> pd.DataFrame:
+    """With the task's id and its data's label, and in its units."""
+    units = units_of(task.meta)
+    rows = rows.assign(**{name: rows[name] / size for name in rows.columns for size in units.sizes(name)})
+    rows = rows.rename(columns=units.name)
     return rows.assign(task_id=task.id, data=places.provenance(task).label)[["task_id", *rows, "data"]]
 
 

@@ -16,6 +16,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from floodgate.basins.forecast_errors import ForecastErrors
+from floodgate.basins.metric import in_metric
 from floodgate.basins.prices import Prices
 from floodgate.basins.provenance import Label
 from floodgate.basins.sites import BasinDam, BasinGauge, Site
@@ -25,6 +26,7 @@ from sim.io.documents import read_documents
 from sim.io.files import PathLike, write_text
 from sim.io.tables.headers import name_key, zone_named
 from sim.schema import Format, Many, Name, Schema
+from sim.units import UnitsName
 
 
 class Basin(Schema):
@@ -35,12 +37,22 @@ class Basin(Schema):
     name: Name | None = None
     time_zone: Name | None = None
     """The zone of its days, and of the times in its tables that name no offset; by default UTC."""
+    units: UnitsName = "us"
+    """Those in which it is shown and written back; by default those of its first dam's pools."""
     dams: Many[BasinDam] = Field(min_length=1, max_length=MAX_DAMS)
     gauges: Many[BasinGauge] = Field(min_length=1, max_length=MAX_GAUGES)
     prices: Prices = Prices()
     forecast_errors: ForecastErrors = ForecastErrors()
     notes: dict[Label, str] = Field(default_factory=dict, fail_fast=True)
     """What boards say of a record with each label, in place of the standard sentence."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_the_units_of_its_pools(cls, fields: Any) -> Any:
+        match fields:
+            case {"dams": [dict(first), *_]} if first.get("pools_hm3") or first.get("pools_m"):
+                return {"units": "metric", **fields}
+        return fields
 
     @model_validator(mode="after")
     def _is_a_river(self) -> Self:
@@ -108,5 +120,7 @@ def write_basin(path: PathLike, basin: Basin | dict[str, Any]) -> None:
 def basin_text(basin: Basin | dict[str, Any]) -> str:
     """The text of a basin's file, indented for editing, with each pair of a table on one line."""
     fields = basin.model_dump(mode="json", exclude_defaults=True) if isinstance(basin, Basin) else basin
+    if fields.get("units") == "metric":
+        fields = in_metric(fields)
     text = json.dumps(fields, indent=2, ensure_ascii=False)
     return re.sub(r"\[\n +([-\d.e+]+),\n +([-\d.e+]+)\n +\]", r"[\1, \2]", text) + "\n"

@@ -44,7 +44,9 @@ Outlets = Annotated[
 def look_up(table: Pairs, feet: float) -> float:
     """The storage or flow at a level. A table is never extended by guesswork."""
     if not table[0][0] <= feet <= table[-1][0]:
-        raise InputError(f"{feet:g} ft is outside the table ({table[0][0]:g} to {table[-1][0]:g} ft)")
+        raise InputError(
+            f"{feet:.9g} ft is outside the table ({table[0][0]:.9g} ft to {table[-1][0]:.9g} ft)"
+        )
     return float(np.interp(feet, *np.array(table).T))
 
 

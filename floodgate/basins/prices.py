@@ -6,6 +6,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from floodgate.basins.metric import Measured
 from sim.flood.curves import MAX_HINGES
 from sim.schema import Amount, Many, Schema
 
@@ -28,7 +29,7 @@ ASSUMED_END_ABOVE_GUIDE = 0.12
 ASSUMED_END_FLOOD_POOL: PoolPrices = ((0, 0.02), (0.25, 0.02), (0.5, 0.04), (0.75, 0.06))
 
 
-class GaugePrices(Schema):
+class GaugePrices(Measured):
     """A gauge's own prices. Each one that is given replaces the basin's."""
 
     flow_per_cfs_day: FlowPrices | None = None
@@ -36,7 +37,7 @@ class GaugePrices(Schema):
     below_min_flow_per_cfs_day: Amount | None = None
 
 
-class DamPrices(Schema):
+class DamPrices(Measured):
     """A dam's own prices. Each one that is given replaces the basin's."""
 
     flood_pool_per_af_day: PoolPrices | None = None
@@ -51,7 +52,7 @@ class DamPrices(Schema):
     operating_storage_per_af_day: Amount | None = None
 
 
-class Prices(Schema):
+class Prices(Measured):
     flow_per_cfs_day: FlowPrices = FlowPrices(control=4, action=0.08, minor=0.4, moderate=0.8, major=1.6)
     peak_per_cfs: FlowPrices = FlowPrices(control=4, minor=1, moderate=2, major=4)
     below_min_flow_per_cfs_day: Amount = 4

@@ -10,9 +10,10 @@ from itertools import pairwise
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from floodgate.basins.lookups import Outlets, Pairs, Table, look_up
+from floodgate.basins.metric import Measured
 from floodgate.basins.prices import DamPrices, GaugePrices
 from floodgate.basins.seasons import RuleCurve, SeasonalFlow, level_at, lowest
 from floodgate.basins.sources import DamSeries, GaugeSeries, NwsId, UsgsId
@@ -24,7 +25,7 @@ Stage = Literal["action", "minor", "moderate", "major"]
 STAGES: tuple[Stage, ...] = ("action", "minor", "moderate", "major")
 
 
-class Site(Schema):
+class Site(Measured):
     """A dam or a gauge, and the reach below it."""
 
     id: Name
@@ -84,13 +85,22 @@ class Pools(Schema):
         return self
 
 
-def _check_order(levels: dict[str, float]) -> None:
+def _check_order(levels: dict[str, float], unit: str = "") -> None:
     for low, high in pairwise(levels):
         if levels[low] > levels[high]:
-            raise ValueError(f"{low} ({levels[low]:.12g}) is above {high} ({levels[high]:.12g})")
+            low, high = (f"{name} ({levels[name]:.12g}{unit and ' '}{unit})" for name in (low, high))
+            raise ValueError(f"{low} is above {high}")
 
 
-class OperatingLimits(Schema):
+def _stages_rise(stages: dict[Stage, float]) -> dict[Stage, float]:
+    _check_order({stage: stages[stage] for stage in STAGES if stage in stages})
+    return stages
+
+
+_RISING = Field(fail_fast=True), AfterValidator(_stages_rise)
+
+
+class OperatingLimits(Measured):
     """Limits that operators try to keep. Passing one has a price, and breaks no rule."""
 
     release_min_cfs: SeasonalFlow | None = None
@@ -100,11 +110,10 @@ class OperatingLimits(Schema):
     storage_min_af: Number | None = None
     storage_max_af: Number | None = None
 
-    @model_validator(mode="after")
-    def _is_ordered(self) -> Self:
-        for pair in ("release_min_cfs", "release_max_cfs"), ("storage_min_af", "storage_max_af"):
-            _check_order({name: lowest(level) for name in pair if (level := getattr(self, name)) is not None})
-        return self
+    def _check(self) -> None:
+        for limit, unit in ("release", "cfs"), ("storage", "af"):
+            pair = {name: getattr(self, name) for name in (f"{limit}_min_{unit}", f"{limit}_max_{unit}")}
+            _check_order({name: lowest(level) for name, level in pair.items() if level is not None}, unit)
 
 
 class BasinDam(Site):
@@ -126,8 +135,7 @@ class BasinDam(Site):
     prices: DamPrices | None = None
     cwms: DamSeries | None = None
 
-    @model_validator(mode="after")
-    def _is_whole(self) -> Self:
+    def _check(self) -> None:
         if (self.pools_af is None) == (self.pools_ft is None):
             raise ValueError("needs exactly one of pools_af and pools_ft")
         for in_feet in "pools_ft", "rule_curve_ft", "outlets_ft_cfs":
@@ -135,18 +143,20 @@ class BasinDam(Site):
                 raise ValueError(f"{in_feet}: needs the table elevation_ft_af")
             if getattr(self, in_feet) and getattr(self, in_af := in_feet.replace("_ft", "_af")):
                 raise ValueError(f"takes {in_feet} or {in_af}, not both")
-        _check_order({"release_min_cfs": self.release_min_cfs, "release_max_cfs": self.release_max_cfs})
+        _check_order(
+            {"release_min_cfs": self.release_min_cfs, "release_max_cfs": self.release_max_cfs}, "cfs"
+        )
         if self.release_max_cfs == LARGEST and not self.outlets:
             raise ValueError("needs release_max_cfs or an outlet table, or it could release any amount")
         with located("pools_ft"):
             _ = self.pools
         with located("rule_curve_ft" if self.rule_curve_ft else "rule_curve_af"):
             for day, storage in self.rule_curve.items():
-                if not self.pools["min"] <= storage <= self.pools["flood_top"]:
+                # Pools that are given as elevations were rounded to whole acre-feet.
+                if not self.pools["min"] - 0.5 <= storage <= self.pools["flood_top"] + 0.5:
                     raise InputError(f"{day}: is outside the pools from min to flood_top")
         if self.largest_release < self.release_min_cfs:
-            raise ValueError(f"release_min_cfs: the outlets pass only {self.largest_release:g} cfs")
-        return self
+            raise ValueError(f"release_min_cfs: the outlets pass only {self.largest_release:.9g} cfs")
 
     @cached_property
     def pools(self) -> dict[str, float]:
@@ -212,8 +222,8 @@ class BasinGauge(Site):
     """The flow that the dams are run to stay under; by default the lowest flood stage."""
     min_flow_cfs: SeasonalFlow | None = None
     """The flow that the dams are run to stay over."""
-    stages_ft: dict[Stage, Number] = Field(default_factory=dict, fail_fast=True)
-    stages_cfs: dict[Stage, Amount] = Field(default_factory=dict, fail_fast=True)
+    stages_ft: Annotated[dict[Stage, Number], *_RISING] = Field(default_factory=dict)
+    stages_cfs: Annotated[dict[Stage, Amount], *_RISING] = Field(default_factory=dict)
     rating_ft_cfs: Table | None = None
     damage_weight: Amount = 1
     """Multiplies the prices of the flood stages, for a place with more to lose."""
@@ -223,19 +233,17 @@ class BasinGauge(Site):
     nws: NwsId | None = None
     cwms: GaugeSeries | None = None
 
-    @model_validator(mode="after")
-    def _is_whole(self) -> Self:
+    def _check(self) -> None:
         if self.stages_ft and self.stages_cfs:
             raise ValueError("takes stages_ft or stages_cfs, not both")
         if self.stages_ft and not self.rating_ft_cfs:
             raise ValueError("stages_ft: needs the table rating_ft_cfs")
-        given: dict[Stage, float] = self.stages_ft or self.stages_cfs
-        _check_order({stage: given[stage] for stage in STAGES if stage in given})
         with located("stages_ft"):
             if not self.stages and self.control_cfs is None:
                 raise ValueError("needs control_cfs or flood stages, or no flow would cost anything")
-        _check_order({"min_flow_cfs": lowest(self.min_flow_cfs or 0), "the control flow": self.control})
-        return self
+        _check_order(
+            {"min_flow_cfs": lowest(self.min_flow_cfs or 0), "the control flow": self.control}, "cfs"
+        )
 
     @cached_property
     def stages(self) -> dict[str, float]:

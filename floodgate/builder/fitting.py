@@ -11,6 +11,7 @@ from floodgate.builder.limits import with_recorded_limits
 from floodgate.builder.tasks import usual_steps
 from floodgate.records.record import Record
 from sim.outputs import FileKind
+from sim.units import UNITS
 
 ORIGIN = "derived: fitted to the record by floodgate build"
 FITTED_BASIN = FileKind(
@@ -23,7 +24,8 @@ def fitted_basin(basin: Basin, record: Record, steps: int | None, note: Callable
 
     It states all that was fitted, so it can be saved, and fitting it again changes nothing.
     """
-    fitted = with_recorded_limits(basin, record, steps or usual_steps(record.step_hours), note)
+    steps, units = steps or usual_steps(record.step_hours), UNITS[basin.units]
+    fitted = with_recorded_limits(basin, record, steps, lambda text: note(units.restate(text)))
     fitted = with_recorded_end_prices(fitted, record, note)
     return fitted.model_copy(update={"dams": [*map(_labelled, fitted.dams, basin.dams)]})
 

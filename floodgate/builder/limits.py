@@ -96,7 +96,8 @@ def _widened(
         if limit is not None and extreme > side * limit:
             rules[name] = side * math.ceil(extreme)
             operating.setdefault(name, limit)
-            said.append(f"{name} from {limit:,.0f} to {rules[name]:,}")
+            unit = "af" if name.endswith("_af") else "cfs"
+            said.append(f"{name} from {limit:,.9g} {unit} to {rules[name]:,} {unit}")
     if not rules:
         return dam
     note(f"{dam.id}: the record breaks limits, so they are priced, and the rules moved: {'; '.join(said)}")

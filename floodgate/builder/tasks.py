@@ -89,6 +89,8 @@ class Builder:
         past = _rounded_series(past, "past_releases_cfs", len(network.dams), max(1, past.shape[-1]))
         past[:, -1:] = ramp_origin(network, past[:, -1:])  # a task must start within the release limits
         dams = zip(dam_terms, storages.tolist(), past.tolist(), inflows.tolist(), strict=True)
+        if self.basin.units != "us":
+            meta = (meta or {}) | {"units": self.basin.units}
         return FloodTask.model_validate(
             {
                 "format": 2 if moves or any(dam.outlets for dam in network.dams) else 1,

@@ -22,6 +22,7 @@ from sim.errors import InputError, located
 from sim.io.documents import Document
 from sim.schema import MODES, Mode
 from sim.tasks import known_tasks, parse_task
+from sim.units import units_of
 
 
 class _Job(NamedTuple):
@@ -43,9 +44,9 @@ def _explain(job: _Job) -> tuple[Item, str]:
             task = parse_task(job.task)
             if fields is None:
                 prices = explain_task(task)
-                return Item(prices.to_dict()), describe_task(prices)
+                return Item(prices.to_dict()), describe_task(prices, units_of(task.meta))
             episode = explain(task, fields)
-            return Item(episode.to_dict()), describe(episode)
+            return Item(episode.to_dict()), describe(episode, units_of(task.meta))
     except FAULTS as fault:
         return Item.refused(job.task_id, fault), ""
 

@@ -13,6 +13,7 @@ from matplotlib.axes import Axes
 from floodgate.plots.panels import GREY, SMALL
 from floodgate.review.places import Place
 from sim.schema import Array
+from sim.units import US, Measure
 
 
 def short(value: float) -> str:
@@ -43,25 +44,32 @@ def day_axis(axes: Axes, horizon: int) -> None:
 
 
 def amount_axis(
-    axes: Axes, shown: Iterable[Array | float], place: Place | None = None
+    axes: Axes,
+    shown: Iterable[Array | float],
+    place: Place | None = None,
+    unit: Measure = US.flow,
+    level: Measure = US.level,
 ) -> tuple[float, float]:
-    """Fit the y axis to what is `shown`. A place with a rating gets feet on the right."""
+    """Fit the y axis to what is `shown`. A place with a rating gets its levels on the right.
+
+    What is drawn is in cfs or acre-feet. Only the ticks are in `unit` and `level`.
+    """
     values = np.concatenate([np.ravel(each) for each in shown])
     low, high = float(np.nanmin(values)), float(np.nanmax(values))
     margin = 0.08 * (high - low if high - low > 1e-6 * abs(high) else abs(high) or 1.0)
     low, high = low - margin * (1 if low else 0.25), high + margin
-    ticks = _ticks(low, high)
-    axes.set_yticks(ticks, [short(tick) for tick in ticks])
+    ticks = _ticks(low / unit.size, high / unit.size)
+    axes.set_yticks(ticks * unit.size, [short(tick) for tick in ticks])
     if place and place.rating is not None:
-        feet, amounts = place.rating.T
-        ends = np.interp([low, high], amounts, feet)
+        levels, amounts = (place.rating / [level.size, 1]).T
+        ends = np.interp([low, high], amounts, levels)
         at = _ticks(ends[0], ends[1], 3) if ends[0] < ends[1] else np.empty(0)
-        heights = np.interp(at, feet, amounts)
+        heights = np.interp(at, levels, amounts)
         apart = np.diff(heights, prepend=-np.inf) > 0.09 * (high - low)
         # Minor ticks cost a fraction of what a second axes would.
         axes.yaxis.remove_overlapping_locs = False
         axes.tick_params("y", which="minor", left=False, labelleft=False, right=True, labelright=True)
-        axes.set_yticks(heights[apart], [f"{each:g} ft" for each in at[apart]], minor=True)
+        axes.set_yticks(heights[apart], [f"{each:g} {level.label}" for each in at[apart]], minor=True)
     axes.set_ylim(low, high)
     return low, high
 

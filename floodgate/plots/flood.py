@@ -23,6 +23,7 @@ from sim.flood.physics import hold, simulate
 from sim.flood.task import FloodTask
 from sim.flood.terms import COST_TERMS, PlaceTerms
 from sim.schema import Array
+from sim.units import Units, units_of
 
 SO_FAR = Mark("so far", BLUE, width=2.0)
 MEAN = Mark("forecast mean", BLUE, (3, 1.5), 1.4)
@@ -120,9 +121,9 @@ class FloodScene:
                 raise InputError(unknown("dam or gauge", place, list(self.task.network.place)))
         gauges, lakes = places.gauges(self.task), places.lakes(self.task)
         groups = {
-            "Gauges": self._panels(gauges, self._gauge, "flow, cfs"),
-            "Lakes": self._panels(lakes, self._lake, "storage, ac-ft"),
-            "Releases": self._panels(lakes, self._release, "release, cfs"),
+            "Gauges": self._panels(gauges, self._gauge, f"flow, {self._units.flow.label}"),
+            "Lakes": self._panels(lakes, self._lake, f"storage, {self._units.volume.label}"),
+            "Releases": self._panels(lakes, self._release, f"release, {self._units.flow.label}"),
         }
         return {heading: panels for heading, panels in groups.items() if panels}
 
@@ -144,7 +145,8 @@ class FloodScene:
             shown.append(_fan(axes, self._days(end - fan.shape[1], end, 0.5), fan, self.ahead))
         shown += self._moving_levels(axes, self.task.gauges[row], ("flow",), 0.5)
         lowest = sorted(place.levels.values())[:1]
-        _, high = amount_axis(axes, [0.0, *shown, *(1.08 * level for level in lowest)], place)
+        reach = [0.0, *shown, *(1.08 * level for level in lowest)]
+        _, high = amount_axis(axes, reach, place, self._units.flow, self._units.level)
         stages = {name: place.levels[name] for name in STAGES if place.levels.get(name, high) < high}
         for name, level in stages.items():
             axes.axhspan(level, high, color=_STAGE_TINTS[name], linewidth=0, zorder=0)
@@ -168,7 +170,7 @@ class FloodScene:
         least, most = min(each.min() for each in shown), max(each.max() for each in shown)
         below = max((level for level in levels.values() if level <= least), default=least)
         above = min((level for level in levels.values() if level >= most), default=most)
-        low, high = amount_axis(axes, [below, above], place)
+        low, high = amount_axis(axes, [below, above], place, self._units.volume, self._units.level)
         if "flood_top" in levels:
             bottom = levels.get("flood_bottom", levels.get("guide", levels["flood_top"]))
             axes.axhspan(bottom, levels["flood_top"], color=_STAGE_TINTS["action"], linewidth=0, zorder=0)
@@ -204,7 +206,7 @@ class FloodScene:
                 **OUTLETS.line,
             )
             shown += [np.minimum(capacity.min(keepdims=True), most)] if len(capacity) else []
-        if amount_axis(axes, [0.0, *shown])[1] >= most:
+        if amount_axis(axes, [0.0, *shown], unit=self._units.flow)[1] >= most:
             axes.axhline(most, color=RED, linewidth=0.8, zorder=1.5)
             name_levels(axes, {"release limit": most})
         self._time(axes)
@@ -249,6 +251,10 @@ class FloodScene:
         if self._unseen_steps:
             axes.axvline((self.task.steps - self._unseen_steps) * self.step_days(self.task), **LOOKAHEAD.line)
         date_axis(axes, self.task.start, self.task.network.costed.shape[1] * self.task.step_hours / 24)
+
+    @property
+    def _units(self) -> Units:
+        return units_of(self.task.meta)
 
     @property
     def _now(self) -> int:

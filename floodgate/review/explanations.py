@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from oracle.cli.table import format_number, format_table, plain_text
 from scoring.explanation import Decision, Explanation, TaskExplanation
 from sim.flood.terms import COST_TERMS
+from sim.units import US, Units
 
 _MAX_NAMED = 3
 
@@ -20,7 +21,9 @@ def when(decision: Decision) -> str:
     return f"{unit} {first}" if first == last else f"{unit}s {first}–{last}"
 
 
-def describe_decision(decision: Decision, names: Mapping[str, str] | None = None) -> list[str]:
+def describe_decision(
+    decision: Decision, names: Mapping[str, str] | None = None, units: Units = US
+) -> list[str]:
     """What one decision lost, who caused and who paid it, and the oracle's choice, as plain sentences."""
     wording = _WORDING[decision["kind"]]
     regret, called = decision["regret"], dict(names or {})
@@ -37,21 +40,23 @@ def describe_decision(decision: Decision, names: Mapping[str, str] | None = None
             sentences.append(
                 f"{heading} {', '.join(f'{who} ({format_number(paid[who] * sign)})' for who in largest)}."
             )
-    return sentences + wording.choices(decision, called)
+    return sentences + wording.choices(decision, called, units)
 
 
-def _releases_compared(decision: Decision, called: Mapping[str, str]) -> list[str]:
+def _releases_compared(decision: Decision, called: Mapping[str, str], units: Units) -> list[str]:
     sentences = []
     for dam in _largest(decision["by_dam"], decision["regret"]):
-        made, oracle = (_series(decision[whose][dam]) for whose in ("made", "oracle"))
+        made, oracle = (
+            _series(np.divide(decision[whose][dam], units.flow.size).tolist()) for whose in ("made", "oracle")
+        )
         sentences.append(
-            f"{called.get(dam, dam)} lost {format_number(decision['by_dam'][dam])}: it released {made} cfs, "
-            f"and the oracle would have released {oracle}."
+            f"{called.get(dam, dam)} lost {format_number(decision['by_dam'][dam])}: it released {made} "
+            f"{units.flow.label}, and the oracle would have released {oracle}."
         )
     return sentences
 
 
-def _transfers_compared(decision: Decision, called: Mapping[str, str]) -> list[str]:
+def _transfers_compared(decision: Decision, called: Mapping[str, str], units: Units) -> list[str]:
     return [f"It moved {_moves(decision['made'])}; the oracle would have moved {_moves(decision['oracle'])}."]
 
 
@@ -60,7 +65,7 @@ class _Wording(NamedTuple):
 
     unit: str
     paid_for: Mapping[str, str]
-    choices: Callable[[Decision, Mapping[str, str]], list[str]]
+    choices: Callable[[Decision, Mapping[str, str], Units], list[str]]
 
 
 _WORDING = {
@@ -73,16 +78,17 @@ _WORDING = {
 }
 
 
-def describe(explanation: Explanation) -> str:
+def describe(explanation: Explanation, units: Units = US) -> str:
     """Each decision's regret by dam, and the worst one in words, as Markdown."""
     rho = "" if explanation.rho is None else f", ρ {explanation.rho:.3f}"
     parts = [
         f"## {plain_text(explanation.task_id)}, {explanation.mode}: reward {explanation.reward:.3f}{rho}"
     ]
     if explanation.violations:
-        first = ", ".join(
-            f"{name} {value}" for name, value in explanation.violations[0].items() if value is not None
-        )
+        fault: dict[str, Any] = dict(explanation.violations[0])
+        if fault.get("amount") is not None:
+            fault["limit"], fault["amount"] = units.excess(fault["limit"], fault["amount"])
+        first = ", ".join(f"{name} {value}" for name, value in fault.items() if value is not None)
         parts.append(plain_text(f"Violations: {len(explanation.violations)}. The first: {first}."))
     if worst := explanation.worst:
         rows = [
@@ -90,20 +96,21 @@ def describe(explanation: Explanation) -> str:
             | {f"by {d}": v for d, v in each["by_dam"].items()}
             for each in explanation.decisions
         ]
-        parts += [format_table(rows, list(rows[0])), "\n".join(map(plain_text, describe_decision(worst)))]
+        sentences = describe_decision(worst, units=units)
+        parts += [format_table(rows, list(rows[0])), "\n".join(map(plain_text, sentences))]
     return "\n\n".join(parts)
 
 
-def describe_task(explanation: TaskExplanation) -> str:
+def describe_task(explanation: TaskExplanation, units: Units = US) -> str:
     """The highest shadow prices, and the values of perfect information and of hedging, as Markdown."""
     parts = [f"## {plain_text(explanation.task_id)}"]
     for place, unit, prices in (
-        ("lake", "af", explanation.storage_price),
-        ("gauge", "cfs", explanation.channel_price),
+        ("lake", units.volume, explanation.storage_price),
+        ("gauge", units.flow, explanation.channel_price),
     ):
         rows = [
-            {place: name, f"worth of 1 {unit} of room at step 0": series[0], "at most": max(series)}
-            | {"at step": int(np.argmax(np.round(series, 9)))}
+            {place: name, f"worth of 1 {unit.label} of room at step 0": series[0] * unit.size}
+            | {"at most": max(series) * unit.size, "at step": int(np.argmax(np.round(series, 9)))}
             for name, series in prices.items()
         ]
         parts += [format_table(rows, list(rows[0]))] if rows else []

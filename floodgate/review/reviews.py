@@ -26,6 +26,7 @@ from sim.kinds import for_kind
 from sim.schema import Array, Mode
 from sim.supply.task import SupplyTask
 from sim.tasks import Task
+from sim.units import units_of
 
 Span = tuple[int, int, float]
 """A decision's first step or day from 0, the one after its last, and its regret."""
@@ -53,7 +54,7 @@ class Review(ABC):
         return {}
 
     def worst_in_words(self) -> list[str]:
-        return describe_decision(self.worst, self.names) if self.worst else []
+        return describe_decision(self.worst, self.names, units_of(self.task.meta)) if self.worst else []
 
     def rewards(self, name: str) -> dict[str, float]:
         """This episode's reward under `name`, beside the baselines'. They play if the task stores none."""
@@ -139,7 +140,10 @@ class FloodReview(Review):
         return f"{time.day} {time:%b, %H:%M}"
 
     def describe_fault(self, fault: Mapping[str, Any]) -> str:
-        what = "no release" if fault["amount"] is None else f"{fault['amount']:,.6g} past {fault['limit']}"
+        what = "no release"
+        if fault["amount"] is not None:
+            limit, amount = units_of(self.task.meta).excess(fault["limit"], fault["amount"])
+            what = f"{amount:,.6g} past {limit}"
         return f"{self.names[fault['dam']]}, {self.time_label(fault['step'])} (step {fault['step']}): {what}"
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -20,17 +21,18 @@ from sim.flood.rules import (
     tolerance_cfs,
 )
 from sim.schema import Array
+from sim.units import units_of
 
 MAX_FIELDS = 5_000
 
 _LIMIT_MESSAGES = {
-    "release_min_cfs": "The least that this dam may release is {limit} cfs.",
-    "release_max_cfs": "The most that this dam may release is {limit} cfs.",
-    "ramp_up_cfs": "A release may rise by {limit} cfs a step, so this one may be {high} at most.",
-    "ramp_down_cfs": "A release may fall by {limit} cfs a step, so this one must be at least {low}.",
-    "storage_min_af": "By this step the lake falls below its limit of {limit} acre-feet. Release less.",
-    "storage_max_af": "By this step the lake rises above its limit of {limit} acre-feet. Release more.",
-    "outlets": "This is {amount} cfs more than the outlets can pass at the lake's level by then.",
+    "release_min_cfs": "The least that this dam may release is {limit} {unit}.",
+    "release_max_cfs": "The most that this dam may release is {limit} {unit}.",
+    "ramp_up_cfs": "A release may rise by {limit} {unit} a step, so this one may be {high} at most.",
+    "ramp_down_cfs": "A release may fall by {limit} {unit} a step, so this one must be at least {low}.",
+    "storage_min_af": "By this step the lake falls below its limit of {limit} {unit}. Release less.",
+    "storage_max_af": "By this step the lake rises above its limit of {limit} {unit}. Release more.",
+    "outlets": "This is {amount} {unit} more than the outlets can pass at the lake's level by then.",
 }
 
 
@@ -54,7 +56,10 @@ class Field:
 
 
 class ReleaseForm:
-    """A field for each dam and step. An empty one repeats the release before it."""
+    """A field for each dam and step. An empty one repeats the release before it.
+
+    The fields are in the task's units, and `values` in cfs.
+    """
 
     repeats = 1
 
@@ -70,17 +75,23 @@ class ReleaseForm:
         ]
         labels = [f"{time.day} {time:%b, %H:%M}" for time in times]
         last = ramp_origin(network, state.last_release_cfs)
+        self._units = units_of(task.meta)
+        size = self._units.flow.size
         low, high = legal_range(network, last)
         self.dams: list[dict[str, Any]] = []
         self.values = np.empty((len(task.dams), steps))
         for d, lake in enumerate(places.lakes(task)):
-            # Whole cfs are legal for a dam whose tolerance is 1.
-            fields, release = [], round(float(last[d, 0]), 0 if tolerance_cfs(network)[d, 0] == 1 else 9)
+            # Rounded to within the dam's tolerance, a legal release is still legal.
+            tolerance = tolerance_cfs(network)[d, 0]
+            decimals = math.ceil(-math.log10(max(tolerance / size, 1e-9)))
+            least, most = (exact(round(each[d, 0] / size, decimals)) for each in (low, high))
+            fields, release = [], round(float(last[d, 0]) / size, decimals if tolerance == 1 else 9)
             for step in range(steps):
                 text = typed.get(name := f"r{d}-{step}", "" if step else exact(release))
                 fields.append(Field(name, labels[step], text, short_labels[step]))
-                release = self.values[d, step] = fields[-1].read(release)
-            self.dams.append({"name": lake.name, "fields": fields, "low": low[d, 0], "high": high[d, 0]})
+                release = fields[-1].read(release)
+                self.values[d, step] = release * size
+            self.dams.append({"name": lake.name, "fields": fields, "low": least, "high": most})
         self.fields = [field for dam in self.dams for field in dam["fields"]]
         self.answer: Any = network.by_dam(self.values)
         self._episode = episode
@@ -102,10 +113,12 @@ class ReleaseForm:
             d, step, limit = network.place[broken["dam"]], broken["step"] - state.step, broken["limit"]
             if d not in marked_dams:
                 marked_dams.add(d)
-                low, high = (exact(each[d, 0]) for each in legal_range(network, before[:, step : step + 1]))
-                stated = exact(network.limits[limit][d, 0]) if limit in network.limits else None
+                unit = self._units.of_limit(limit)
+                low, high = (each[d, 0] for each in legal_range(network, before[:, step : step + 1]))
+                stated = network.limits[limit][d, 0] if limit in network.limits else 0.0
+                figures = {"limit": stated, "low": low, "high": high, "amount": broken["amount"] or 0.0}
                 self.dams[d]["fields"][step].fault = _LIMIT_MESSAGES[limit].format(
-                    limit=stated, low=low, high=high, amount=exact(broken["amount"] or 0.0)
+                    unit=unit.label, **{name: exact(value / unit.size) for name, value in figures.items()}
                 )
 
 

@@ -18,6 +18,7 @@ from floodgate.server.catalog import Catalog
 from sim.errors import InputError
 from sim.schema import MODES, Mode
 from sim.tasks import Task
+from sim.units import units_of
 
 PANELS_PER_PAGE = 12
 """A larger basin is shown a part at a time, so that its pages come as quickly as a small one's."""
@@ -77,7 +78,8 @@ def task_choices(catalog: Catalog, kind: str | None = None) -> dict[str, list[st
 def about(task: Task) -> dict[str, Any]:
     """What the heading of a task's page says."""
     zone = scene_class(task).time_zone(task)
-    return {"title": task.id, "kind": task.kind, "provenance": places.provenance(task), "zone": zone}
+    told = {"provenance": places.provenance(task), "zone": zone, "flow_unit": units_of(task.meta).flow}
+    return {"title": task.id, "kind": task.kind, **told}
 
 
 def charts(scene: Scene, visit: Visit) -> dict[str, Any]:

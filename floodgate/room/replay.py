@@ -22,6 +22,7 @@ from floodgate.room.pages import Page, Visit, about, charts, data_url, image
 from floodgate.runs import Transcript
 from sim.schema import Array
 from sim.tasks import Task
+from sim.units import units_of
 
 _MAX_FRAMES = 30  # a long episode skips days when it is replayed automatically
 _MAX_FAULTS_LISTED = 8
@@ -112,7 +113,11 @@ def _as_json(submission: Mapping[str, Any]) -> bytes:
     return to_json(submission, inf_nan_mode="null")
 
 
-@cached(LRUCache(16), key=lambda task, made: (task.id, task.digest, _as_json(made)), lock=threading.Lock())
+@cached(
+    LRUCache(16),
+    key=lambda task, made: (task.id, task.digest, units_of(task.meta), _as_json(made)),
+    lock=threading.Lock(),
+)
 def _review(task: Task, submission: Mapping[str, Any]) -> Review:
     """Cache the review, so that stepping through an episode grades it only once."""
     return review_of(task, submission)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import Any
@@ -20,14 +21,17 @@ from sim.io.tables.table import Table
 from sim.io.tables.times import in_order, read_times, time_columns
 from sim.kinds import HasKind, require_kind
 from sim.schema import Mode
+from sim.units import UNITS, units_of
 
 
 def write_plan(path: PathLike, task: HasKind, solution: Mapping[str, Any]) -> None:
     """Write the releases of a solution, or of any other flood submission."""
     flood = _flood(task, path)
     dams, step = flood.network.dam_ids, timedelta(hours=flood.step_hours)
-    rows = np.round([solution["releases_cfs"][dam] for dam in dams], 6).T  # without the solver's dust
-    header = ["time", *(f"{dam}_release_cfs" for dam in dams)]
+    unit = units_of(flood.meta).flow
+    rows = np.transpose([solution["releases_cfs"][dam] for dam in dams]) / unit.size
+    rows = rows.round(6 + round(math.log10(unit.size)))  # without the solver's dust
+    header = ["time", *(f"{dam}_release_{unit.suffix}" for dam in dams)]
     write_csv(path, [header, *([(flood.start + n * step).isoformat(), *row] for n, row in enumerate(rows))])
 
 
@@ -71,7 +75,7 @@ def read_plan(path: PathLike, task: FloodTask) -> dict[str, list[float]]:
 
 
 def _dam_columns(table: Table, task: FloodTask) -> dict[str, tuple[int, float]]:
-    """Each dam's column, and the size of its unit. A column with no unit is in cfs, as every plan is."""
+    """Each dam's column, and the size of its unit. A column that names none is in the task's units."""
     found: dict[str, tuple[int, float]] = {}
     strangers = []
     times = time_columns(table)
@@ -87,7 +91,7 @@ def _dam_columns(table: Table, task: FloodTask) -> dict[str, tuple[int, float]]:
             elif dams[0] in found:
                 raise InputError(f"is a second column for {dams[0]!r}")
             else:
-                found[dams[0]] = column, unit_size(unit or "cfs", "flow")
+                found[dams[0]] = column, unit_size(unit or units_of(task.meta).flow.suffix, "flow")
     absent = [dam for dam in task.network.dam_ids if dam not in found]
     if absent and strangers:
         raise table.fault(f"column {strangers[0] + 1}: {unknown('dam', table.header[strangers[0]], absent)}")
@@ -99,8 +103,10 @@ def _dam_columns(table: Table, task: FloodTask) -> dict[str, tuple[int, float]]:
 def _dams_named(header: str, task: FloodTask) -> tuple[Sequence[str], str]:
     """By the exact id first, as a task's ids may differ in nothing but case."""
     ids = task.network.dam_ids
-    if exact := [dam for dam in ids if header.removeprefix("'") in (dam, f"{dam}_release_cfs")]:
-        return exact[:1], ""
+    for unit in "", *(units.flow.suffix for units in UNITS.values()):
+        ending = f"_release_{unit}" if unit else ""
+        if exact := [dam for dam in ids if header.removeprefix("'") == dam + ending]:
+            return exact, unit
     names = [str((dam.meta or {}).get("name", dam.id)) for dam in task.dams]
     for spellings in ids, names:
         for key, unit in (name_key(header), ""), split_unit(header):

@@ -25,6 +25,7 @@ from sim.flood.task import FloodTask
 from sim.io.documents import Document, read_documents
 from sim.schema import MODES, Mode
 from sim.tasks import ShippedTasks, Task, TaskFile, known_tasks, parse_task
+from sim.units import UNITS, units_of
 
 Finding = tuple[Literal["ok", "note", "error"], str]
 
@@ -122,10 +123,8 @@ def _basin(file: str) -> Iterator[Finding]:
             yield "note", f"{file}: no dam's water reaches {gauge.id}, so no plan can change its cost"
     for dam in basin.dams:
         if dam.largest_release < dam.release_max_cfs:
-            yield (
-                "note",
-                f"{file}: {dam.id}'s outlets pass at most {dam.largest_release:,g} cfs, its limit in tasks",
-            )
+            most = UNITS[basin.units].flow.text(dam.largest_release)
+            yield "note", f"{file}: {dam.id}'s outlets pass at most {most}, its limit in tasks"
     try:
         build_network(basin, STEP_HOURS, 1)
     except InputError as reason:
@@ -166,17 +165,17 @@ def _submission(document: Document, tasks: TaskFile | ShippedTasks) -> Iterator[
         fields = document.parse()
         if not isinstance(task_id := fields.get("task_id"), str):
             raise InputError("task_id: should be the id of a task")
-        [grade] = grade_each(parse_task(tasks.find(task_id)), [fields])
+        task = parse_task(tasks.find(task_id))
+        [grade] = grade_each(task, [fields])
         if isinstance(grade, Exception):
             raise grade
     violations = grade["violations"]
     for each in violations[:_VIOLATIONS_SHOWN]:
         where = f"day {each['day']}" if "day" in each else f"{each['dam']} at step {each['step']}"
-        what = (
-            "has no value"
-            if each["limit"] == "missing"
-            else f"breaks {each['limit']} by {each['amount']:,.1f}"
-        )
+        what = "has no value"
+        if each["limit"] != "missing":
+            limit, amount = units_of(task.meta).excess(each["limit"], each["amount"])
+            what = f"breaks {limit} by {round(amount, 4):,}"
         yield "error", f"{document}: {where}: {what}"
     if len(violations) > _VIOLATIONS_SHOWN:
         yield "error", f"{document}: and {len(violations) - _VIOLATIONS_SHOWN} more violations"

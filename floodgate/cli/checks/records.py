@@ -14,15 +14,18 @@ from floodgate.records.record import Record
 from floodgate.records.series import seconds
 from sim.errors import located
 from sim.schema import Flags
+from sim.units import UNITS
 
 BALANCE_TOLERANCE = 0.1  # of the inflow; evaporation and errors of a gauge stay well below it
 
 
 def doubts(record: Record, basin: Basin) -> Iterator[str]:
+    units = UNITS[basin.units]
+
     def some(rows: Flags, what: str) -> Iterator[str]:
         if rows.any():
             line = record.lines[int(rows.argmax())]
-            yield f"{record.file}:{line}: {what}, in {rows.sum():,} of {len(rows):,} rows"
+            yield f"{record.file}:{line}: {units.restate(what)}, in {rows.sum():,} of {len(rows):,} rows"
 
     yield from record.notes
     follows = np.diff(seconds(record.times)) == record.step.total_seconds()
@@ -33,11 +36,11 @@ def doubts(record: Record, basin: Basin) -> Iterator[str]:
     for dam in basin.dams:
         if (release := record.columns.get(f"{dam.id}_release_cfs")) is not None:
             outside = (release < dam.release_min_cfs) | (release > dam.largest_release)
-            limits = f"{dam.release_min_cfs:,g} to {dam.largest_release:,g} cfs"
+            limits = f"{dam.release_min_cfs:,.9g} cfs to {dam.largest_release:,.9g} cfs"
             yield from some(outside, f"{dam.id}_release_cfs: is outside the dam's limits ({limits})")
         if (storage := record.columns.get(f"{dam.id}_storage_af")) is not None:
             low, high = dam.pools["min"], dam.pools["max"]
-            limits = f"{low:,.0f} to {high:,.0f} af"
+            limits = f"{low:,.9g} af to {high:,.9g} af"
             yield from some(
                 (storage < low) | (storage > high), f"{dam.id}_storage_af: is outside its pools ({limits})"
             )

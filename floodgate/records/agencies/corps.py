@@ -25,9 +25,10 @@ from floodgate.records.columns import QUANTITIES
 from floodgate.records.curation.measured import Measured, screened
 from floodgate.records.series import Series
 from sim.errors import InputError, located, unknown
-from sim.io.tables.headers import CUBIC_METRE, METRE, Kind
+from sim.io.tables.headers import Kind
 from sim.io.tables.numbers import NO_VALUE
 from sim.schema import Array
+from sim.units import CUBIC_METRE, METRE
 
 PAGE_SIZE = 50_000
 MAX_PAGES = 2_000

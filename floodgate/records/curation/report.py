@@ -19,6 +19,8 @@ from floodgate.records.series import HOUR, spans
 from oracle.cli.table import format_table, plain_text
 from sim.io.files import write_text
 from sim.outputs import FileKind, Output, header_and_first_row, opening
+from sim.schema import Array
+from sim.units import UNITS
 
 Rows = Sequence[Mapping[str, Any]]
 Section = tuple[str, str, Rows]
@@ -132,10 +134,17 @@ def _gaps(water: Water) -> Section:
     return "Gaps", "The steps that each gap touches. The record's column `filled` flags the same.", rows
 
 
+def _volume(water: Water, flows_cfs: Array) -> float:
+    """In the basin's unit, to about an acre-foot."""
+    size = UNITS[water.basin.units].volume.size
+    volume = float(np.nansum(flows_cfs)) * water.network.af_per_cfs / size
+    return round(volume) if size == 1 else round(volume, 3)
+
+
 def _lakes(water: Water) -> Section:
-    rows = []
+    rows, unit = [], UNITS[water.basin.units].volume.label
     for dam in water.basin.dams:
-        inflow, af_per_cfs = water.values(dam.id, "inflow_cfs"), water.network.af_per_cfs
+        inflow = water.values(dam.id, "inflow_cfs")
         error = inflow - water.balance_inflow[dam.id]
         compared = np.abs(inflow[~np.isnan(error)]).sum()
         if compared and (dam.id, "inflow_cfs") not in water.measured:
@@ -143,24 +152,24 @@ def _lakes(water: Water) -> Section:
         elif not compared:
             balance = "unknown"
         else:
-            balance = f"{round(np.nansum(error) * af_per_cfs):+,} af ({np.nansum(error) / compared:+.2%})"
-        volume, negative = round(np.nansum(inflow) * af_per_cfs), int((inflow < 0).sum())
+            balance = f"{_volume(water, error):+,} {unit} ({np.nansum(error) / compared:+.2%})"
+        volume, negative = _volume(water, inflow), int((inflow < 0).sum())
         rows.append(
-            {"lake": dam.id, "inflow, af": volume, "negative steps": negative, "balance error": balance}
+            {"lake": dam.id, f"inflow, {unit}": volume, "negative steps": negative, "balance error": balance}
         )
     return "Lakes", "The balance error is what flowed in, less what was released and what was stored.", rows
 
 
 def _gauges(water: Water) -> Section:
-    rows = []
+    rows, unit = [], UNITS[water.basin.units].volume.label
     for gauge in water.basin.gauges:
-        local, af_per_cfs = water.values(gauge.id, "local_cfs"), water.network.af_per_cfs
+        local = water.values(gauge.id, "local_cfs")
         rows.append(
             {
                 "gauge": gauge.id,
-                "local flow, af": round(np.nansum(local) * af_per_cfs),
+                f"local flow, {unit}": _volume(water, local),
                 "negative steps": int((local < 0).sum()),
-                "balance error, af": round(local[local < 0].sum() * af_per_cfs),
+                f"balance error, {unit}": _volume(water, local[local < 0]),
             }
         )
     meaning = (

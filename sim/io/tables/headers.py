@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from zoneinfo import ZoneInfo
 
 from sim.errors import InputError
+from sim.units import CUBIC_METRE, CUBIC_METRE_AF, METRE
 
 _WORD = re.compile(r"[^\W_]+")
 
@@ -31,9 +32,6 @@ class Unit(NamedTuple):
     """In cfs, acre-feet or feet."""
 
 
-METRE = 1 / 0.3048
-CUBIC_METRE = METRE**3
-_M3_AF = CUBIC_METRE / 43560
 AF_PER_CFS_DAY = 86400 / 43560
 
 _SPELLINGS: dict[Unit, str] = {
@@ -45,9 +43,9 @@ _SPELLINGS: dict[Unit, str] = {
     Unit("volume", 1): "af acft acreft acrefeet",
     Unit("volume", 1000): "kaf taf 1000af",
     Unit("volume", AF_PER_CFS_DAY): "dsf sfd cfsdays",
-    Unit("volume", _M3_AF): "m3",
-    Unit("volume", _M3_AF * 1e3): "dam3 ml 1000m3 megalitres",
-    Unit("volume", _M3_AF * 1e6): "hm3 mm3 mcm gl millionm3",
+    Unit("volume", CUBIC_METRE_AF): "m3",
+    Unit("volume", CUBIC_METRE_AF * 1e3): "dam3 ml 1000m3 megalitres",
+    Unit("volume", CUBIC_METRE_AF * 1e6): "hm3 mm3 mcm gl millionm3",
     Unit("level", 1): "ft feet",
     Unit("level", METRE): "m metres meters",
 }

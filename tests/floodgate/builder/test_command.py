@@ -85,7 +85,7 @@ def test_a_refusal_leaves_the_earlier_file(build, options, message):
 def test_a_saved_basin_builds_the_same_tasks_and_replaces_no_other_basin(build, description):
     description["dams"][1]["release_min_cfs"] = 750  # the record has 700
     options = "--start 2020-01-05 --scenarios 0 --yardstick hold"
-    assert "release_min_cfs from 750 to 700" in build(f"{options} --save-basin saved.json").stderr
+    assert "release_min_cfs from 750 cfs to 700 cfs" in build(f"{options} --save-basin saved.json").stderr
     fitted = Path("t.jsonl").read_text()
     assert build(f"{options} --save-basin saved.json").exit_code == 0
     assert build(f"{options} --basin saved.json --as-stated").exit_code == 0

@@ -63,7 +63,7 @@ def test_limits_that_the_record_passes_are_priced_so_that_history_has_a_grade(fl
         operators_grade(first_task(basin, flood, 7))
 
     fitted = fitted_basin(basin, flood, 7, notes.append)
-    assert "release_max_cfs from 8,000 to 9,500" in notes[0] and "outlet table was raised" in notes[1]
+    assert "release_max_cfs from 8,000 cfs to 9,500 cfs" in notes[0] and "outlet table was raised" in notes[1]
     assert fitted.dams[0].operating.model_dump(exclude_none=True) == {
         "release_min_cfs": 100,
         "release_max_cfs": 8000,

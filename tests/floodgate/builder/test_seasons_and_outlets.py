@@ -95,7 +95,7 @@ def test_a_long_table_is_thinned_in_a_tasks_meta(description):
         ({"rule_curve_ft": {"01-01": 135}}, "01-01: is outside the pools"),
         ({"rule_curve_ft": {"01-01": 110}, "rule_curve_af": {"01-01": 3e4}}, "not both"),
         ({"outlets_af_cfs": [[0, 500], [10, 400]]}, "flows not fall"),
-        ({"operating": {"release_min_cfs": 9, "release_max_cfs": 5}}, r"\(9\) is above release_max_cfs"),
+        ({"operating": {"release_min_cfs": 9, "release_max_cfs": 5}}, r"\(9 cfs\) is above release_max_cfs"),
         ({"operating": {"release_min_cfs": {"02-30": 9}}}, "not a month and day"),
         ({"muskingum_x": 0.2, "spread_hours": 1}, "not both"),
         ({"subreaches": 2}, "muskingum_x is missing"),
