@@ -14,7 +14,9 @@ import click
 import numpy as np
 
 from floodgate import FloodTask, play
-from floodgate.agents.flood import flood_agents
+from floodgate.agents.ensembles import ensemble_operations
+from floodgate.agents.flood import scenario_optimal
+from floodgate.agents.rule_curve import rule_curve
 from floodgate.builder.tiers import Tier
 from floodgate.records.downloads import fetch_files
 from floodgate.records.folsom import DAM, DOWNLOADS, FolsomForecasts, folsom_basin, folsom_record
@@ -24,7 +26,11 @@ from oracle.cli.batch import exit_on_fault
 from oracle.cli.table import format_table
 from sim.flood.physics import simulate
 
-AGENTS = "rule-curve", "ensemble-operations", "scenario-optimal"
+AGENTS = {
+    "rule-curve": rule_curve,
+    "ensemble-operations": ensemble_operations,
+    "scenario-optimal": scenario_optimal,
+}
 HIGHER_GUIDE_AF = 767_000  # the threshold with which the forecasts' source tries forecast-informed operation
 WETTEST_YEAR = 2017
 
@@ -40,7 +46,7 @@ def played(task: FloodTask, player: str) -> Played:
     if player == "operator":
         releases = np.array([(task.meta or {})["operator"]["releases_cfs"][DAM]])
     else:
-        releases = play(task, "live", flood_agents(1)[player])
+        releases = play(task, "live", AGENTS[player])
     outcome = simulate(task.network, task.initial_state, task.truth, releases)
     return Played(outcome.storage_af[0, -1], outcome.storage_af.max(), releases.max(), float(outcome.cost))
 

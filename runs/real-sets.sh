@@ -10,3 +10,4 @@ for name; do
         printf '%s\n' "$board" >"$name-$mode.md"
     done
 done
+cd .. && python -m scripts.readme_boards

@@ -6,12 +6,14 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from examples.folsom_table import played
 from floodgate.agents.yardstick import with_operators
 from floodgate.records import folsom, willamette
 from floodgate.records.downloads import fetch_files
 from floodgate.sets import pinned_sets
 from floodgate.sets.pins import set_digest
 from floodgate.sets.recipe import load_recipe, recipe_names
+from scripts.readme_boards import README, TABLE, with_boards
 from sim.flood.physics import simulate
 from sim.flood.rules import breaches
 
@@ -78,6 +80,7 @@ def test_folsoms_recorded_releases_give_its_levels_back(shared):
         np.testing.assert_allclose(replayed(task).storage_af[0], recorded, rtol=0.005)
         assert recorded.index[-1].endswith("03-01") and task.live.lookahead_steps == 14
         assert task.meta["forecast_provenance"]["label"] == task.meta["provenance"]["label"] == "real"
+    assert played(task, "operator").largest_cfs == pytest.approx(80_350, abs=2)
 
 
 def test_the_willamettes_recorded_releases_give_its_gauges_back(shared):
@@ -90,3 +93,8 @@ def test_the_willamettes_recorded_releases_give_its_gauges_back(shared):
         np.testing.assert_allclose(outcome.flow_cfs[:, : task.steps], gauged.T, atol=1)
         stored = days[[f"{dam.id}_storage_af" for dam in task.dams]][1 : task.steps + 1]
         np.testing.assert_allclose(outcome.storage_af, stored.T, atol=10)
+
+
+def test_the_readme_has_the_committed_boards_figures():
+    readme = README.read_text(encoding="utf-8")
+    assert TABLE.search(readme) and readme == with_boards(readme), "run `python -m scripts.readme_boards`"
