@@ -145,8 +145,9 @@ def record_of(table: Table, basin: Basin) -> Record:
     needed = [(dam.id, "inflow_cfs") for dam in basin.dams] + [(g.id, "local_cfs") for g in basin.gauges]
     if absent := ["_".join(key) for key in needed if key not in columns]:
         raise table.fault(
-            f"has no column {', '.join(absent)}; `floodgate curate` derives these from levels, releases and "
-            "gauge flows"
+            f"has no column {', '.join(absent)} (it has: {', '.join(map('_'.join, columns)) or 'none'}). "
+            "Tasks need the flow that no dam controls, at each dam and gauge. If there is none, add a column "
+            "of zeros; `floodgate curate` derives it from levels, releases and gauge flows"
         )
     times, lines = [read.values[row] for row in rows], [table.lines[row] for row in rows]
     if (zone := basin.zone) and not read.whole_days:
