@@ -9,8 +9,6 @@ from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 from typing import NamedTuple
 
-import numpy as np
-
 from floodgate.basins import Basin
 from floodgate.basins.provenance import NOTES, Label
 from floodgate.basins.sites import BasinDam
@@ -41,7 +39,6 @@ QUANTITIES = {
 }
 LABEL_COLUMNS = ("label", "release_label")
 
-_BARE = {spelling: name for name, quantity in QUANTITIES.items() for spelling in quantity.spellings.split()}
 _USGS_UNITS = {"00060": "cfs", "00065": "ft", "00062": "ft", "00054": "af"}  # by parameter code
 _BRACKETED = re.compile(r"[(\[]([^()\[\]]{1,40})[)\]]")
 _NOT_VALUES = set(words("id no number code cd ordinate quality flag x y param"))
@@ -64,12 +61,6 @@ def keys_of(basin: Basin, places: Sequence[str] | None = None) -> list[Key]:
         for name, quantity in QUANTITIES.items()
         if quantity.of_dam == isinstance(basin.places[place], BasinDam)
     ]
-
-
-def place_named(basin: Basin, text: str) -> str:
-    if place := find_place(basin, text):
-        return place
-    raise InputError(unknown("dam or gauge", text, list(basin.places)))
 
 
 def find_place(basin: Basin, text: str) -> str | None:
@@ -133,11 +124,11 @@ def _named_by_header(
     for number, name in names.items():
         header, keys = headers[number], meanings.get(name, [])
         _, unit = split_unit(header)
-        if keys and not unit and keys[0][1] != "evaporation_cfs":
+        if keys and keys[0][1] == "evaporation_cfs" and (not unit or _kind(table, number) == "level"):
+            continue  # it is a depth, or may be one
+        if keys and not unit:
             unit = _stated_unit(table, number, QUANTITIES[keys[0][1]].kind)
         with located(f"{table.file}:{table.header_line}: column {number + 1}"):
-            if keys and keys[0][1] == "evaporation_cfs" and (not unit or unit_named(unit) == unit_named("m")):
-                continue  # it is a depth, or may be one
             if len(keys) > 1:
                 raise InputError(f"{header!r} does not say of which place: name it {'_'.join(keys[0])!r}")
             if keys and not unit:
@@ -247,19 +238,6 @@ def _meanings(basin: Basin, bare_place: str | None) -> dict[str, list[Key]]:
     return {**bare, **by_name, **by_id}
 
 
-def find_bare_columns(table: Table) -> list[Column]:
-    """For a table in which another column names each row's place, so that their keys have none."""
-    found: dict[str, Column] = {}
-    for number, header in enumerate(table.header):
-        name, unit = split_unit(header)
-        if quantity := _BARE.get(name):
-            if quantity in found:
-                raise table.fault(f"column {number + 1}: is a second {quantity!r}")
-            with located(f"{table.file}:{table.header_line}: {header}"):
-                found[quantity] = Column(("", quantity), number, unit_size(unit, QUANTITIES[quantity].kind))
-    return list(found.values())
-
-
 def read_labels(table: Table) -> dict[str, list[Label]]:
     """Those of `LABEL_COLUMNS` that the table has."""
     labels: dict[str, list[Label]] = {}
@@ -267,7 +245,7 @@ def read_labels(table: Table) -> dict[str, list[Label]]:
     for name in LABEL_COLUMNS:
         if (column := table.find(name)) is not None:
             cells = table.columns[column]
-            for row in np.flatnonzero([cell.lower() not in by_text for cell in cells]).tolist():
+            for row in (row for row, cell in enumerate(cells) if cell.lower() not in by_text):
                 raise InputError(f"{table.at(row, column)}: {unknown('label', cells[row], list(NOTES))}")
             labels[name] = [by_text[cell.lower()] for cell in cells]
     return labels

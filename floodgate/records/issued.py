@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,15 +16,18 @@ from floodgate.basins import Basin
 from floodgate.basins.lookups import looked_up
 from floodgate.basins.sites import BasinDam
 from floodgate.records.codes import KEEP, find_codes
-from floodgate.records.columns import Key, find_bare_columns, find_columns, find_place, keys_of, place_named
+from floodgate.records.columns import Key, find_columns, find_place
 from floodgate.records.series import HOUR, Series, moment, seconds, usual_interval
 from floodgate.records.spreadsheets import Source, read_tables
-from sim.errors import InputError, located
+from sim.errors import InputError, unknown
 from sim.io.files import PathLike
 from sim.io.tables.numbers import read_numbers
 from sim.io.tables.table import Table
 from sim.io.tables.times import read_times, time_columns
-from sim.schema import Array, Indices
+from sim.schema import Array
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _DAY = 24 * HOUR
 _FORECAST = ("inflow_cfs", "local_cfs", "flow_cfs")
@@ -42,36 +45,25 @@ class Issue:
     members: dict[str, Series]
 
 
-class _Rows(NamedTuple):
-    """Forecasts of one place and quantity, with an item for each value."""
-
-    issued: Array
-    member: Indices
-    valid: Array
-    values: Array
-    table: Indices
-    line: Indices
-
-
 class Forecasts:
-    """A file of forecasts, or a folder of them. docs/issued-forecasts.md describes both."""
+    """A file of forecasts, or a folder of them. docs/reference/basins.md describes both."""
 
     def __init__(self, file: PathLike | Table, basin: Basin) -> None:
+        import pandas as pd  # here, so that making tasks without issued forecasts does not wait for it
+
         source = Source(file.file) if isinstance(file, Table) else Source.parse(file)
         self.file = source.path
-        self._files: list[str] = []
-        self._periods: list[tuple[bool, float | None]] = []  # of each table, as `_valid_times` gives them
-        self._members: dict[str, int] = {}
-        parts: dict[Key, list[_Rows]] = defaultdict(list)
+        parts: dict[Key, list[pd.DataFrame]] = defaultdict(list)
+        self._order: dict[str, int] = {}  # of the members, by name
         for table, own in [(file, source)] if isinstance(file, Table) else _tables(source):
-            for key, rows in self._read(table, basin, own):
-                parts[key].append(rows)
-        self._names = list(self._members)
-        self._places: dict[str, tuple[str, _Rows]] = {}
+            for key, columns in _read(table, basin, own):
+                parts[key].append(pd.DataFrame(columns))
+                for name in sorted(parts[key][-1]["member"].unique()):
+                    self._order.setdefault(name, len(self._order))
+        self._places: dict[str, tuple[str, np.ndarray[Any, Any]]] = {}
         for place, quantity in sorted(parts, key=lambda key: _FORECAST.index(key[1])):
-            rows = _Rows(*map(np.concatenate, zip(*parts[place, quantity], strict=True)))
-            if place not in self._places and not np.isnan(rows.values).all():
-                self._places[place] = quantity, _once_each(rows, self._files)
+            if place not in self._places and len(rows := _once_each(pd.concat(parts[place, quantity]))):
+                self._places[place] = quantity, np.asarray(rows.to_records(index=False))
         if not self._places:
             raise InputError(
                 f"{self.file}: has no forecast of any dam's inflow, or any gauge's local flow, flow or "
@@ -79,60 +71,55 @@ class Forecasts:
                 f"{basin.dams[0].id}_inflow_cfs={self.file}"
             )
 
-    def _read(self, table: Table, basin: Basin, source: Source) -> Iterator[tuple[Key, _Rows]]:
-        column = table.find("member", "ensemble_member", "trace", "scenario")
-        found = _columns(_with_nws_names(table, basin), basin, source, wide=column is None)
-        widest = max(map(len, found.values()), default=0)
-        if dated := bool(time_columns(table, issue=True)) or (widest == 1 and not _is_nws(table)):
-            issues = read_times(table, basin.zone, issue=True)
-            issued = seconds(issues.values)
-        else:  # an ensemble that does not say when it was issued begins then
-            issues = read_times(table, basin.zone)
-            issued = np.full(len(table.lines), seconds(issues.values).min(initial=np.inf))
-        valid, ending, length = _valid_times(table, basin, issued)
-        if ending and not dated and not issues.whole_days:
-            issued -= usual_interval(valid)
-        # A forecast dated without its hour is only known to exist once that day is over.
-        issued += _DAY * issues.whole_days
-        self._files.append(table.file)
-        self._periods.append((ending, length))
-        lines, number = np.array(table.lines, np.intp), np.full(len(valid), len(self._files) - 1)
-        for key, members in found.items():
-            for order, (rows, values) in enumerate(members, start=1):
-                names = (
-                    [f"{order:04}" * (widest > 1)] * len(valid) if column is None else table.columns[column]
-                )
-                for name in sorted(set(names)):
-                    self._members.setdefault(name, len(self._members))
-                member = np.array([self._members[name] for name in names], np.intp)
-                yield key, _Rows(issued[rows], member[rows], valid[rows], values, number[rows], lines[rows])
-
     @property
     def places(self) -> list[str]:
         return list(self._places)
 
     @property
     def members(self) -> int:
-        return len(self._names)
+        return len(self._order)
 
     def latest(self, place: str, now: datetime) -> Issue | None:
         """The last forecast issued by `now`. This is the only way to a forecast, so no later one is seen."""
         quantity, rows = self._places[place]
-        end = bisect_right(rows.issued, now.timestamp())
+        end = bisect_right(rows["issued"], now.timestamp())
         if not end:
             return None
-        issue = np.arange(np.searchsorted(rows.issued, rows.issued[end - 1]), end)
-        members = {}
-        for member in np.unique(rows.member[issue]):
-            own = issue[rows.member[issue] == member]
-            times, values = rows.valid[own], rows.values[own]
-            ending, length = self._periods[rows.table[own[0]]]
+        issued = rows["issued"][end - 1]
+        issue, members = rows[bisect_left(rows["issued"], issued) : end], {}
+        for member in sorted(set(issue["member"]), key=self._order.__getitem__):
+            own = issue[issue["member"] == member]
+            ending, length = own["ending"].item(0), own["length"].item(0)
             if quantity == "flow_cfs" and not length:
-                series = Series.readings(times, values)
+                members[member] = Series.readings(own["valid"], own["value"])
             else:
-                series = Series.means(times, values, ending=ending, length=length)
-            members[self._names[member]] = series
-        return Issue(moment(rows.issued[end - 1]), quantity == "flow_cfs", members)
+                members[member] = Series.means(own["valid"], own["value"], ending=ending, length=length)
+        return Issue(moment(issued), quantity == "flow_cfs", members)
+
+
+def _read(table: Table, basin: Basin, source: Source) -> Iterator[tuple[Key, dict[str, Any]]]:
+    """For each column of forecasts, the columns of a frame with a row for each of its values."""
+    column = table.find("member", "ensemble_member", "trace", "scenario")
+    found = _columns(_with_nws_names(table, basin), basin, source, wide=column is None)
+    widest = max(map(len, found.values()), default=0)
+    dated = bool(time_columns(table, issue=True)) or (widest == 1 and not _is_nws(table))
+    issues = read_times(table, basin.zone, issue=dated)
+    issued = seconds(issues.values)
+    if not dated:  # an ensemble that does not say when it was issued begins then
+        issued[:] = issued.min(initial=np.inf)
+    valid, ending, length = _valid_times(table, basin, issued)
+    if ending and not dated:
+        issued -= usual_interval(valid)
+    # A forecast dated without its hour is only known to exist once that day is over.
+    issued += _DAY * issues.whole_days
+    by_row = {"issued": issued, "valid": valid, "line": np.array(table.lines)}
+    if column is not None:
+        by_row["member"] = np.array(table.columns[column], object)
+    for key, members in found.items():
+        for order, (rows, values) in enumerate(members, start=1):
+            member = f"{order:04}" if widest > 1 else ""
+            own = {"member": member, "value": values, "ending": ending, "length": length, "file": table.file}
+            yield key, own | {name: each[rows] for name, each in by_row.items()}
 
 
 def holds_forecasts(table: Table) -> bool:
@@ -165,15 +152,11 @@ def _with_nws_names(table: Table, basin: Basin) -> Table:
     return replace(table, header=header)
 
 
-def _valid_times(table: Table, basin: Basin, issued: Array) -> tuple[Array, bool, float | None]:
-    """Each row's time, whether that ends its period, and the period's length if the rows are whole days."""
+def _valid_times(table: Table, basin: Basin, issued: Array) -> tuple[Array, bool, float]:
+    """Each row's time, whether that ends its period, and its length if that is a whole day, or else 0."""
     if time_columns(table):
         valid = read_times(table, basin.zone)
-        return (
-            seconds(valid.values),
-            valid.ending and not valid.whole_days,
-            _DAY if valid.whole_days else None,
-        )
+        return seconds(valid.values), valid.ending and not valid.whole_days, _DAY * valid.whole_days
     for name, length in ("lead_days", _DAY), ("lead_hours", HOUR):
         if (column := table.find(name)) is not None:
             [leads] = read_numbers(table, [column])
@@ -182,36 +165,37 @@ def _valid_times(table: Table, basin: Basin, issued: Array) -> tuple[Array, bool
                     f"{table.at(row, column)}: {table.columns[column][row]!r} is not a lead time"
                 )
             whole_days = length == _DAY and not (leads % 1).any()
-            return issued + leads * length, False, _DAY if whole_days else None
+            return issued + leads * length, False, _DAY * whole_days
     raise table.fault("has no column 'valid_time', 'lead_days' or 'lead_hours'")
 
 
 def _columns(
     table: Table, basin: Basin, source: Source, *, wide: bool
-) -> dict[Key, list[tuple[Indices, Array]]]:
+) -> dict[Key, list[tuple[Sequence[int], Array]]]:
     """The rows and values of each place's forecasts: once or, in a `wide` table, for each member's column."""
-    every = np.arange(len(table.lines))
     rows: dict[str, list[int]] = defaultdict(list)
     if (named := table.find("place", "gauge", "dam", "station", "location")) is None:
         columns = find_columns(table, basin, source, members=wide)
     else:
-        columns, places = find_bare_columns(table), {}
+        places = {cell: find_place(basin, cell) for cell in set(table.columns[named])}
         for row, cell in enumerate(table.columns[named]):
-            if cell not in places:
-                with located(table.at(row, named)):
-                    places[cell] = place_named(basin, cell)
-            rows[places[cell]].append(row)
-    found: dict[Key, list[tuple[Indices, Array]]] = defaultdict(list)
-    numbers = read_numbers(table, [column.number for column in columns])
-    for (key, number, size), written in zip(columns, numbers, strict=True):
-        for own in [key] if named is None else [k for k in keys_of(basin, list(rows)) if k[1] == key[1]]:
-            where = np.array(rows.get(own[0], every), np.intp)
-            for row in find_codes(table, where.tolist(), written, size, key[1]):
-                raise InputError(
-                    f"{table.at(row, number)}: {written[row]:g} is far outside its series: empty the cell "
-                    f"or, {KEEP}"
-                )
-            found[own].append((where, written[where] * size))
+            if not (place := places[cell]):
+                raise InputError(f"{table.at(row, named)}: {unknown('dam or gauge', cell, [*basin.places])}")
+            rows[place].append(row)
+        columns = [
+            c for p in rows for c in find_columns(table, basin, Source(table.file, p)) if c.key[0] == p
+        ]
+    used = sorted({column.number for column in columns})
+    numbers = dict(zip(used, read_numbers(table, used), strict=True))
+    found: dict[Key, list[tuple[Sequence[int], Array]]] = defaultdict(list)
+    for key, number, size in columns:
+        where, written = rows.get(key[0], range(len(table.lines))), numbers[number]
+        for row in find_codes(table, where, written, size, key[1]):
+            raise InputError(
+                f"{table.at(row, number)}: {written[row]:g} is far outside its series: empty the cell "
+                f"or, {KEEP}"
+            )
+        found[key].append((where, written[where] * size))
     for gauge in basin.gauges:  # a stage stands in for a flow, through the rating
         if gauge.rating_ft_cfs and (stages := found.get((gauge.id, "stage_ft"))):
             rated = [(where, looked_up(gauge.rating_ft_cfs, feet)) for where, feet in stages]
@@ -221,18 +205,16 @@ def _columns(
     return {key: each for key, each in found.items() if key[1] in _FORECAST}
 
 
-def _once_each(rows: _Rows, files: list[str]) -> _Rows:
-    """In order of issue, member and valid time, without repeats or the forecasts that are wholly empty."""
-    keys, values = np.array([rows.issued, rows.member, rows.valid]), rows.values
-    order = np.lexsort(keys[::-1])
-    order = order[np.isin(rows.issued[order], rows.issued[~np.isnan(values)])]
-    repeat = (np.diff(keys[:, order]) == 0).all(axis=0)
-    differs = ~np.isclose(values[order[1:]], values[order[:-1]], rtol=0, atol=0, equal_nan=True)
-    for at in np.flatnonzero(repeat & differs):
-        first, second = order[at : at + 2]
-        other = "" if rows.table[first] == rows.table[second] else f" of {files[rows.table[first]]}"
+def _once_each(rows: pd.DataFrame) -> pd.DataFrame:
+    """In order of issue and valid time, without repeats or the forecasts that are wholly empty."""
+    keys = ["issued", "valid", "member"]
+    rows = rows[rows.groupby("issued")["value"].transform("count").to_numpy() > 0]
+    rows = rows.drop_duplicates([*keys, "value"]).sort_values(keys)
+    if len(clashes := rows[rows.duplicated(keys, keep=False)]):
+        (first_file, first), (file, line) = clashes[["file", "line"]].to_numpy()[:2]
+        other = "" if file == first_file else f" of {first_file}"
         raise InputError(
-            f"{files[rows.table[second]]}:{rows.line[second]}: has the issue time, member and valid time of "
-            f"line {rows.line[first]}{other}, with another value"
+            f"{file}:{line}: has the issue time, member and valid time of line {first}{other}, with "
+            "another value"
         )
-    return _Rows._make(field[order[np.insert(~repeat, 0, True)]] for field in rows)
+    return rows

@@ -9,8 +9,7 @@ from contextlib import suppress
 from datetime import datetime, time, timedelta
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, Self
-from xml.etree.ElementTree import ParseError
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZipFile
 
 from floodgate.records.dss import read_dss
 from sim.errors import InputError
@@ -25,17 +24,6 @@ OTHER_WORKBOOKS = (".xls", ".xlsb", ".ods")
 MAX_UNZIPPED = 512 * 2**20
 MAX_PACKING = 100  # of a part above 16 MiB; a sheet's is about 10
 MAX_ROWS = 1_048_576  # as in Excel
-# What zipfile and openpyxl raise for a damaged file: they have no error of their own for most of it.
-_DAMAGE = (
-    BadZipFile,
-    ParseError,
-    LookupError,
-    TypeError,
-    ValueError,
-    AttributeError,
-    OverflowError,
-    RuntimeError,
-)
 
 
 class Source(NamedTuple):
@@ -97,7 +85,7 @@ def _read_workbook(path: PathLike) -> Table:
                     tables.append(table_of(name, _rows(name, sheet)))
         except InputError:
             raise
-        except _DAMAGE as error:
+        except Exception as error:  # zipfile and openpyxl have no error of their own for most damage
             raise InputError(f"{path}: is not an Excel workbook, or is damaged: {error}") from None
     if not tables:
         raise InputError(f"{path}: no sheet has a column of times")

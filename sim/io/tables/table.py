@@ -16,7 +16,6 @@ from sim.io.tables.headers import as_time_header, name_key, split_unit, time_hea
 MAX_CELLS = 50_000_000
 MAX_COLUMNS = 16_384  # as in Excel
 MAX_TITLE_ROWS = 200
-_BATCH = 200
 
 _PART = r"(?:\d{1,4}(?:st|nd|rd|th)?|[a-z]{3,9})"
 _THEN = r"(?:[-/., ]+|(?<=\d)(?=[a-z]{3})|(?<=[a-z])(?=\d))"
@@ -102,7 +101,7 @@ def table_of(file: str, rows: Iterable[Row], separator: str | None = None) -> Ta
         file, header_line, list(header), [], [[] for _ in header], separator in (None, ","), titles, []
     )
     width = max(column for column, name in enumerate(header, start=1) if name)
-    batch: list[list[str]] = []
+    values: list[str] = []
     for line, cells in _value_rows(table, chain(head[top:], filled)):
         if not separator:  # nothing can slip sideways in a workbook, so notes beside the table do no harm
             cells = (cells + [""] * len(header))[: len(header)]
@@ -110,10 +109,8 @@ def table_of(file: str, rows: Iterable[Row], separator: str | None = None) -> Ta
         if len(cells) < width or any(len(cell) > 1 or cell.isdigit() for cell in cells[len(header) :]):
             raise InputError(f"{file}:{line}: has {len(cells)} cells, and the header {len(header)}")
         table.lines.append(line)
-        batch.append(cells[:width])
-        if len(batch) == _BATCH:
-            _add_rows(table, batch)
-    _add_rows(table, batch)
+        values.extend(map(sys.intern, cells[:width]))  # most cells repeat, and then take no memory
+    table.columns[:width] = [values[column::width] for column in range(width)]
     _complete_header(table)
     return table
 
@@ -163,12 +160,6 @@ def _value_rows(table: Table, rows: Iterable[Row]) -> Iterator[Row]:
             table.subheaders.append(cells)
         if len(closing) + len(table.subheaders) > MAX_TITLE_ROWS:
             raise InputError(f"{table.file}:{line}: follows {MAX_TITLE_ROWS} rows that have no time")
-
-
-def _add_rows(table: Table, batch: list[list[str]]) -> None:
-    for column, cells in zip(table.columns, zip(*batch, strict=True), strict=False):
-        column.extend(map(sys.intern, cells))  # most cells repeat, and then take no memory
-    batch.clear()
 
 
 def _filled(file: str, rows: Iterable[Row]) -> Iterator[Row]:

@@ -63,10 +63,19 @@ def test_folsoms_storage_at_the_days_end(shared):
     assert record.columns["FOL_storage_af"][record.row_at(date(2017, 2, 7))] == 448_482
 
 
+def test_folsoms_evaporation_is_read_and_its_local_flow_is_never_assumed(shared):
+    folder = shared / "cases" / "folsom"
+    basin = load_basin(folder / "basin.json")
+    with pytest.raises(InputError, match=r"no column fair_oaks_local_cfs .*FOL_evaporation_cfs.*of zeros"):
+        read_record(folder / "with-evaporation.csv", basin)
+    pd.read_csv(folder / "with-evaporation.csv").assign(fair_oaks_local_cfs=0).to_csv("r.csv", index=False)
+    assert read_record("r.csv", basin).columns["FOL_evaporation_cfs"][:2].tolist() == [9, 0]
+
+
 def test_days_stamped_24_00_volumes_a_day_and_columns_that_are_not_used(basin):
     frame = lake(end_of_day=True).rename(index=lambda day: f"{day:%d%b%Y} 24:00")
     frame["lake outflow (af)"] = frame.pop("lake_release_cfs") * 86400 / 43560
-    frame.assign(lake_rain_in=1, lake_evap_in=0.1, lake_toc_sto_af=9, lake_spill_cfs="x").to_csv("r.csv")
+    frame.assign(lake_rain_in=1, lake_evap_ft=0.1, lake_toc_sto_af=9, lake_spill_cfs="x").to_csv("r.csv")
     assert_is_the_lake(record := read_record("r.csv", basin))
     assert len(record.columns) == 4
 
