@@ -6,6 +6,7 @@ Whatever is doubtful becomes a gap, so no figure is derived from it and no task 
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -57,7 +58,7 @@ def mended(days: pd.DataFrame, note: Callable[[str], None]) -> pd.DataFrame:
     return days
 
 
-def by_year(days: pd.Series) -> pd.api.typing.SeriesGroupBy:
+def by_year(days: pd.Series) -> pd.api.typing.SeriesGroupBy[Any, Any]:
     return days.groupby(pd.DatetimeIndex(days.index).year)
 
 
@@ -171,7 +172,7 @@ def _has_swollen_releases(days: pd.DataFrame, rise: pd.Series) -> pd.Series:
     """With no inflow to go by, releases in a wrong unit show only in dwarfing the lake's rise and fall."""
     release = days.release_cfs.where(rise.notna())
     ratio = by_year(release).sum() / by_year(rise.abs()).sum().clip(lower=1)
-    swollen = ratio.index[ratio > 8 * max(ratio[ratio > 0].quantile(0.25), 0.5)].to_numpy()
+    swollen = ratio.index[ratio > 8 * max(float(ratio[ratio > 0].quantile(0.25)), 0.5)].to_numpy()
     # Such a stretch begins and ends within a year, so its neighbours go too.
     years = pd.DatetimeIndex(days.index).year
     return days.derived & years.isin([*swollen - 1, *swollen, *swollen + 1])

@@ -52,7 +52,7 @@ _NOTE = (
 def derive(dam: ListedDam, days: pd.DataFrame) -> tuple[Basin, Record]:
     """The basin, and the record that goes with it. A dam that leaves an agent no choices is refused."""
     inflow, release, storage = (days[name] for name in SERIES)
-    capacity = _rounded(yearly_largest(release.rolling(3).min()).quantile(0.75))
+    capacity = _rounded(float(yearly_largest(release.rolling(3).min()).quantile(0.75)))
     low, high = storage.min(), storage.max()
     _check_water(days, capacity)
     # Storages are rounded by the lake's range, since a deep lake may move little.
@@ -79,8 +79,8 @@ def derive(dam: ListedDam, days: pd.DataFrame) -> tuple[Basin, Record]:
         "release_max_cfs": math.ceil(max(release.max(), 1.5 * capacity)),
         "operating": {
             "release_min_cfs": least if any(least.values()) else None,
-            "ramp_up_cfs_per_hour": _rounded(max(1, change.quantile(0.999)) / 24, 2),
-            "ramp_down_cfs_per_hour": _rounded(max(1, -change.quantile(0.001)) / 24, 2),
+            "ramp_up_cfs_per_hour": _rounded(max(1, float(change.quantile(0.999))) / 24, 2),
+            "ramp_down_cfs_per_hour": _rounded(max(1, -float(change.quantile(0.001))) / 24, 2),
         },
         "origins": _DAM_ORIGINS,
     }
@@ -95,6 +95,8 @@ def derive(dam: ListedDam, days: pd.DataFrame) -> tuple[Basin, Record]:
         "name": str(dam),
         "dams": [fields],
         "gauges": [channel],
+        # A shift of some hours only smears a flashy daily crest, which makes scenarios wetter than the truth.
+        "forecast_errors": {"timing_hours": 0},
         "notes": {"derived": f"{_NOTE} The data is from {CREDIT}."},
     }
     columns = {f"{lake}_{name}": days[name].to_numpy() for name in SERIES}
