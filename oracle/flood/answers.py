@@ -12,7 +12,7 @@ from oracle.threshold import is_negligible
 from sim.errors import InputError
 from sim.flood.observation import decisions, observe, play
 from sim.flood.physics import Outcome, simulate
-from sim.flood.rules import breaches, list_violations
+from sim.flood.rules import breaches, list_violations, tolerance_cfs
 from sim.flood.task import FloodReference, FloodTask
 from sim.results import Result
 from sim.schema import Array, Mode
@@ -87,7 +87,12 @@ def plan_optimum(task: FloodTask) -> tuple[float, Array]:
     except UnprovenError as fault:
         raise InputError(f"{fault}, so there is no plan mode: use fewer steps, or concave tables") from None
     lazy = lazy_cost(task)
-    if is_negligible(lazy - optimum, lazy):
+    # A searched yardstick is in whole cfs, and what its rounding costs is no scale for rewards.
+    given = getattr(task.lazy_releases_cfs, "plan", None) is not None
+    is_rounded_optimum = (
+        given and (abs(task.lazy_releases("plan") - plan) <= tolerance_cfs(task.network)).all()
+    )
+    if is_rounded_optimum or is_negligible(lazy - optimum, lazy):
         raise InputError(_no_gain(task, lazy, optimum))
     return optimum, plan
 

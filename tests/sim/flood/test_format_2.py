@@ -128,3 +128,11 @@ def test_an_observation_ends_with_its_lookahead_and_holds_no_yardstick():
         assert observation.scenarios.inflow_cfs.shape[-1] == network.steps - now
         assert "lazy" not in json.dumps(network.model_dump(mode="json"))
         assert type(network).model_validate(network.model_dump()) == network
+
+
+def test_a_yardstick_that_is_the_optimum_but_for_rounding_gives_no_scale():
+    with pytest.raises(InputError, match="the yardstick is already best"):
+        floodgate.solve(task_with("lazy_releases_cfs", {"plan": {"dam": [79.5, 0, 80, 80]}}))
+    assert floodgate.solve(
+        task_with("lazy_releases_cfs", {"plan": {"dam": [70, 0, 80, 80]}})
+    ).lazy == pytest.approx(370)
