@@ -12,7 +12,16 @@ from statistics import fmean, median
 from typing import Any, Protocol
 
 from sim.errors import InputError, unknown
-from sim.runs import EpisodeRecord, Measure, Provenance, RunIndex, RunTask, Settings, Tokens, has_outcome
+from sim.runs import (
+    EpisodeRecord,
+    Measure,
+    Provenance,
+    RunIndex,
+    RunTask,
+    Settings,
+    Tokens,
+    has_outcome,
+)
 
 MIN_STORMS = 10
 """An interval over fewer storms than this would look surer than it is."""
@@ -191,10 +200,7 @@ def _section(
     ranked_by: Measure,
 ) -> Section:
     records = {name: [e for e in run.episodes if e.task_id in tasks] for name, run in runs.items()}
-    standings = [
-        _standing(name, records[name], tasks, run.index.settings.repeats, ranked_by)
-        for name, run in runs.items()
-    ]
+    standings = [_standing(name, records[name], tasks, run.index, ranked_by) for name, run in runs.items()]
     # Leaving out episodes must not be a way to the top.
     standings.sort(key=lambda standing: (-standing.floor, standing.run))
     ranked = [standing.run for standing in standings]
@@ -221,11 +227,12 @@ def _standing(
     name: str,
     records: list[EpisodeRecord],
     tasks: Mapping[str, RunTask],
-    repeats: int,
+    index: RunIndex,
     ranked_by: Measure,
 ) -> Standing:
+    repeats = index.settings.repeats
     grades = [record.grade for record in records if record.grade]
-    scores = _by_task(records, _score)
+    scores = _by_task(records, _score) if index.task_set.kind == "supply" else {}
     means = {measure: _by_task(records, read) for measure, read in _MEASURES.items()}
     tiers = _grouped(means[ranked_by], lambda task_id: tasks[task_id].tier)
     counted = [value for value in map(_MEASURES[ranked_by], records) if value is not None]
@@ -250,7 +257,7 @@ def _standing(
 
 
 def _score(record: EpisodeRecord) -> float | None:
-    if record.ending == "refused" and "transfers" in record.submission:
+    if record.ending == "refused":
         return 0.0
     return record.grade.score if record.grade else None
 

@@ -23,6 +23,7 @@ from sim.errors import InputError, located
 from sim.flood.csv_plans import plan_document
 from sim.flood.task import FloodTask
 from sim.io.documents import Document, read_documents
+from sim.kinds import for_kind
 from sim.schema import MODES, Mode
 from sim.tasks import ShippedTasks, Task, TaskFile, known_tasks, parse_task
 from sim.units import UNITS, units_of
@@ -32,6 +33,7 @@ Finding = tuple[Literal["ok", "note", "error"], str]
 _TABLES = (".csv", ".tsv", ".txt", ".rdb", ".dss", *WORKBOOKS, *OTHER_WORKBOOKS)
 _TASK_FIELDS = {"kind", "steps", "step_hours", "routes", "horizon", "config"}
 _SUBMISSION_FIELDS = {"task_id", "releases_cfs", "transfers"}
+_WHERE = {"flood": "{dam} at step {step}", "supply": "day {day}"}
 _VIOLATIONS_SHOWN = 5
 
 
@@ -171,8 +173,7 @@ def _submission(document: Document, tasks: TaskFile | ShippedTasks) -> Iterator[
             raise grade
     violations = grade["violations"]
     for each in violations[:_VIOLATIONS_SHOWN]:
-        where = f"day {each['day']}" if "day" in each else f"{each['dam']} at step {each['step']}"
-        what = "has no value"
+        where, what = for_kind(_WHERE, task, "a check").format_map(each), "has no value"
         if each["limit"] != "missing":
             limit, amount = units_of(task.meta).excess(each["limit"], each["amount"])
             what = f"breaks {limit} by {round(amount, 4):,}"
