@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -20,11 +21,13 @@ from sim.flood.rules import (
     ramp_origin,
     tolerance_cfs,
 )
+from sim.io.tables.headers import unit_size
 from sim.schema import Array
-from sim.units import units_of
+from sim.units import Measure, units_of
 
 MAX_FIELDS = 5_000
 
+_TYPED_UNIT = re.compile(r"(?:cfs|m[3³]/?s)$", re.IGNORECASE)
 _LIMIT_MESSAGES = {
     "release_min_cfs": "The least that this dam may release is {limit} {unit}.",
     "release_max_cfs": "The most that this dam may release is {limit} {unit}.",
@@ -46,10 +49,16 @@ class Field:
     """A shorter label, which fits above the box."""
     fault: str = ""
 
-    def read(self, blank: float) -> float:
-        """Return the number typed, or `blank` if the field is empty or cannot be read."""
+    def read(self, blank: float, flow_unit: Measure | None = None) -> float:
+        """Return the number typed, or `blank` if the field is empty or cannot be read.
+
+        A flow is returned in cfs. A unit that is typed after it goes before `flow_unit`.
+        """
+        text, size = self.text.strip(), flow_unit.size if flow_unit else 1.0
+        if flow_unit and (typed := _TYPED_UNIT.search(text, 1)):
+            text, size = text[: typed.start()], unit_size(typed[0], "flow")
         try:
-            return read_number(self.text, "This") if self.text.strip() else blank
+            return read_number(text, "This") * size if text else blank
         except InputError as fault:
             self.fault = f"{fault}."
             return blank
@@ -85,12 +94,12 @@ class ReleaseForm:
             tolerance = tolerance_cfs(network)[d, 0]
             decimals = math.ceil(-math.log10(max(tolerance / size, 1e-9)))
             least, most = (exact(round(each[d, 0] / size, decimals)) for each in (low, high))
-            fields, release = [], round(float(last[d, 0]) / size, decimals if tolerance == 1 else 9)
+            held = round(float(last[d, 0]) / size, decimals if tolerance == 1 else 9)
+            fields, release = [], held * size
             for step in range(steps):
-                text = typed.get(name := f"r{d}-{step}", "" if step else exact(release))
+                text = typed.get(name := f"r{d}-{step}", "" if step else exact(held))
                 fields.append(Field(name, labels[step], text, short_labels[step]))
-                release = fields[-1].read(release)
-                self.values[d, step] = release * size
+                release = self.values[d, step] = fields[-1].read(release, self._units.flow)
             self.dams.append({"name": lake.name, "fields": fields, "low": least, "high": most})
         self.fields = [field for dam in self.dams for field in dam["fields"]]
         self.answer: Any = network.by_dam(self.values)

@@ -225,7 +225,7 @@ def test_the_rooms_pages_and_boxes_are_metric(folder, twins):
 
     assert "hours, in m³/s." in (first := page().html()) and "first box: 2.83 to " in first
     assert "may release is 2.831684659 m³/s." in page(do="commit", **{"r0-0": "1"}).html()
-    done = page("plan", do="commit", **{"r0-0": "50"})
+    done = page("plan", do="commit", **{"r0-0": "50", "r0-2": f"{50 / CFS} cfs", "r0-4": "50 m³/s"})
     np.testing.assert_allclose(done.values["replay"].submission["releases_cfs"]["lake"], 50 / CFS)
     replay = page("plan", made=done.values["replay"].state["made"], go="1").html()
     assert "Releases, m³/s" in replay and "<td>50</td>" in replay
