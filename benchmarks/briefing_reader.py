@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from floodgate.agents import FLOOD_AGENTS
+from sim.flood.live import stack_scenarios
 from sim.flood.network import Network
 from sim.flood.observation import Observation
 from sim.flood.physics import State
-from sim.flood.task import stack_scenarios
 
 
 def answer(briefing: str) -> str:

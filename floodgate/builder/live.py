@@ -12,8 +12,9 @@ from floodgate.builder.drawn_scenarios import ErrorModel
 from floodgate.builder.issued_scenarios import IssuedForecasts, PlaceForecast, Scenarios
 from floodgate.builder.runoff import Reaches
 from sim.errors import InputError
+from sim.flood.live import MAX_SCENARIOS
 from sim.flood.network import Network
-from sim.flood.task import MAX_SCENARIOS, FloodTask
+from sim.flood.task import FloodTask
 from sim.schema import Array, Meta
 
 if TYPE_CHECKING:  # reading records needs pandas, and building a task does not

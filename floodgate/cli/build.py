@@ -11,8 +11,8 @@ from floodgate.builder.tiers import TIERS
 from floodgate.cli._options import basin_option, day_or_time, note, yardstick_option
 from oracle.cli.batch import exit_on_fault, force_option, jobs_option, json_option
 from sim.errors import InputError, located
+from sim.flood.live import MAX_SCENARIOS
 from sim.flood.network import MAX_STEPS
-from sim.flood.task import MAX_SCENARIOS
 from sim.outputs import TASK_FILE, check_outputs
 
 if TYPE_CHECKING:

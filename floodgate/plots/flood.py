@@ -145,7 +145,7 @@ class FloodScene:
             shown.append(_fan(axes, self._days(end - fan.shape[1], end, 0.5), fan, self.ahead))
         shown += self._moving_levels(axes, self.task.gauges[row], ("flow",), 0.5)
         lowest = sorted(place.levels.values())[:1]
-        reach = [0.0, *shown, *(1.08 * level for level in lowest)]
+        reach: list[Array | float] = [0.0, *shown, *(1.08 * level for level in lowest)]
         _, high = amount_axis(axes, reach, place, self._units.flow, self._units.level)
         stages = {name: place.levels[name] for name in STAGES if place.levels.get(name, high) < high}
         for name, level in stages.items():

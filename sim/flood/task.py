@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
@@ -10,11 +10,11 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, field_validator, model_validator
 
-from sim.errors import InputError, unknown
+from sim.errors import InputError
+from sim.flood.live import Live, check_ids, stack_scenarios
 from sim.flood.network import (
     MAX_DAMS,
     MAX_GAUGES,
-    MAX_STEPS,
     Network,
     Route,
     StepHours,
@@ -24,11 +24,9 @@ from sim.flood.physics import Flows, State
 from sim.flood.rules import commit_violations, holding
 from sim.flood.terms import DamTerms, GaugeTerms
 from sim.schema import (
-    LARGEST,
     MODES,
     Array,
     Cost,
-    Count,
     Many,
     Meta,
     Mode,
@@ -41,13 +39,11 @@ from sim.schema import (
     read_only,
 )
 
-MAX_SCENARIOS = 1_000
 MAX_GAUGE_STEPS = 12_000
 MAX_ROUTES = MAX_DAMS * (MAX_GAUGES + 1)
 YEAR_HOURS = 366 * 24
 
 Releases = Annotated[dict[str, Series], Field(fail_fast=True)]
-Scenarios = Annotated[dict[str, Many[Series]], Field(fail_fast=True)]
 
 
 class Dam(DamTerms):
@@ -69,29 +65,6 @@ class Dam(DamTerms):
 class Gauge(GaugeTerms):
     local_cfs: Series = Field(min_length=1, max_length=MAX_GAUGE_STEPS)
     meta: Meta | None = None
-
-
-class Forecast(Schema):
-    """The scenarios for one decision: the s-th series of every place make scenario s."""
-
-    inflow_cfs: Scenarios
-    local_cfs: Scenarios = Field(default_factory=dict)
-    probabilities: Many[Annotated[Number, Field(gt=0)]] | None = None
-    """By default the scenarios are equally likely."""
-
-    @field_validator("probabilities")
-    @classmethod
-    def _sum_to_one(cls, probabilities: tuple[float, ...] | None) -> tuple[float, ...] | None:
-        if probabilities is not None and abs(sum(probabilities) - 1) > 1e-6 + 1e-12:
-            raise ValueError(f"sum to {sum(probabilities):.10g}, not 1")
-        return probabilities
-
-
-class Live(Schema):
-    commit_steps: Annotated[Count, Field(le=LARGEST)]
-    lookahead_steps: Annotated[Count, Field(le=LARGEST)] | None = None
-    """Each decision is valued as if the task ended this many steps after its start."""
-    forecasts: Many[Forecast] = Field(max_length=MAX_STEPS)
 
 
 class Yardstick(Schema):
@@ -150,7 +123,7 @@ class FloodTask(Schema):
                     f"dams[{index}].inflow_cfs: has {len(dam.inflow_cfs)} values for {self.steps} steps"
                 )
         if self.live:
-            self._check_forecasts(self.live)
+            self.live.check(self.network)
         for mode in MODES:
             self._check_yardstick(mode)
         if self.format == 1 and (addition := next(self._additions(), None)):
@@ -174,7 +147,7 @@ class FloodTask(Schema):
         if (given := getattr(self.lazy_releases_cfs, mode, None)) is None:
             return
         field = f"lazy_releases_cfs.{mode}"
-        _check_ids(field, given, self.network.dam_ids)
+        check_ids(field, given, self.network.dam_ids)
         for dam, series in given.items():
             if len(series) != self.steps:
                 raise ValueError(f"{field}.{dam}: has {len(series)} values for {self.steps} steps")
@@ -189,28 +162,6 @@ class FloodTask(Schema):
         length = timedelta(hours=self.step_hours * max([self.steps, *self.network.gauge_steps]))
         if length > datetime.max - self.start.replace(tzinfo=None):
             raise ValueError("start: the task would end after the year 9999")
-
-    def _check_forecasts(self, live: Live) -> None:
-        if live.lookahead_steps and live.lookahead_steps < live.commit_steps:
-            raise ValueError(
-                f"live.lookahead_steps: is {live.lookahead_steps}, and should be at least commit_steps "
-                f"({live.commit_steps})"
-            )
-        starts = range(0, self.steps, live.commit_steps)
-        if len(live.forecasts) != len(starts):
-            raise ValueError(f"live.forecasts: has {len(live.forecasts)} for {len(starts)} decisions")
-        for index, (start, forecast) in enumerate(zip(starts, live.forecasts, strict=True)):
-            field = f"live.forecasts[{index}]"
-            scenarios = len(next(iter(forecast.inflow_cfs.values()), ()))
-            steps = self.horizon(start) - start
-            inflows = dict.fromkeys(self.network.dam_ids, steps)
-            locals_ = {gauge.id: steps + len(gauge.local_cfs) - self.steps for gauge in self.gauges}
-            _check_scenarios(f"{field}.inflow_cfs", forecast.inflow_cfs, inflows, scenarios)
-            _check_scenarios(f"{field}.local_cfs", forecast.local_cfs, locals_, scenarios)
-            if forecast.probabilities and len(forecast.probabilities) != scenarios:
-                raise ValueError(
-                    f"{field}.probabilities: has {len(forecast.probabilities)} for {scenarios} scenarios"
-                )
 
     def __repr__(self) -> str:
         return f"FloodTask({self.id!r}, dams={len(self.dams)}, gauges={len(self.gauges)}, steps={self.steps})"
@@ -274,8 +225,7 @@ class FloodTask(Schema):
 
     def horizon(self, step: int) -> int:
         """After how many steps the task ends for the live decision at `step`."""
-        lookahead = self.live and self.live.lookahead_steps
-        return min(self.steps, step + lookahead) if lookahead else self.steps
+        return self.live.horizon(self.network, step) if self.live else self.steps
 
     def lazy_releases(self, mode: Mode) -> Array:
         """`(dam, step)`: the yardstick's releases, which stand for ρ = 1. By default they are holding."""
@@ -332,40 +282,3 @@ class FloodTask(Schema):
         for mode in MODES:
             if getattr(self.lazy_releases_cfs, mode, None) is not None:
                 yield from (f"lazy_releases_cfs {mode}", self.lazy_releases(mode))
-
-
-def stack_scenarios(
-    inflows: Sequence[Sequence[Series]],
-    locals_: Sequence[Sequence[Series]],
-    probabilities: Sequence[float] | None = None,
-) -> Flows:
-    """Series given as `[place][scenario][step]`, as arrays with the scenarios on the first axis."""
-    inflow = read_only(np.swapaxes(np.array(inflows), 0, 1))
-    steps = max((len(series[0]) for series in locals_), default=inflow.shape[-1])
-    local = np.zeros((len(inflow), len(locals_), steps))
-    for gauge, series in enumerate(locals_):
-        local[:, gauge, : len(series[0])] = series
-    shares = None if probabilities is None else read_only(np.divide(probabilities, sum(probabilities)))
-    return Flows(inflow, read_only(local), shares)
-
-
-def _check_ids(field: str, given: Mapping[str, object], ids: Sequence[str]) -> None:
-    for name in sorted(given.keys() - set(ids)):
-        raise ValueError(f"{field}: {unknown('id', name, ids)}")
-    for name in ids:
-        if name not in given:
-            raise ValueError(f"{field}.{name}: missing")
-
-
-def _check_scenarios(
-    field: str, given: Mapping[str, tuple[Series, ...]], steps: dict[str, int], scenarios: int
-) -> None:
-    _check_ids(field, given, list(steps))
-    for name, length in steps.items():
-        if not 1 <= len(given[name]) <= MAX_SCENARIOS:
-            raise ValueError(f"{field}.{name}: has {len(given[name])} scenarios, not 1 to {MAX_SCENARIOS}")
-        if len(given[name]) != scenarios:
-            raise ValueError(f"{field}.{name}: has {len(given[name])} scenarios, others have {scenarios}")
-        for index, series in enumerate(given[name]):
-            if len(series) != length:
-                raise ValueError(f"{field}.{name}[{index}]: has {len(series)} values, and needs {length}")
