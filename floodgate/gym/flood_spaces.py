@@ -87,7 +87,7 @@ def gauge_scale(network: Network) -> Array:
     return _or_one(np.array(lowest)[:, None])
 
 
-def _moving_levels(curves: list[Curve], starts: Array, steps: int) -> Array:
+def _moving_levels(curves: list[Curve], starts: Any, steps: int) -> Array:
     """`(start, place, lead time)`: each curve's first level that moves. NaN without one, and past its end."""
     levels = np.full((len(curves), starts[-1] + steps), np.nan)
     for row, curve in zip(levels, curves, strict=True):
@@ -104,8 +104,8 @@ def _prices(network: Network, scale: Array) -> Array:
         "storage_cost": storages,
         "end_storage_cost": storages,
         "release_cost": _FILLS * most,
-        "change_cost": [-1, 0, 1] * most,
-        "outlet_cost": [0, 1] * most,
+        "change_cost": most * [-1, 0, 1],
+        "outlet_cost": most * [0, 1],
         "flow_cost": _FLOODS * scale,
         "peak_cost": _FLOODS * scale,
     }
