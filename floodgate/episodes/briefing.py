@@ -84,7 +84,7 @@ def _goal(task: FloodTask, mode: Mode) -> str:
         sentences += [
             f"Each turn, commit every dam's next {commit} releases; then the real flows come.",
             "A commit is judged by its expected cost over the forecast's scenarios, with the best releases "
-            f"after it{cut}.",
+            f"after it for each{cut}.",
         ]
     sentences.append(f"Cost above the best is scored against that of {yardstick_words(task, mode)}.")
     if is_ranked_by_outcome(task, mode):
@@ -99,7 +99,8 @@ def _conventions(network: Network, used: list[str], mode: Mode) -> Iterator[str]
     """How to read the rest. What the task does not use is left out."""
     yield (
         f"Flows are cfs and volumes af; 1 cfs for a step is {network.af_per_cfs:.6g} af; k is 1000. Nothing "
-        "spills by itself. The last release is held until the gauges' series end."
+        "spills by itself. Storage is charged at a step's end. After the last step only gauges are charged, "
+        "with the last release held until their series end."
     )
     sentences = ['Costs add up: ">x:c" charges c for each unit above x, "<x:c" below.']
     for once, when in (False, "each step"), (True, "once"):

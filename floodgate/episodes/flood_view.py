@@ -8,10 +8,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from sim.flood.live import stack_scenarios
 from sim.flood.network import Network
 from sim.flood.observation import Observation
 from sim.flood.physics import State
-from sim.flood.task import FloodTask, stack_scenarios
+from sim.flood.task import FloodTask
 from sim.schema import Array
 
 Facts: TypeAlias = dict[str, dict[str, Any]]
