@@ -59,7 +59,8 @@ def read_ensembles(files: Files) -> dict[datetime, Array]:
 
     The source holds Box-Cox transforms of the inflow over the first 1 to 14 days, in thousand acre-feet.
     """
-    powers, ensembles = _read(files, "Box_Cox_trans_lambda.csv")["fitted_lambda"].to_numpy(), {}
+    powers = _read(files, "Box_Cox_trans_lambda.csv")["fitted_lambda"].to_numpy()
+    ensembles: dict[datetime, Array] = {}
     for period in "before19", "after19":  # they differ in the number of members
         tables = [_read(files, f"{period}/FOL_Box_Cox_{days + 1}_total.csv") for days in range(LEAD_DAYS)]
         transformed = np.stack([table.filter(like="FOLC").to_numpy() for table in tables], axis=-1)

@@ -71,7 +71,7 @@ def _usgs_flows(path: Path) -> Array:
 
 
 def _on_days(flows: pd.Series) -> Array:
-    return flows.reindex(DAYS).astype(float).to_numpy().round()
+    return np.asarray(flows.reindex(DAYS).astype(float).round(), dtype=np.float64)
 
 
 def _above_winter_low(gain: Array) -> Array:
