@@ -1,6 +1,6 @@
 """Can forecasts let Folsom Lake store more water, at no more risk? `python examples/folsom_table.py`
 
-Each player runs the eleven winters of `folsom-forecasts` in live mode: first under today's guide, and then
+Each player runs the eleven winters that have forecasts, in live mode: first under today's guide, and then
 under a higher one. The wettest winter is also run with its flows and forecasts doubled.
 """
 

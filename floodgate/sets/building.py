@@ -16,7 +16,6 @@ from oracle.solution import with_reference
 from sim.errors import InputError, located
 from sim.flood.task import FloodTask
 from sim.io.files import together, writing
-from sim.schema import Mode
 from sim.tasks import task_line
 
 _REQUIRED_META = ("provenance", "forecast_provenance", "operator", "storm")
@@ -41,14 +40,10 @@ def build(named: PinnedSet, jobs: Workers = 1) -> None:
 
 def _as_pinned(job: tuple[FloodTask, TaskPin]) -> tuple[str, bytes]:
     task, pin = job
-    task = _with_yardstick(task, pin.yardstick)
+    task = with_operators(task, "blind", pin.yardstick)
     if task.digest != pin.digest:
         raise _not_as_pinned(f"{task.id} has the digest {task.digest}, not the pinned {pin.digest}")
     return task.id, task_line(with_reference(task))
-
-
-def _with_yardstick(task: FloodTask, operators: Mapping[Mode, str]) -> FloodTask:
-    return with_operators(task, "blind" if operators else "hold", operators)
 
 
 def _not_as_pinned(cause: str) -> InputError:
@@ -69,7 +64,7 @@ def pin(name: str, jobs: Workers = 1) -> PinnedSet:
     tasks = _labelled(recipe, recipe.tasks(files, choices))
     pins, lines = {}, {}
     with Progress("tasks", lambda: None) as progress:
-        for task_id, found in run_jobs(_searched, ((t, recipe.must_keep(t)) for t in tasks), jobs):
+        for task_id, found in run_jobs(_searched, tasks, jobs):
             assert task_id.startswith(f"{name}-") and task_id not in pins, f"{name}: a bad id, {task_id}"
             if isinstance(found, str):
                 progress.echo(f"note: left out: {task_id}: {found}", err=True)
@@ -85,23 +80,15 @@ def pin(name: str, jobs: Workers = 1) -> PinnedSet:
     return named
 
 
-def _searched(job: tuple[FloodTask, bool]) -> tuple[str, tuple[TaskPin, bytes] | str]:
+def _searched(task: FloodTask) -> tuple[str, tuple[TaskPin, bytes] | str]:
     """The task's pin and line, or why it is refused."""
-    task, must_keep = job
     try:
-        try:
-            return task.id, _pinned(task, best_operators(task))
-        except InputError:
-            if not must_keep:
-                raise
-            return task.id, _pinned(task, {})
+        operators = best_operators(task)
+        task = with_reference(with_operators(task, "blind", operators))
     except FAULTS as fault:
         return task.id, str(fault)
-
-
-def _pinned(task: FloodTask, operators: dict[Mode, str]) -> tuple[TaskPin, bytes]:
-    task = with_reference(_with_yardstick(task, operators))
-    return TaskPin(digest=task.digest, split=(task.meta or {})["split"], yardstick=operators), task_line(task)
+    pin = TaskPin(digest=task.digest, split=(task.meta or {})["split"], yardstick=operators)
+    return task.id, (pin, task_line(task))
 
 
 def _labelled(recipe: Recipe, tasks: Iterable[FloodTask]) -> Iterator[FloodTask]:

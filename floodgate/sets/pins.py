@@ -17,7 +17,7 @@ class TaskPin(Schema):
     digest: str
     split: Split
     yardstick: dict[Mode, str]
-    """The name of the best blind operator in each mode. It is empty if the yardstick is holding."""
+    """The name of the best blind operator in each mode."""
 
 
 class Pins(Schema):

@@ -35,8 +35,6 @@ class Recipe:
     """
     is_held_out: Callable[[int], bool] = lambda year: year % 2 == 0
     """Whether a water year's tasks are in the split `test`, and not in `train`."""
-    must_keep: Callable[[FloodTask], bool] = lambda _: False
-    """A task in which a blind operator is already best is left out. If it must stay, it gets holding."""
 
 
 def recipe_names() -> list[str]:

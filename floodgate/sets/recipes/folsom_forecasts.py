@@ -1,4 +1,4 @@
-"""`folsom-forecasts`: eleven winters at Folsom Lake, and their floods, on the forecasts of the time."""
+"""`folsom-forecasts`: winters of 2014–2024 at Folsom Lake, and their floods, on the forecasts of the time."""
 
 from __future__ import annotations
 
@@ -60,7 +60,7 @@ def folsom_tasks(
 
 
 RECIPE = Recipe(
-    summary="Eleven winters at Folsom Lake and their floods, with the real ensemble forecasts.",
+    summary="Nine winters at Folsom Lake and their floods, with the real ensemble forecasts.",
     credit=[
         "Forecasts: NWS California-Nevada River Forecast Center.",
         "Forecasts and record as gathered by Yanan Chen: "
@@ -71,6 +71,4 @@ RECIPE = Recipe(
     tasks=_tasks,
     # Nearly all the floods fell in odd years, so the later winters are held out.
     is_held_out=lambda year: year >= 2020,
-    # In a drought the lake never nears its guide, and the least release is best. Such a winter still counts.
-    must_keep=lambda task: task.steps > FLOOD_DAYS,
 )

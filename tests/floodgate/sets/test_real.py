@@ -27,6 +27,13 @@ def test_every_recipe_is_pinned_with_both_splits(name):
     )
 
 
+def test_droughts_in_which_the_least_release_is_best_are_left_out():
+    winters = [
+        task_id for task_id in pinned_sets()["folsom-forecasts"].task_ids if task_id.endswith("winter")
+    ]
+    assert {*range(2013, 2024)} - {int(task_id.split("-")[2]) for task_id in winters} == {2013, 2020}
+
+
 def as_table(record):
     return pd.DataFrame(record.columns, [f"{time:%Y-%m-%d}" for time in record.times])
 
@@ -67,7 +74,8 @@ def replayed(task):
 def pinned_tasks(name, count=None):
     """The set's first tasks, unsolved, each checked against its pin."""
     recipe, pins = load_recipe(name), pinned_sets()[name].pins
-    for task in islice(recipe.tasks(fetch_files(recipe.downloads), pins.choices), count):
+    tasks = recipe.tasks(fetch_files(recipe.downloads), pins.choices)
+    for task in islice((task for task in tasks if task.id in pins.tasks), count):
         pin = pins.tasks[task.id]
         assert with_operators(task, "blind", pin.yardstick).digest == pin.digest
         yield task
@@ -75,7 +83,7 @@ def pinned_tasks(name, count=None):
 
 def test_folsoms_recorded_releases_give_its_levels_back(shared):
     storage = as_table(folsom.folsom_record(fetch_files(folsom.DOWNLOADS)))["folsom_storage_af"]
-    for task in pinned_tasks("folsom-forecasts", 4):  # the last is the wet winter of 2016–17
+    for task in pinned_tasks("folsom-forecasts", 3):  # the last is the wet winter of 2016–17
         recorded = storage[f"{task.start:%Y-%m-%d}" :][1 : task.steps + 1]
         np.testing.assert_allclose(replayed(task).storage_af[0], recorded, rtol=0.005)
         assert recorded.index[-1].endswith("03-01") and task.live.lookahead_steps == 14
