@@ -171,7 +171,8 @@ def test_one_reply_never_reaches_into_the_next_decision(provider):
     run("--tools", mode="live")
     turns = load_run("run").transcript("t0").turns
     assert [turn.decision for turn in turns] == [0, 1]
-    assert len(json.loads(turns[0].tool_calls[2].result)["gauges"]["town"]["mean_flow_cfs"]) == 4
+    town = json.loads(turns[0].tool_calls[2].result)["gauges"]["town"]
+    assert town["mean_flow_cfs"] == "0=70 1=170 2=70 3=70"
 
 
 def test_the_context_does_not_grow_with_the_days(provider):

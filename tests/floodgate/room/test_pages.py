@@ -73,7 +73,7 @@ def test_a_supply_page_is_the_same_whatever_the_future(tmp_path):
 def test_a_plan_that_overfills_a_lake_is_refused_at_its_step(client, tasks):
     typed = {"task": "one-dam", "mode": "plan", "do": "commit"}
     emptied = client.post("/play", data=typed | {"r0-0": "150", "r0-1": "250", "r0-2": "350"})
-    assert re.search(r'id="r0-2-fault".*falls below its limit of 100 acre-feet', emptied.text)
+    assert re.search(r'id="r0-2-fault".*falls below its limit of 100 af', emptied.text)
     legal = client.post("/play", data=typed | {"r0-0": "80", "r0-1": "0", "r0-2": "80"})
     assert reward(legal) == pytest.approx(1)
 

@@ -79,7 +79,7 @@ def test_the_largest_flood_with_a_whole_record_is_taken():
         ("record.csv", "lake_inflow_cfs", "lake_inflow_m3s", 0, "lake: inflow less release differs"),
         ("record.csv", ",12400,", ",-999,", 0, "record.csv:47: lake_inflow_cfs: has no value, in 1 of 200"),
         ("tasks.jsonl", '"steps":40', '"steps":41', 2, "tasks.jsonl:1: "),
-        ("tasks.jsonl", '"ramp_up_cfs":3000', '"ramp_up_cfs":2000', 0, "reference: stale"),
+        ("tasks.jsonl", '"ramp_up_cfs":3000', '"ramp_up_cfs":4000', 0, "reference: stale"),
     ],
 )
 def test_check_names_the_place_and_cause(file, old, new, status, message):
