@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 UV ?= $(BIN)/uv
 FLOORS_VENV ?= $(VENV)/floors
 
-.PHONY: space demo test floors lint docs results bench real
+.PHONY: space demo test quick floors lint docs results bench real
 .PRECIOUS: $(VENV)/.with-%
 
 # Solve and grade the sample set, then let the baselines play it live and print their board.
@@ -16,6 +16,9 @@ demo: $(VENV)/.core
 
 test: $(VENV)/.with-dev
 	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal
+
+quick: $(VENV)/.with-dev
+	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal -m 'not (browser or dask or notebooks or memory or slow)'
 
 # Run the tests on the oldest Python and the lowest direct dependencies that pyproject.toml allows.
 # TESTS=... chooses some of them.

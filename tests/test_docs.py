@@ -36,6 +36,7 @@ def first_wrong_line(passage, printed):
     return None
 
 
+@pytest.mark.slow
 @pages
 def test_the_code_runs_and_the_figures_are_right(page, tmp_path):
     for folder in "data", "examples", "runs", "tasks":

@@ -11,6 +11,8 @@ import pytest
 
 from tests.commands import json_lines, run
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[1]
 SHIPPED = {name: name for name in ("sim", "oracle", "scoring", "floodgate", "floodgate_taskset")}
 SHIPPED |= {"data": "floodgate_data", "tasks": "floodgate_tasks"}

@@ -27,7 +27,10 @@ from tests.agencies import Agencies
 from tests.basins import one_dam, random_fields
 from tests.commands import write_lines
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs signals, limits and /dev/full")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(sys.platform != "linux", reason="needs signals, limits and /dev/full"),
+]
 
 BUILD = "floodgate build --basin ../in/basin.json --record ../in/record.csv --largest 2 --steps 8 --json"
 WRITERS = {

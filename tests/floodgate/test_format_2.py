@@ -15,6 +15,7 @@ PLAYED = submission(TASK, random_plans(TASK, 1, 1)[0], "live")
 NARROW = one_dam(outlets={"storage_af_cfs": [[0, 60], [10_000, 60]], "rate": 30}) | {"format": 2}
 
 
+@pytest.mark.slow
 def test_an_explanation_adds_up_to_the_grade_in_both_modes():
     explained = floodgate.explain(TASK, PLAYED)
     regrets = [decision["regret"] for decision in explained.decisions]
@@ -33,6 +34,7 @@ def test_an_explanation_names_the_outlets():
     assert "Paid by dam for release beyond the outlets (600" in describe(explained)
 
 
+@pytest.mark.slow
 def test_verify_checks_hindsight_unless_the_reference_is_older():
     fields = floodgate.with_reference(TASK).model_dump(mode="json")
     assert floodgate.verify(fields) == []
@@ -77,6 +79,7 @@ def test_plots_show_the_levels_the_outlets_and_the_weighted_mean_to_the_end_of_t
     assert legend[-2:] == ["moving level", "outlet capacity"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reward", ["regret", "cost"])
 def test_gymnasiums_rewards_add_up_to_the_grade(reward):
     gym = pytest.importorskip("floodgate.gym.flood")

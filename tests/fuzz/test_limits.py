@@ -19,6 +19,8 @@ from tests.basins import one_dam
 from tests.commands import run
 from tests.reservoirs import pair
 
+pytestmark = pytest.mark.memory
+
 HEADER = b"time,lake_inflow_cfs,town_local_cfs\n"
 
 

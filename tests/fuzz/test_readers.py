@@ -236,6 +236,7 @@ CASES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", CASES)
 def test_a_spoilt_file_is_read_or_refused(case, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -21,6 +21,7 @@ def glpk(path):
     return float(status[-1])
 
 
+@pytest.mark.slow
 def test_glpk_agrees_on_a_shipped_plan_and_a_supply_bound(tmp_path):
     tasks = [floodgate.load_tasks("flood-v1-sample")[1], floodgate.load_task("task1_easy-1")]
     floodgate.write_tasks(tmp_path / "tasks.jsonl", tasks)
@@ -32,6 +33,7 @@ def test_glpk_agrees_on_a_shipped_plan_and_a_supply_bound(tmp_path):
     assert glpk(tmp_path / "task1_easy-1.exact.mps") == pytest.approx(supply["exact"], rel=1e-6)
 
 
+@pytest.mark.slow
 def test_glpk_agrees_on_the_lazy_regret_and_an_id_stays_inside_the_folder(tmp_path):
     file = write_lines(tmp_path / "tasks.jsonl", random_fields(3, dams=4) | {"id": "../x"})
     [live] = json_lines(

@@ -6,6 +6,8 @@ import floodgate
 from tests.basins import one_dam, random_fields
 from tests.commands import json_lines, run, write_lines
 
+pytestmark = pytest.mark.slow
+
 
 def test_out_fills_in_the_references_and_copies_the_rest(tmp_path):
     impossible = json.dumps(one_dam(inflow_cfs=[9000] * 4) | {"id": "impossible"})

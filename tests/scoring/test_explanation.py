@@ -99,6 +99,7 @@ def test_a_supply_episodes_regrets_add_up_to_its_loss(task_id):
     assert [total(d["paid"]) for d in decisions] == pytest.approx([d["regret"] for d in decisions], abs=1e-6)
 
 
+@pytest.mark.slow
 def test_the_command_explains_episodes_and_tasks(tmp_path):
     tasks = write_lines(tmp_path / "tasks.jsonl", one_dam())
     file = write_lines(tmp_path / "played.jsonl", submission(TASK, [[50] * 4], "live"), {"task_id": "other"})

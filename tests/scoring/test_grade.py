@@ -10,6 +10,8 @@ import floodgate
 from tests.basins import one_dam, random_fields, random_plans, random_task, submission
 from tests.commands import json_lines, run, write_lines
 
+pytestmark = pytest.mark.slow
+
 
 def plan(values, **fields):
     return json.dumps({"task_id": "one-dam", **fields, "releases_cfs": {"dam": "@"}}).replace('"@"', values)

@@ -112,6 +112,7 @@ def users_own_solves(stop):
         assert (highs.getObjectiveValue(), model.x.value) == (2, 3)
 
 
+@pytest.mark.slow
 def test_eight_threads_and_eight_processes_beside_a_users_own_solves():
     task = random_task(77, dams=4, steps=10)
     plans = random_plans(task, 0, 16)
@@ -132,6 +133,7 @@ def test_eight_threads_and_eight_processes_beside_a_users_own_solves():
     assert [each.rho for each in run_jobs(grade, episodes, 8)] == pytest.approx(cold, abs=1e-9)
 
 
+@pytest.mark.slow
 def test_a_task_past_a_limit_is_refused_within_a_gigabyte(tmp_path):
     long = one_dam(inflow_cfs=[1] * 10_000) | {"id": "long", "steps": 10_000, "live": None}
     long["gauges"][0]["local_cfs"], long["routes"][0]["weights"] = [0] * 11_000, [0.001] * 1000

@@ -49,6 +49,7 @@ def test_a_stored_bound_that_is_out_of_reach_is_not_used(left_out):
     assert floodgate.with_reference(task).meta == {}
 
 
+@pytest.mark.slow
 def test_an_explanation_adds_up_to_the_loss_against_that_bound():
     task = floodgate.with_reference(city_and_farm())
     best, idle = (
@@ -58,6 +59,7 @@ def test_an_explanation_adds_up_to_the_loss_against_that_bound():
     assert (sum(best), sum(idle)) == pytest.approx((0, 125.968585 - 110.339511), abs=1e-5)
 
 
+@pytest.mark.slow
 def test_a_search_that_is_cut_short_stores_its_proven_bound(monkeypatch):
     monkeypatch.setattr(limits, "MAX_NODES", 1)
     task = floodgate.with_reference(random_task(2, size=4, horizon=24))

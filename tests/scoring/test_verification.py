@@ -42,6 +42,7 @@ def test_a_changed_reference_fails(task, difference):
     assert floodgate.verify(task)[0].startswith(difference)
 
 
+@pytest.mark.slow
 def test_the_command_names_the_line_that_differs(tmp_path):
     file = write_lines(tmp_path / "tasks.jsonl", FLOOD, changed(FLOOD, optimum=1) | {"id": "bad"}, SUPPLY)
     done = run("floodgate", "verify", file)

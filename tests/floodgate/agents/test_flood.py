@@ -57,6 +57,7 @@ def test_ensemble_operations_refuses_several_dams():
         play(random_task(0, dams=2), "live", ensemble_operations)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seed", "dams"), [(0, 1), (1, 2), (2, 1)])
 def test_every_agent_is_legal_with_all_of_format_2(seed, dams):
     task = validate_task(with_additions(random_fields(seed, dams=dams), seed=seed))

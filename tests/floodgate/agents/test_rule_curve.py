@@ -69,6 +69,7 @@ def test_it_shuts_for_the_crest_and_then_empties_the_pool_within_the_channel():
     assert outcome.storage_af.max() > 33_000 and outcome.storage_af[0, -1] < 23_000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [*range(30), 72, 166, 214, 224, 313, 554])  # the last six need mending
 def test_it_is_legal_on_random_basins(seed):
     task = random_task(seed)
@@ -90,6 +91,7 @@ def test_it_is_legal_on_tasks_written_without_the_builder(shared):
         assert grade(task, {"mode": mode, "releases_cfs": releases}).violations == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["flood-v1-sample", "flood-v1-test"])
 def test_its_plans_earn_what_the_shipped_sets_store(name):
     for task in load_tasks(name)[:24]:

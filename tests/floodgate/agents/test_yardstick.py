@@ -47,6 +47,7 @@ def best_constant(task, mode, shares):
     return max(grade(task, submission(task, plan, mode)).reward for plan in plans)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("flood", "wild"), [(2.5, 1), (1, 8), (1.5, 5)])
 def test_no_constant_share_earns_more_than_a_poor_reward(flood, wild):
     task = with_reference(with_yardstick(creek(flood, wild)))
@@ -64,6 +65,7 @@ def test_holding_is_flagged_where_it_inflates_rewards(tmp_path):
     assert checked.exit_code == 0 and "live yardstick is inflated" in checked.output
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_it_is_legal_whole_and_made_again_from_its_name(seed):
     task = validate_task(with_additions(random_fields(seed, dams=3), seed=seed))
@@ -121,6 +123,7 @@ def test_a_task_that_a_blind_operator_solves_has_nothing_to_grade():
         with_reference(with_yardstick(validate_task(fields)))
 
 
+@pytest.mark.slow
 def test_no_solver_that_it_includes_beats_the_solver_yardstick():
     task = with_yardstick(load_tasks("flood-v1-sample")[0], "solver")
     for mode, agent in ("plan", "rule-curve"), ("live", "rule-curve"), ("live", "mean-forecast"):

@@ -23,6 +23,7 @@ def build(tmp_path, monkeypatch, description, record_lines):
     return build
 
 
+@pytest.mark.slow
 def test_it_writes_solved_tasks_and_the_operators_releases(build):
     result = build("--start 2020-01-05 --start 2020-01-06T12:00 --operator o.jsonl")
     assert result.exit_code == 0
@@ -42,6 +43,7 @@ def test_it_stores_the_yardstick_that_it_is_asked_for(build, option, name):
     assert task.meta["yardstick"] == name and (task.lazy_releases_cfs is None) == (name == "hold")
 
 
+@pytest.mark.slow
 def test_workers_change_no_byte(build):
     options = "--start 2020-01-06 --tier base --tier storm --steps 16 --scenarios 3"
     build(options)

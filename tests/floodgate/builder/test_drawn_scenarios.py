@@ -28,6 +28,7 @@ def centre_error(draws, decision):
     return np.log(np.maximum(draws[decision], 1)).mean(axis=1) - np.log(FLOOD[:, 4 * decision :])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("lead", [0, 3, 11, None])
 def test_the_truths_rank_is_flat(draws, lead):
     rng, ranks = np.random.default_rng(0), []
@@ -90,6 +91,7 @@ def test_the_draws_cannot_be_repeated_without_the_true_flows():
     assert np.abs(np.log(draw(nearly)[0] / draw()[0])).mean() > 0.2
 
 
+@pytest.mark.slow
 def test_the_errors_are_those_of_real_forecasts_that_were_not_fitted(shared):
     fitted, checked = read_ensembles(shared / "data" / "folsom-hefs")
     for real, within in (fitted, 0.15), (checked, 0.55):
@@ -131,6 +133,7 @@ def test_no_water_vanishes_between_places_or_passes_a_dam(river, has_record):
     np.testing.assert_allclose(truth[4], FLOOD[0] / 10, atol=0.5)
 
 
+@pytest.mark.slow
 def test_the_truths_rank_is_flat_below_other_gauges_too(river):
     truth, draw_river = river
     drier = np.array([(draw_river(key)[0][:, [3, 0]] < truth[[3, 0]]).sum(axis=0) for key in range(600)])

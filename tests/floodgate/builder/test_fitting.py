@@ -99,6 +99,7 @@ def test_evaporation_comes_off_the_inflow():
     assert first_task(creek(), record, 3).dams[0].inflow_cfs == (480, 500, -10)
 
 
+@pytest.mark.slow
 @settings(max_examples=15, deadline=None)
 @given(st.integers(0, 10_000))
 def test_a_thinned_table_is_under_the_dams_own_unless_the_record_passed_more(seed):

@@ -38,6 +38,7 @@ def test_the_record_of_1997_raises_the_outlets_unless_they_are_taken_as_stated(b
     assert {each["limit"] for each in operators_grade(task).violations} == {"outlets"}
 
 
+@pytest.mark.slow
 def test_gates_slammed_open_and_shut_earn_a_poor_reward(build, shared):
     task, _, _ = build("1997.csv", "--start 1996-12-28")
     sawtooth = json.loads((shared / "cases/folsom/sawtooth.json").read_text())
@@ -48,6 +49,7 @@ def test_gates_slammed_open_and_shut_earn_a_poor_reward(build, shared):
     assert not within_outlets.violations and within_outlets.reward < 0.21
 
 
+@pytest.mark.slow
 def test_the_lake_refills_in_the_spring_of_2017(build):
     task, outcome, _ = build("2017.csv", "--start 2017-02-01 --steps 120 --scenarios 0")
     assert outcome.storage_af[0, -1] == pytest.approx(977_000, abs=10)

@@ -183,6 +183,7 @@ def test_spread_traces_lose_no_water_between_places(unfilled):
         assert (lower[:, 1:] >= (bridge[:, 1:] + bridge[:, :-1]) / 2).all()
 
 
+@pytest.mark.slow
 def test_folsoms_ensembles_are_a_tasks_scenarios(shared, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     folder = shared / "data" / "folsom-hefs"

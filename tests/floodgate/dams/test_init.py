@@ -73,6 +73,7 @@ def mirror(days, tmp_path, monkeypatch):
     monkeypatch.setenv("FLOODGATE_MIRROR", str(tmp_path / "mirror"))
 
 
+@pytest.mark.slow
 def test_the_commands_that_it_suggests_work(mirror, tmp_path):
     folder = tmp_path / "my dam"
     done = floodgate("init", folder, "--dam", "creek")
@@ -99,6 +100,7 @@ def test_every_real_dam_has_its_hash_and_can_be_named(shared):
     assert all(find_dam(str(dam.id), dams) == dam for dam in dams)
 
 
+@pytest.mark.slow
 def test_center_hill_s_slipped_storages_give_its_real_pools(shared, tmp_path):
     assert floodgate("init", tmp_path, "--dam", "Center Hill").exit_code == 0
     pools = json.loads((tmp_path / "basin.json").read_text())["dams"][0]["pools_af"]

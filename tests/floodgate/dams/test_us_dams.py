@@ -1,3 +1,5 @@
+import pytest
+
 from floodgate.agents.yardstick import with_operators
 from floodgate.dams.catalog import DAM_LIST, dam_download
 from floodgate.dams.operation import derive
@@ -13,6 +15,7 @@ def test_the_set_has_120_floods_or_more_in_both_splits():
     assert {pin.split for pin in pins.tasks.values()} == {"train", "test"}
 
 
+@pytest.mark.slow
 def test_three_dams_give_their_pinned_tasks_and_their_levels_back(shared, monkeypatch):
     # One has no inflow in many years, one's levels are of noon, and one's are of the day's start.
     monkeypatch.setattr(us_dams, "DAMS", dams := (114, 1699, 1872))

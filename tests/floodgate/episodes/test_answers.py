@@ -124,6 +124,7 @@ def test_bad_transfers_are_refused(reply, reason):
 PIECES = [*"{}[](),:'\"\\\n #-", "...", "<think>", "</think>", '"releases_cfs":', '"transfers":', '"priest":']
 
 
+@pytest.mark.slow
 @settings(max_examples=1000)
 @given(
     st.lists(

@@ -28,6 +28,7 @@ def test_the_observation_as_json_is_enough_for_a_perfect_score(seed, mode):
     assert floodgate.grade(episode.task, episode.submission()).cost == pytest.approx(episode.grade().cost)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("mode", "least"), [("plan", 0.995), ("live", 0.9)])
 def test_the_briefing_alone_is_enough_for_a_high_score(mode, least):
     rewards = []

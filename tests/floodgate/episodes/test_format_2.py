@@ -17,6 +17,7 @@ def with_everything(seed, **changes):
     return validate_task(with_additions(random_fields(seed, dams=3, steps=10), seed=seed) | changes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_the_observation_as_json_is_enough_for_a_perfect_score(seed):
     episode = start_episode(with_everything(seed), "live")

@@ -74,6 +74,7 @@ def results(task="t0"):
     return [use.result for turn in load_run("run").transcript(task).turns for use in turn.tool_calls]
 
 
+@pytest.mark.slow
 def test_a_model_solves_with_code_and_resumes_with_its_files(provider):
     provider.answer = programmer
     options = *LOCAL, "--prices", 10_000, 0, 0, 0
@@ -89,6 +90,7 @@ def test_a_model_solves_with_code_and_resumes_with_its_files(provider):
         assert mark in done.stdout and mark in Path("run/board.md").read_text()
 
 
+@pytest.mark.slow
 def test_the_same_under_inspect_eval(provider):
     def evaluate(task_args, **options):
         task_args |= {"tasks": "tasks.jsonl"}
@@ -106,6 +108,7 @@ def test_the_same_under_inspect_eval(provider):
     assert not provider.requests
 
 
+@pytest.mark.slow
 def test_inspects_docker_provider_builds_starts_and_removes_our_container(provider, home):
     provider.answer = lambda request: says('{"dam": 80}') if request["messages"][1:] else python("print(6*7)")
     assert run("--sandbox", "docker", "--unisolated", "--mode", "plan").exit_code == 0
@@ -150,6 +153,7 @@ def test_an_engine_that_is_down_is_named(provider, home):
     assert "require a working Docker Engine" in run("--sandbox", "docker").stderr
 
 
+@pytest.mark.slow
 def test_bad_code_is_the_models_affair_and_its_calls_run_out(provider, monkeypatch):
     monkeypatch.setattr("floodgate.evals.workspace.CALLS", 5)
     monkeypatch.setattr("floodgate.evals.workspace.SECONDS", 3)

@@ -125,6 +125,7 @@ def test_a_cancelled_response_of_the_responses_api_is_a_fault(provider):
     assert "'cancelled'" in load_run("run").episodes[0].reason
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("model", "retries"),
     [([MODEL], 0), ([MODEL], 2), (["openai/gpt-4o", "-M", "responses_api=false"], 2), (["vllm/test"], 0)],
@@ -252,6 +253,7 @@ def test_a_missing_key_or_unknown_provider_is_a_message(provider, monkeypatch):
     assert not Path("run").exists()
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_without_losing_or_repeating_a_decision(provider):
     numbers, waiting, killed = count(1), threading.Event(), threading.Event()
 

@@ -152,6 +152,7 @@ def test_max_retries_0_sends_one_request(provider):
     assert (evaluate_over_http(max_retries=0).status, len(provider.requests)) == ("error", 1)
 
 
+@pytest.mark.slow
 def test_a_time_limit_that_runs_out_in_an_outage_gives_no_score(provider):
     provider.answer = lambda request: fails(503)
     [sample] = evaluate_over_http(time_limit=3).samples
@@ -166,6 +167,7 @@ def everything_under(folder):
             yield gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes()
 
 
+@pytest.mark.slow
 def test_from_the_command_line_a_failure_is_an_error_without_the_key_and_can_be_retried(provider):
     def inspect(*arguments):
         command = [sys.executable, "-m", "inspect_ai._cli.main", *map(str, arguments), "--display", "plain"]

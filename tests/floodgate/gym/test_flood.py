@@ -71,6 +71,7 @@ def test_a_bad_action_changes_nothing(action, message):
         env.step([0, 0])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("reward", ["regret", "cost"])
 @pytest.mark.parametrize("mode", ["sync", "async"])
 def test_it_works_under_the_stock_vector_environments(mode, reward):

@@ -145,6 +145,7 @@ def test_bad_arguments_are_refused(options, message):
         gymnasium.make(ENV, **options)
 
 
+@pytest.mark.slow
 def test_the_example_learns_to_beat_greedy():
     example = Path(__file__).parents[3] / "examples" / "train_supply.py"
     command = [sys.executable, example, "--task", "task2_medium-0", "--generations", "40"]

@@ -77,6 +77,7 @@ def test_a_forecast_is_the_same_whatever_the_future():
     assert render(plots.forecast(validate_task(other), 1, HOLD), "svg") != pictures[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [r"$\frac{1$ <b>&", "$x^2$", r"_a \$ b"])
 def test_names_stay_text(name):
     meta = {"provenance": {"label": name}}
@@ -85,6 +86,7 @@ def test_names_stay_text(name):
     assert texts(plots.network(task)).count(name) == 2
 
 
+@pytest.mark.slow
 def test_any_task_can_be_plotted():
     nonsense = {
         "name": 7,

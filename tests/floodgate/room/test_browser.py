@@ -14,6 +14,8 @@ from floodgate.agents import FLOOD_AGENTS
 from floodgate.runs import load_run
 from tests.floodgate.room.texts import SCRIPT
 
+pytestmark = pytest.mark.browser
+
 playwright = pytest.importorskip("playwright.sync_api")
 
 OFF_THE_NETWORK = [

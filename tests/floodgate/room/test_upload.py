@@ -17,6 +17,7 @@ def upload(client, name, content, **fields):
     return client.post("/upload", data=fields, files={"file": (name, content)})
 
 
+@pytest.mark.slow
 def test_a_gzipped_plan_is_graded_within_the_limit_of_any_upload(client, tasks, tmp_path):
     solution = floodgate.solve(tasks["one-dam"])
     write_plan(tmp_path / "plan.csv", tasks["one-dam"], solution)

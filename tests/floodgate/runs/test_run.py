@@ -35,6 +35,7 @@ def rewards(folder="run"):
     return [episode.grade and episode.grade.reward for episode in load_run(folder).index.episodes]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("make", "mode"), [(pair, "live"), (None, "live"), (None, "plan")])
 def test_baselines_score_as_in_python_and_regrade_to_the_same(make, mode):
     write_tasks(TASKS, [make() if make else random_task(3, dams=2)])
@@ -112,6 +113,7 @@ def act(seen):
     assert rewards() == [1, 1, 1] and Path("calls").read_text() == "...."
 
 
+@pytest.mark.slow
 def test_a_run_killed_with_sigkill_resumes_without_losing_or_repeating_an_episode():
     small_set(TASKS, 4)
     source = f"""
@@ -184,6 +186,7 @@ def act(seen):
     assert "| hold " not in done.stdout and ("| hold@2 " in done.stdout) == (not out)
 
 
+@pytest.mark.slow
 def test_workers_change_no_result():
     write_tasks(TASKS, [random_task(seed, dams=2) for seed in (3, 4)])
     agent = mine("from floodgate.agents.flood import mean_forecast as act")

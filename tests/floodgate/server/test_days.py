@@ -5,6 +5,7 @@ from floodgate.server import FloodGateClient
 STILL = [[0, 0], [0, 0]]
 
 
+@pytest.mark.slow
 def test_a_supply_answer_stands_for_its_days_as_an_action_and_as_a_tool(url):
     with FloodGateClient(url) as env:
         env.reset(task_id="pair")

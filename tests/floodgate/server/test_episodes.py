@@ -84,6 +84,7 @@ def test_an_agent_that_sees_only_observations_scores_one_live(url):
     assert result.reward == pytest.approx(1, abs=1e-6)
 
 
+@pytest.mark.slow
 def test_sixty_four_clients_at_once_each_get_their_own_reward(url, tasks):
     kinds = [(name, "live") for name in tasks] + [("random-1", "plan"), ("random-3", "plan")]
     games = [(tasks[name], mode, seed) for seed, (name, mode) in zip(range(64), kinds * 7, strict=False)]

@@ -17,6 +17,7 @@ def keys(count):
     return {f"k{n}": 0 for n in range(count)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("extra", "cause"),
     [

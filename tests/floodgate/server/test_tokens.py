@@ -207,6 +207,7 @@ def test_an_empty_token_opens_nothing_and_a_weak_one_is_refused(task_file, monke
         create_app(task_file)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("given", ["", TOKEN])
 def test_the_command_prints_only_a_token_that_it_made(task_file, given):
     command = [sys.executable, "-m", "floodgate", "serve", "--port", "0", "--no-room", "--tasks", task_file]

@@ -32,6 +32,7 @@ def test_every_task_is_its_recipes_and_its_reference_is_right(tasks):
         assert task.meta["provenance"]["label"] == "assumed"
 
 
+@pytest.mark.slow
 def test_the_command_rebuilds_the_set_byte_for_byte(tmp_path):
     """Of the two longer tasks, on one seed each."""
     shipped = shipped_sets()["supply-v1"].read_bytes().splitlines(keepends=True)
@@ -60,6 +61,7 @@ def test_private_seeds_never_repeat(tmp_path):
     assert len({task.digest for task in tasks}) == 4 and {task.config.seed for task in tasks} == {None}
 
 
+@pytest.mark.slow
 def test_the_command_prints_the_five_seed_table(tasks):
     rows = json_lines(run("floodgate.supply", "--task", "task1_easy", "--json", "--jobs", 2).stdout)
     stored = [tasks[f"task1_easy-{seed}"].meta["baselines"]["live"] for seed in range(5)]
@@ -67,6 +69,7 @@ def test_the_command_prints_the_five_seed_table(tasks):
     assert {row["agent"]: row["reward"] for row in rows} == pytest.approx(means, abs=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", FAMILIES)
 def test_fresh_seeds_tell_the_agents_apart(family):
     agents = ["random", "greedy"] + ["rolling-lp"] * (family != "task1_easy")

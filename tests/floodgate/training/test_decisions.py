@@ -41,6 +41,7 @@ def rho_of(dense):
     return 0.8 / (dense - 0.2) - 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_a_row_has_the_evaluations_prompt_and_the_graders_regret(seed):
     (task, rows), rng = demonstrated(seed), np.random.default_rng(seed)

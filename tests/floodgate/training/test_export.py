@@ -25,6 +25,7 @@ def export(arguments, status=0):
     return done.output
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "loader"), [("rows.jsonl.gz", "json"), ("rows.parquet", "parquet")])
 def test_no_reward_moves_on_the_way_through_a_file_and_datasets(name, loader, monkeypatch):
     datasets = pytest.importorskip("datasets")
@@ -36,6 +37,7 @@ def test_no_reward_moves_on_the_way_through_a_file_and_datasets(name, loader, mo
     assert min(DecisionReward("tasks.jsonl")(list(loaded["completion"]), **loaded[:])) >= 0.97
 
 
+@pytest.mark.slow
 def test_workers_write_the_same_file():
     export("tasks.jsonl --out one.jsonl")
     export("tasks.jsonl --out two.jsonl --jobs 2")

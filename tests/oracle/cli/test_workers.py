@@ -14,6 +14,8 @@ from oracle.errors import SolverError
 from tests.basins import random_fields, random_plans, random_task, submission
 from tests.commands import json_lines, run, write_lines
 
+pytestmark = pytest.mark.dask
+
 
 @pytest.fixture(scope="module")
 def cluster():

@@ -16,6 +16,8 @@ from tests.basins import ADDITIONS, random_fields, random_plans, submission, wit
 from tests.oracle.flood.peers import fresh_pyomo
 from tests.oracle.flood.plain_lp import plain_optimum, plain_value
 
+pytestmark = pytest.mark.slow
+
 each_and_all = pytest.mark.parametrize(
     "additions", [*([each] for each in ADDITIONS), ADDITIONS], ids="+".join
 )

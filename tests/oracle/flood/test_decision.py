@@ -51,6 +51,7 @@ def test_the_plan_replays_to_the_optimum_and_no_legal_plan_beats_it(seed):
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dams", [1, 2, 5, 12])
 def test_the_fast_path_equals_a_fresh_pyomo_solve(dams):
     task = random_task(dams, dams=dams, steps=7)
@@ -81,6 +82,7 @@ def test_values_equal_a_plain_lp_even_for_commits_in_the_tolerance(seed):
         assert least == pytest.approx(plain_value(fields, releases[:, :start], index), 1e-9)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flow", [1, 1e3, 1e6])
 @pytest.mark.parametrize("seed", range(3))
 def test_flows_of_any_size_and_rates_over_six_orders(seed, flow):

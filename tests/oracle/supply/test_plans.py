@@ -40,6 +40,7 @@ def test_the_milp_closes_the_gap_that_rationing_leaves():
     assert plans.best_plan(task.network, task.initial_storage, task.weather).cost == pytest.approx(1.5)
 
 
+@pytest.mark.slow
 @given(seeds)
 def test_no_policy_beats_the_milp_nor_the_milp_the_bound(seed):
     task = random_task(seed, horizon=8)
@@ -52,6 +53,7 @@ def test_no_policy_beats_the_milp_nor_the_milp_the_bound(seed):
     assert milp.cost == pytest.approx(solution.exact, abs=1e-6)  # the simulator follows it to the letter
 
 
+@pytest.mark.slow
 @given(seeds)
 def test_sifting_finds_the_whole_lps_optimum_and_a_plan_as_good(seed):
     task = random_task(seed, size=2 + seed % 12, horizon=12)
@@ -133,6 +135,7 @@ def test_running_out_of_time_is_an_error(monkeypatch, solve):
         solve(task.network, np.array(task.config.initial_storage), task.weather)
 
 
+@pytest.mark.slow
 def test_the_command_prints_submissions_and_stores_references(tmp_path):
     file = tmp_path / "tasks.jsonl"
     task = random_task(2, size=4)

@@ -44,6 +44,7 @@ def folder(built, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(built, tmp_path / "creek"))
 
 
+@pytest.mark.slow
 def test_init_builds_its_two_floods_and_overwrites_nothing():
     assert [task.id for task in load_tasks("tasks.jsonl")] == [
         "creek-2024-01-08-base",

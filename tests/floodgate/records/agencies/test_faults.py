@@ -144,6 +144,7 @@ def test_usgs_pages_that_cycle_repeat_or_stop_short_are_made_whole(creek, fault)
     assert fault != "cycle" or any("offset" in query for _, query, _ in creek.agencies.requests)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("status", [429, 503])
 @pytest.mark.parametrize("service", ["cwms", "usgs"])
 def test_a_refusal_on_a_later_page_is_retried_or_resumed(creek, service, status):

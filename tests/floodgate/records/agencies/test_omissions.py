@@ -113,6 +113,7 @@ def test_nothing_is_written_when_every_service_is_down(creek):
     creek.assert_refused("CWMS.*503.*run the same command again", "--keep-gaps", "--retries", "0")
 
 
+@pytest.mark.slow
 def test_without_a_rating_at_carthage_the_gauge_is_left_out(served):
     served.gauges["CTHT1"]["ratings"] = None
     tasks, said = make_real()
@@ -127,6 +128,7 @@ def test_without_a_rating_at_carthage_the_gauge_is_left_out(served):
     assert reference.optimum < reference.lazy
 
 
+@pytest.mark.slow
 def test_the_corps_own_ids_stand_in_at_carthage_and_percy_priest(served):
     served.gauges["CTHT1"]["ratings"] = None
     flows = [[time, 60 * stage**2, 0] for time, stage in served.gauges["CTHT1"]["observed"]]
@@ -137,6 +139,7 @@ def test_the_corps_own_ids_stand_in_at_carthage_and_percy_priest(served):
     assert len(tasks) == 24 and len(tasks[0].gauges) == 4 and "left out" not in said
 
 
+@pytest.mark.slow
 def test_an_outage_at_celina_costs_only_its_flood_and_the_remedy_works(served):
     begin, celina = second("2025-02-18T03:00Z"), served.gauges["CLAT1"]
     celina["observed"] = [row for row in celina["observed"] if not begin <= row[0] < begin + 14 * 3600]
@@ -148,6 +151,7 @@ def test_an_outage_at_celina_costs_only_its_flood_and_the_remedy_works(served):
     assert whole[12:] == tasks
 
 
+@pytest.mark.slow
 def test_without_the_forecasts_and_usgs_every_task_is_built_with_drawn_scenarios(served):
     served.tamper = down("forecasts", "usgs")
     tasks, said = make_real()
@@ -155,6 +159,7 @@ def test_without_the_forecasts_and_usgs_every_task_is_built_with_drawn_scenarios
     assert "left out: nashville's forecasts" in said and "issued forecasts of 24 tasks" in said
 
 
+@pytest.mark.slow
 def test_a_lake_without_a_level_never_starts_at_a_made_up_one(served):
     del served.cwms["WLCK2-WOLF_CREEK.Elev-Pool.Inst.1Hour.0.man-rev"]
     tasks, said = make_real()
@@ -163,6 +168,7 @@ def test_a_lake_without_a_level_never_starts_at_a_made_up_one(served):
     assert "wolf_creek_storage_af: has no value" in said and "Correct the id" in said
 
 
+@pytest.mark.slow
 def test_without_a_release_no_task_can_be_built(served):
     del served.cwms["JPPT1-J_PERCY_PRIEST.Flow.Ave.1Hour.1Hour.man-rev"]
     with pytest.raises(InputError, match=r"no task can be built: .*percy_priest.*report\.md"):

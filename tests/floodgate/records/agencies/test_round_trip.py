@@ -19,6 +19,7 @@ from sim.errors import InputError
 from sim.io.files import shipped_data
 
 
+@pytest.mark.slow
 def test_fetch_curate_and_build_give_the_record_back(agencies, cumberland):
     agencies.serve(*cumberland)
     agencies.page_size = 1500

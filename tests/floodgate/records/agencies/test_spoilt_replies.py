@@ -37,6 +37,7 @@ def spoilt_reply(creek, rng):
         assert len(read_record("out/record.csv.gz", load_basin("out/basin.json")).times) == 24
 
 
+@pytest.mark.slow
 def test_a_spoilt_reply_is_read_or_refused(agencies):
     creek = Creek(agencies)
     for seed in range(int(os.environ.get("FUZZ_CASES", 25))):
