@@ -20,7 +20,6 @@ from sim.flood.task import FloodTask
 
 SEED = secrets.token_hex()
 TEXTBOOK_TASKS = 6
-TARGET = 1000 / 60
 
 
 def textbook_seconds(task: FloodTask) -> float:
@@ -69,7 +68,7 @@ def main(count: int) -> None:
     click.echo(format_table(rows, list(rows[0])))
     click.echo(
         f"\nAt these rates, 1,000 tasks take {1000 * ours:.0f} s, and 60 textbook ones {60 * theirs:.0f} s: "
-        f"{theirs / ours:.1f} times as fast (the target is {TARGET:.1f})."
+        f"{theirs / ours:.1f} times as fast."
     )
 
 
