@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from datetime import date, datetime, timedelta
 
 from floodgate.basins import Basin
+from floodgate.basins.forecast_errors import ForecastErrors
 from floodgate.builder.floods import largest_floods
 from floodgate.builder.history import recorded_tasks
 from floodgate.builder.tasks import Builder
@@ -38,7 +39,8 @@ def _choose(files: Files) -> list[str]:
 
 
 def _tasks(files: Files, starts: list[str]) -> Iterator[FloodTask]:
-    basin = record_basin()
+    # A shift of some hours only smears a daily crest, and makes the scenarios wetter than the truth.
+    basin = record_basin().model_copy(update={"forecast_errors": ForecastErrors(timing_hours=0)})
     record = _record(files, basin)
     for start in map(date.fromisoformat, starts):
         builder = Builder(basin_in(basin, start.year), record.step_hours, DAYS)
