@@ -174,13 +174,6 @@ def search_integer(program: Program, bounds: Bounds, max_nodes: int | None = Non
     return IntegerOptimum(bound * program.cost_unit, values, finished)
 
 
-def minimise_integer(program: Program, bounds: Bounds) -> tuple[float, Array]:
-    """A MILP's proven optimum and its values."""
-    optimum, values, _ = search_integer(program, bounds)
-    assert values is not None
-    return optimum, values
-
-
 def _require_optimum(highs: Any, status: Any) -> None:
     if status in (_Status.kInfeasible, _Status.kUnboundedOrInfeasible):
         raise InfeasibleError("the LP has no solution")
