@@ -35,6 +35,10 @@ def _tool_of(episode: type[Episode]) -> Callable[[_Method], _Method]:
     return document
 
 
+class _NotStarted(InputError, AttributeError):
+    """Some versions of TRL find the tools by reading every attribute, and pass over only this kind."""
+
+
 class _Tools:
     _task_class: ClassVar[type[Task]]
 
@@ -47,7 +51,7 @@ class _Tools:
     @property
     def episode(self) -> Episode:
         if self._episode is None:
-            raise InputError("call reset first")
+            raise _NotStarted("call reset first")
         return self._episode
 
     def reset(self, task_id: str, mode: Mode | None = None, prompt: Any = None, **columns: Any) -> str | None:

@@ -7,6 +7,7 @@ import pytest
 
 import floodgate
 from floodgate.training import FloodTools, PlanReward, SupplyTools, dense_reward, prompts
+from sim.errors import InputError
 from sim.io.files import shipped_sets
 from sim.tasks import validate_task
 from tests.basins import one_dam, random_fields, with_additions
@@ -63,6 +64,15 @@ def test_only_the_tools_are_public_as_trl_finds_them(tools):
         _, *arguments = inspect.signature(public[name]).parameters
         documented = inspect.getdoc(public[name]).partition("Args:\n")[2].splitlines()
         assert [line.partition(":")[0].strip() for line in documented] == arguments
+
+
+@pytest.mark.parametrize("tools", [FloodTools, SupplyTools])
+def test_the_tools_can_be_listed_on_an_environment_that_was_never_reset(tools):
+    env = tools([TASK])
+    public = {name for name, _ in inspect.getmembers(env, inspect.ismethod) if not name.startswith("_")}
+    assert public == {"reset", "get_reward", "simulate", "commit"}
+    with pytest.raises(InputError, match="call reset first"):
+        env.get_reward()
 
 
 def test_a_pooled_environment_starts_afresh_and_rewards_an_unfinished_episode():
