@@ -21,7 +21,7 @@ _SHARES = np.linspace(0, 1, 21) ** 2
 
 def inflation(task: Task, mode: Mode) -> str | None:
     """The sign that the task's yardstick is inflated, if it is holding and the task's answers are stored."""
-    if not isinstance(task, FloodTask) or getattr(task.lazy_releases_cfs, mode, None) is not None:
+    if not isinstance(task, FloodTask) or task.gives_yardstick(mode):
         return None
     if not (stored := task.fresh_reference) or (mode == "live" and stored.lazy_regret is None):
         return None

@@ -24,7 +24,7 @@ def yardstick_name(task: Task, mode: Mode) -> str:
     # A search is named even where it chose holding, because that choice tells of the future.
     if (stated := (task.meta or {}).get("yardstick")) in ("blind", "solver"):
         return str(stated)
-    return "hold" if getattr(task.lazy_releases_cfs, mode, None) is None else "given"
+    return "given" if task.gives_yardstick(mode) else "hold"
 
 
 def yardstick_words(task: Task, mode: Mode) -> str:

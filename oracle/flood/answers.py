@@ -88,7 +88,7 @@ def plan_optimum(task: FloodTask) -> tuple[float, Array]:
         raise InputError(f"{fault}, so there is no plan mode: use fewer steps, or concave tables") from None
     lazy = lazy_cost(task)
     # A searched yardstick is in whole cfs, and what its rounding costs is no scale for rewards.
-    given = getattr(task.lazy_releases_cfs, "plan", None) is not None
+    given = task.gives_yardstick("plan")
     is_rounded_optimum = (
         given and (abs(task.lazy_releases("plan") - plan) <= tolerance_cfs(task.network)).all()
     )
@@ -112,7 +112,7 @@ def _no_gain(task: FloodTask, lazy: float, optimum: float) -> str:
 
 
 def _yardstick_name(task: FloodTask, mode: Mode) -> str:
-    return "holding" if getattr(task.lazy_releases_cfs, mode, None) is None else "the yardstick"
+    return "the yardstick" if task.gives_yardstick(mode) else "holding"
 
 
 def solve_lazy_regret(task: FloodTask) -> float:

@@ -227,6 +227,10 @@ class FloodTask(Schema):
         """After how many steps the task ends for the live decision at `step`."""
         return self.live.horizon(self.network, step) if self.live else self.steps
 
+    def gives_yardstick(self, mode: Mode) -> bool:
+        """Whether the task states this mode's yardstick. If it does not, the yardstick is holding."""
+        return getattr(self.lazy_releases_cfs, mode, None) is not None
+
     def lazy_releases(self, mode: Mode) -> Array:
         """`(dam, step)`: the yardstick's releases, which stand for ρ = 1. By default they are holding."""
         if (given := getattr(self.lazy_releases_cfs, mode, None)) is None:
@@ -280,5 +284,5 @@ class FloodTask(Schema):
             if forecast.probabilities:
                 yield from (f"probabilities {index}", forecast.probabilities)
         for mode in MODES:
-            if getattr(self.lazy_releases_cfs, mode, None) is not None:
+            if self.gives_yardstick(mode):
                 yield from (f"lazy_releases_cfs {mode}", self.lazy_releases(mode))
