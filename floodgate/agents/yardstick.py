@@ -207,6 +207,8 @@ def _least_regret(
     task: FloodTask, screened: Mapping[BlindOperator, _Simulated], solvers: Sequence[str]
 ) -> str:
     contest = _Contest(task)
+    for solver in reversed(solvers):  # the likeliest winner goes first, so that the others are given up early
+        contest.regret(solver, give_up_at=contest.least)
     cheapest = sorted(screened, key=lambda each: screened[each].cost)
     by_rule = {rule: next((each for each in cheapest if each.rule == rule), None) for rule in RULES}
     finalists = [each for each in cheapest if each == by_rule[each.rule]][:_LIVE_FINALISTS]
@@ -214,8 +216,6 @@ def _least_regret(
         contest.regret(operator, give_up_at=contest.least)
     constants = (each for each in cheapest if each.rule == "constant" and not (each.guard or each.restrained))
     _search_constants(contest, next(constants))
-    for solver in solvers:
-        contest.regret(solver, give_up_at=contest.least)
     return contest.winner
 
 

@@ -40,6 +40,8 @@ class Probe:
     task_id: str
     fitted: bool
     ranks: Array | None
+    against_solvers: bool = False
+    """Whether its yardstick is `solver`."""
     blind: dict[Mode, dict[str, float]] = field(default_factory=dict)
     tricks: dict[Mode, dict[Variant, float]] = field(default_factory=dict)
     baselines: dict[Mode, dict[str, float]] = field(default_factory=dict)
@@ -144,6 +146,15 @@ def _baselines(found: Audit, probes: Sequence[Probe], mode: Mode) -> Iterator[Ch
             "median": float(np.median(separations)),
         }
     )
+    if any(probe.against_solvers for probe in probes):
+        # An agent that is part of the yardstick never passes its reward, so one lucky task of a weaker agent
+        # would turn the means around. Who wins more often does not depend on the scale.
+        wins = min(
+            float(np.sign(np.diff([rewards[name] for name in order], axis=0)).mean(axis=1).min())
+            for order in orders
+        )
+        yield Check("baselines in order: least net wins", mode, wins, "above 0", wins > 0)
+        return
     step = _least_step({name: float(np.mean(values)) for name, values in rewards.items()}, orders)
     yield Check("baselines in order: least step", mode, step, "above 0", step > 0)
 

@@ -13,6 +13,7 @@ from floodgate.audit.blind import Policy, search
 from floodgate.audit.findings import ORDERS, Audit, Probe, summarise
 from floodgate.audit.ranks import rank_shares
 from floodgate.audit.tricks import Grader, gains
+from floodgate.episodes.scoring_terms import yardstick_name
 from oracle.cli.batch import Workers, run_jobs
 from oracle.solution import with_reference
 from sim.errors import InputError, located
@@ -128,6 +129,7 @@ def _finalist(training: list[FloodTask], policies: Policies, count: int, jobs: W
 def _probe(job: _Job) -> Probe:
     task = _solved(job.task)
     probe = Probe(task.id, job.fitted, rank_shares(task) if task.live else None)
+    probe.against_solvers = yardstick_name(job.task, "live") == "solver"
     for mode in _modes(task):
         reward = Grader(task, mode)
         probe.blind[mode] = {

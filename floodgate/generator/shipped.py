@@ -15,6 +15,8 @@ import click
 
 from floodgate.agents.archives import ARCHIVES
 from floodgate.agents.baselines import with_baselines
+from floodgate.basins import Basin
+from floodgate.episodes.scoring_terms import is_ranked_by_outcome
 from floodgate.generator.seeds import Key, new_seed
 from floodgate.generator.source import GeneratedTasks
 from floodgate.records.cumberland import record_basin
@@ -29,6 +31,12 @@ ARCHIVED_STORMS = 100
 _HARD = GeneratedTasks(split="test", difficulty="hard", days=8)
 
 
+def _cumberland() -> Basin:
+    """Without its operating limits, which keep releases so low that the gauges' room would seldom matter."""
+    basin = record_basin()
+    return basin.model_copy(update={"dams": [dam.model_copy(update={"operating": {}}) for dam in basin.dams]})
+
+
 class ShippedSet(NamedTuple):
     tasks: int
     tiers: Callable[[], dict[str, GeneratedTasks]]
@@ -39,13 +47,17 @@ SETS = {
     "flood-v2-test": ShippedSet(
         160,
         lambda: {
-            "cumberland": replace(_HARD, basin=record_basin(), draw_prices=True, yardstick="solver"),
+            "cumberland": replace(_HARD, basin=_cumberland(), draw_prices=True, yardstick="solver"),
             "cascade": replace(_HARD, dams=(8, 16), yardstick="solver"),
         },
     ),
     "flood-v2-raw": ShippedSet(
         200,
-        lambda: {"raw": replace(_HARD, dams=(3, 5), basins=RAW_BASINS, draw_prices=True, raw_forecasts=True)},
+        lambda: {
+            "raw": replace(
+                _HARD, days=6, dams=(3, 4), basins=RAW_BASINS, draw_prices=True, raw_forecasts=True
+            )
+        },
     ),
 }
 
@@ -73,7 +85,9 @@ class Edition(NamedTuple):
         return task.model_copy(update={"meta": (task.meta or {}) | meta})
 
     def line(self, index: int) -> bytes:
-        return task_line(with_baselines(self.task(index)))
+        """Baselines are stored as rewards, which would mislead where tasks are ranked by the outcome."""
+        task = self.task(index)
+        return task_line(task if is_ranked_by_outcome(task, "live") else with_baselines(task))
 
     def write_archives(self, folder: Path) -> None:
         for tasks in SETS[self.name].tiers().values():

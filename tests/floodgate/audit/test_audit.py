@@ -144,3 +144,14 @@ def test_it_refuses_too_few_tasks_and_supply_tasks(sound):
         audit(sound[:3])
     with pytest.raises(InputError, match="is a supply task"):
         audit(load_tasks("supply-v1"))
+
+
+@pytest.mark.parametrize(("lucky_tasks", "passes"), [(1, True), (5, False)])
+def test_against_solvers_the_order_goes_by_who_wins_more_often(sound, lucky_tasks, passes):
+    def meta(index):
+        agents = {"hold": 0.2, "rule-curve": 0.201, "mean-forecast": 0.215, "scenario-optimal": 1}
+        agents["one-scenario"] = 0.6 if index < lucky_tasks else 0.205
+        return {"yardstick": "solver", "baselines": {"live": agents}}
+
+    tasks = [task.model_copy(update={"meta": meta(index)}) for index, task in enumerate(sound)]
+    assert (("baselines in order: least net wins", "live") not in failures(tasks)) == passes
