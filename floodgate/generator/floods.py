@@ -11,10 +11,11 @@ import numpy as np
 from cachetools import LRUCache, cached
 
 from floodgate.agents.archives import Archive
+from floodgate.agents.flood import mean_forecast
 from floodgate.agents.yardstick import YardstickName, with_yardstick, yardstick_is_legal
 from floodgate.basins import Basin
 from floodgate.builder.tasks import Builder, Window
-from floodgate.generator.climate import fitted_climate
+from floodgate.generator.climate import catchments_of, fitted_climate
 from floodgate.generator.prices import with_drawn_prices
 from floodgate.generator.redraws import Redraw, require_gain
 from floodgate.generator.seeds import Key
@@ -23,13 +24,17 @@ from oracle.flood.answers import lazy_cost, regrets, solve_flood
 from oracle.solution import with_reference
 from oracle.threshold import is_negligible
 from sim.errors import InputError
+from sim.flood.observation import play
 from sim.flood.rules import holding
 from sim.flood.task import FloodTask
 from sim.schema import Array
 
 START = datetime(2001, 3, 15, tzinfo=UTC)  # of every task, so that a date says nothing of the storm
 MIN_REGRET_SHARE = 0.05  # of holding's; a yardstick with less is so near the best that ρ is mostly noise
+# The days of a catchment's `size_cfs`, for each root of a day of horizon, that few tasks' scenarios pass.
+DESIGN_FLOOD = 3.5
 
+_TOO_GOOD = "the yardstick has too little regret"
 _HONEST = {"label": "assumed", "note": "The forecasts are ensembles of the same random weather."}
 _RAW = {
     "label": "assumed",
@@ -72,18 +77,21 @@ class Floods:
         except InputError:
             raise Redraw("no plan is legal, or none is better than holding") from None
         assert plan.optimum is not None and plan.lazy is not None
-        task = with_yardstick(task, self.yardstick)
         if self.yardstick == "hold":
             require_gain(plan.optimum, plan.lazy)
+            task = with_yardstick(task, "hold")
             return with_reference(task, plan) if solved else task
-        # Whether a task is drawn again must not depend on `solved`, so its answers are found either way.
+        least = MIN_REGRET_SHARE * sum(regrets(task, holding(task.network, task.initial_state, task.steps)))
+        # The yardstick has no more regret than its own solver, so this can spare the search.
+        if self.yardstick == "solver" and sum(regrets(task, play(task, "live", mean_forecast))) <= least:
+            raise Redraw(_TOO_GOOD)
+        task = with_yardstick(task, self.yardstick)
         if is_negligible((lazy := lazy_cost(task)) - plan.optimum, lazy):
             raise Redraw("the yardstick's plan is already best")
+        # Whether a task is drawn again must not depend on `solved`, so its answers are found either way.
         answered = with_reference(task, replace(plan, lazy=lazy))
-        held = sum(regrets(task, holding(task.network, task.initial_state, task.steps)))
-        assert answered.reference
-        if (answered.reference.lazy_regret or 0) <= MIN_REGRET_SHARE * held:
-            raise Redraw("the yardstick has too little regret")
+        if not answered.reference or (answered.reference.lazy_regret or 0) <= least:
+            raise Redraw(_TOO_GOOD)
         return answered if solved else task
 
     def unsolved(self, key: Key, difficulty: str) -> FloodTask:
@@ -126,6 +134,20 @@ def _rounded(flows: Array) -> Array:
     return np.asarray((flows / unit).round() * unit)
 
 
+def _safe_storage(builder: Builder) -> Array:
+    """The most that each lake may start with, if it is to pass all but the rarest scenario.
+
+    Floods may fill the flood pool and more. But overtopping is so dear that one scenario with it would be
+    the whole scale of the reward, and opening the gates the whole task.
+    """
+    network = builder.network
+    days, limits = network.steps / STEPS_A_DAY, network.limits
+    sizes = np.array([each.size_cfs for each in catchments_of(builder.basin, fitted_climate())])
+    inflow = DESIGN_FLOOD * days**0.5 * sizes[: len(network.dams)]
+    kept = inflow - 0.7 * days * limits["release_max_cfs"][:, 0]  # gates take time to open
+    return np.asarray(limits["storage_max_af"][:, 0] - kept * STEPS_A_DAY * network.af_per_cfs)
+
+
 def _lakes(
     builder: Builder, rng: np.random.Generator, severity: Severity, local_cfs: Array
 ) -> tuple[Array, Array]:
@@ -134,7 +156,8 @@ def _lakes(
     pools = [dam.pools_at(START) for dam in basin.dams]
     floor, guide, top = np.array([[each["min"], each["guide"], each["flood_top"]] for each in pools]).T
     full = rng.uniform(*severity.full) + rng.uniform(-0.25, 0.25, len(pools))
-    storage = np.maximum(guide + full * (top - guide), (floor + guide) / 2)
+    safe = np.maximum((_safe_storage(builder) - guide) / (top - guide), rng.uniform(0.05, 0.25, len(pools)))
+    storage = np.maximum(guide + np.minimum(full, safe) * (top - guide), (floor + guide) / 2)
 
     least, most = (network.limits[name][:, 0] for name in ("release_min_cfs", "release_max_cfs"))
     outlets = [

@@ -14,7 +14,7 @@ from floodgate.basins.prices import DamPrices, FlowPrices, GaugePrices
 
 KEPT_PER_AF = (0.25, 0.6)  # at the end, just above the guide; a cfs for a day is about 2 af
 FARMLAND_PER_CFS_DAY = (1.0, 1.8)
-TOWN_PER_CFS_DAY = (6.0, 14.0)
+TOWN_PER_CFS_DAY = (5.0, 11.0)
 
 
 def with_drawn_prices(basin: Basin, rng: np.random.Generator) -> Basin:

@@ -61,7 +61,7 @@ def random_basin(dams: int, seed: int | str = 0) -> Basin:
 
 
 def _dam(rng: np.random.Generator, own_mi2: float, drained_mi2: float) -> dict[str, Any]:
-    inches = rng.uniform([2, 2, 1, 4, 4], [6, 5, 3, 8, 7])  # of runoff, from each level to the next
+    inches = rng.uniform([2, 2, 1, 4, 10], [6, 5, 3, 8, 14])  # of runoff, from each level to the next
     levels = [_rounded(level) for level in np.cumsum(inches) * own_mi2 * _AF_PER_INCH_MI2]
     floor, guide, bottom, top, _ = levels
     most = _rounded(drained_mi2 * rng.uniform(10, 20))
