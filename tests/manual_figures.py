@@ -22,6 +22,20 @@ def live_baselines():
         yield f"{name} {len(tasks)} {mean_rewards(tasks, agents)}"
 
 
+def v2_baselines():
+    agents = (
+        "hold",
+        "rule-curve",
+        "mean-forecast",
+        "quantile-forecast",
+        "wettest-forecast",
+        "scenario-optimal",
+    )
+    tasks = floodgate.load_tasks("flood-v2-test")
+    yield " ".join(agents)
+    yield f"flood-v2-test {len(tasks)} {mean_rewards(tasks, agents)}"
+
+
 def supply_baselines():
     agents = "no-transfers", "random", "greedy", "rolling-lp"
     yield " ".join(agents)

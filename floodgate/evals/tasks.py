@@ -30,7 +30,7 @@ from sim.schema import Mode
 from sim.tasks import Task as FloodGateTask
 from sim.tasks import TaskFile, parse_task
 
-FLOOD_SET, SUPPLY_SET = "flood-v1-sample", "supply-v1"
+FLOOD_SET, SUPPLY_SET = "flood-v2-test", "supply-v1"
 
 Factory = TypeVar("Factory", bound=Callable[..., Any])
 

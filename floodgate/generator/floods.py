@@ -95,7 +95,9 @@ class Floods:
         return answered if solved else task
 
     def unsolved(self, key: Key, difficulty: str) -> FloodTask:
-        basin = with_drawn_prices(self.basin, key.rng("prices")) if self.draw_prices else self.basin
+        basin = self.basin
+        if self.draw_prices:  # a forecast that is too low costs little on farmland, and so would teach little
+            basin = with_drawn_prices(basin, key.rng("prices"), all_towns=self.faults != HONEST)
         builder, dams = _builder(basin, self.days), len(basin.dams)
         storm = self.storm(key, difficulty)
         expected = storm.forecasts[0][:, dams:, 0].mean(axis=0)

@@ -17,14 +17,14 @@ FARMLAND_PER_CFS_DAY = (1.0, 1.8)
 TOWN_PER_CFS_DAY = (5.0, 11.0)
 
 
-def with_drawn_prices(basin: Basin, rng: np.random.Generator) -> Basin:
-    """The basin with new prices at every dam and gauge. About half of its gauges are towns."""
+def with_drawn_prices(basin: Basin, rng: np.random.Generator, *, all_towns: bool = False) -> Basin:
+    """The basin with new prices at every dam and gauge. By default about half of its gauges are towns."""
     is_town = rng.permutation(np.arange(len(basin.gauges)) + rng.integers(2)) % 2 == 0
     dams = [
         dam.model_copy(update={"prices": _dam_prices(rng, dam.prices or DamPrices())}) for dam in basin.dams
     ]
     gauges = [
-        gauge.model_copy(update={"prices": _gauge_prices(rng, town), "damage_weight": 1})
+        gauge.model_copy(update={"prices": _gauge_prices(rng, town or all_towns), "damage_weight": 1})
         for gauge, town in zip(basin.gauges, is_town, strict=True)
     ]
     return basin.model_copy(update={"dams": dams, "gauges": gauges})

@@ -40,12 +40,12 @@ def _cumberland() -> Basin:
 class ShippedSet(NamedTuple):
     tasks: int
     tiers: Callable[[], dict[str, GeneratedTasks]]
-    """They take turns, so that the first tasks of a file are a fair sample."""
+    """They take turns, two tasks each, so that a file's first tasks and an audit's halves have all."""
 
 
 SETS = {
     "flood-v2-test": ShippedSet(
-        160,
+        120,
         lambda: {
             "cumberland": replace(_HARD, basin=_cumberland(), draw_prices=True, yardstick="solver"),
             "cascade": replace(_HARD, dams=(8, 16), yardstick="solver"),
@@ -72,7 +72,8 @@ class Edition(NamedTuple):
     def task(self, index: int) -> Task:
         """Without its baselines."""
         tiers = SETS[self.name].tiers()
-        number, turn = divmod(index, len(tiers))
+        pair, turn = divmod(index // 2, len(tiers))
+        number = 2 * pair + index % 2
         tier, tasks = list(tiers.items())[turn]
         task = replace(tasks, seed=self.seed, name=f"v2-{tier}")[number]
         meta = {

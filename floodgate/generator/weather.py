@@ -36,7 +36,7 @@ class Faults(NamedTuple):
     @classmethod
     def drawn(cls, rng: np.random.Generator) -> Faults:
         """Folsom's ensembles have about half their due spread a day ahead. The ranges are assumed."""
-        return cls(spread=rng.uniform(0.35, 0.6), heavy_rain=rng.uniform(0.4, 0.7))
+        return cls(spread=rng.uniform(0.3, 0.5), heavy_rain=rng.uniform(0.25, 0.45))
 
 
 HEAVY_ABOVE = 1.0

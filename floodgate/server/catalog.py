@@ -20,7 +20,7 @@ from sim.tasks import KINDS, Task, TaskFile, parse_task, task_path
 
 CACHE_BYTES = 8 * 2**20
 """How much JSON the cache of validated tasks may stand for. They take about ten times that in memory."""
-PUBLISHED_SETS = ("flood-v1-sample", "flood-v1-test", "supply-v1")
+PUBLISHED_SETS = ("flood-v1-sample", "flood-v1-test", "flood-v2-raw", "flood-v2-test", "supply-v1")
 """Listed by name, because in a checkout a set of the user's own under tasks/ looks like a shipped one."""
 
 _log = logging.getLogger(__name__)
