@@ -70,12 +70,11 @@ def audit(
     """
     if len(tasks) < FEWEST_TASKS:
         raise InputError(f"an audit needs at least {FEWEST_TASKS} tasks, to fit on some and test on others")
-    fitted, storms = _to_fit(tasks)
+    fitted, storms, same_dams = _to_fit(tasks)
     training = list(run_jobs(_solved, fitted.values(), jobs))
     policies: Policies = {}
     for mode in MODES if live else ("plan",):
         if playable := [task for task in training if mode in _modes(task)]:
-            same_dams = len({(*task.network.dam_ids, task.steps) for task in playable}) == 1
             policies[mode] = search(playable, mode, rounds, same_dams=same_dams)
     if "live" in policies:
         policies["live"] = _finalist(training, policies, min(live, FINALIST_TASKS), jobs)
@@ -95,19 +94,24 @@ def audit(
     return summarise(probes)
 
 
-def _to_fit(tasks: Tasks) -> tuple[dict[int, FloodTask], set[str]]:
-    """Choose the tasks of every other storm, and name those storms. Of one storm, take every other task."""
+def _to_fit(tasks: Tasks) -> tuple[dict[int, FloodTask], set[str], bool]:
+    """Choose the tasks of every other storm, and name those storms. Of one storm, take every other task.
+
+    Also say whether both halves have the same dams, as only then can a policy for each dam be tested.
+    """
+    shapes = set()
     fitted: dict[int, FloodTask] = {}
     order: dict[str, int] = {}
     for index in range(len(tasks)):
         task = _flood(tasks[index])
+        shapes.add((*task.network.dam_ids, task.steps))
         if order.setdefault(_storm(task), len(order)) % 2 == 0 and len(fitted) < MAX_FITTED:
             fitted[index] = task
         if len(fitted) == MAX_FITTED and len(order) > 1:
             break
     if len(order) == 1:
-        return dict(list(fitted.items())[::2]), set()
-    return fitted, set(map(_storm, fitted.values()))
+        return dict(list(fitted.items())[::2]), set(), len(shapes) == 1
+    return fitted, set(map(_storm, fitted.values())), len(shapes) == 1
 
 
 def _finalist(training: list[FloodTask], policies: Policies, count: int, jobs: Workers) -> dict[str, Policy]:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from tests.basins import random_task
 from floodgate import InputError, grade, load_tasks, play, write_tasks
 from floodgate.agents.rule_curve import rule_curve
 from floodgate.agents.yardstick import with_yardstick
@@ -155,3 +156,10 @@ def test_against_solvers_the_order_goes_by_who_wins_more_often(sound, lucky_task
 
     tasks = [task.model_copy(update={"meta": meta(index)}) for index, task in enumerate(sound)]
     assert (("baselines in order: least net wins", "live") not in failures(tasks)) == passes
+
+
+@pytest.mark.slow
+def test_blind_policies_are_tested_where_the_halves_have_different_dams():
+    tasks = [random_task(seed, dams=2 + seed % 2, steps=4, scenarios=2) for seed in range(4)]
+    found = audit(tasks, live=2, rounds=1)
+    assert {row["mode"] for row in found.blind} == {"plan", "live"}
