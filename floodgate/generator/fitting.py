@@ -9,6 +9,7 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import click
 import numpy as np
@@ -51,7 +52,7 @@ def recorded_winters(basin: Basin) -> tuple[Array, Array]:
     files = fetch_files(Download(*each) for each in FILES.items())
     record = cumberland_record(read_dams({each.address: path for each, path in files.items()}), basin)
     names = [f"{dam.id}_inflow_cfs" for dam in basin.dams] + [f"{g.id}_local_cfs" for g in basin.gauges]
-    table = pd.DataFrame({name: record.columns[name] for name in names}, pd.DatetimeIndex(record.times))
+    table = pd.DataFrame({name: record.columns[name] for name in names}, pd.DatetimeIndex([*record.times]))
     table = table.interpolate(limit_direction="both")
     years = range(record.times[0].year + 1, record.times[-1].year + 1)
     winters = np.array([table.loc[f"{year - 1}-12-01" :].to_numpy()[:WINTER_DAYS].T for year in years])
@@ -94,7 +95,7 @@ def _daily(flows: Array) -> Array:
 
 def _figures(winters: Array) -> Array:
     """What the fit matches: ordinary flows, the winters' crests and volumes, and how places go together."""
-    days = np.hstack(winters)
+    days = np.hstack([*winters])
     figures = [0.5 * np.log(np.maximum(np.quantile(days, [0.5, 0.75, 0.9, 0.97], axis=1), 1))]
     for length in 1, 3, FLOOD_DAYS:
         ranked = np.sort(highest(winters, length), axis=0)
@@ -105,9 +106,11 @@ def _figures(winters: Array) -> Array:
 
 def _least_squares(misfit: Callable[[list[float]], Array], ranges: Sequence[Sequence[float]]) -> list[float]:
     guess, least, most = np.array(ranges, dtype=float).T
-    found = least_squares(
-        lambda values: misfit(values.tolist()), guess, bounds=(least, most), x_scale=guess, ftol=0.01
-    )
+
+    def residuals(values: Any) -> Any:
+        return misfit(values.tolist())
+
+    found = least_squares(residuals, guess, bounds=(least, most), x_scale=guess, ftol=0.01)
     return list(found.x.tolist())
 
 
@@ -185,13 +188,13 @@ def plot_check(basin: Basin, climate: Climate, fitted: Array, checked: Array, ou
     floods = largest_floods(fitted), largest_floods(checked), drawn_floods(weather, 1000, seed=1)
     rows = {"Each winter's largest": winters, "Tasks, and the two largest floods a winter": floods}
     columns = [(place, days) for place in ("wolf_creek", "nashville") for days in (1, FLOOD_DAYS)]
-    styles = {
+    styles: dict[str, dict[str, Any]] = {
         "Record (derived), years fitted": {"marker": "o", "ls": "", "mfc": "none", "color": "0.55", "ms": 4},
         "Record (derived), years not fitted": {"marker": "o", "ls": "", "color": "black", "ms": 3},
         "Generated": {"color": "tab:blue"},
     }
     figure = Figure(figsize=(11, 5.6), layout="constrained")
-    for part, (title, samples) in zip(figure.subfigures(2), rows.items(), strict=True):
+    for part, (title, samples) in zip(figure.subfigures(2, squeeze=False).flat, rows.items(), strict=True):
         part.suptitle(title, fontweight="bold")
         for axes, (place, days) in zip(part.subplots(1, len(columns)), columns, strict=True):
             for flows, (label, style) in zip(samples, styles.items(), strict=True):

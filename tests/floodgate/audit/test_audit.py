@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from tests.basins import random_task
 from floodgate import InputError, grade, load_tasks, play, write_tasks
 from floodgate.agents.rule_curve import rule_curve
 from floodgate.agents.yardstick import with_yardstick
@@ -17,6 +16,9 @@ from floodgate.basins import Basin
 from floodgate.cli.audit import command
 from floodgate.generator import GeneratedTasks
 from sim.tasks import validate_task
+from tests.basins import random_task
+
+pytestmark = pytest.mark.slow
 
 POOLS = {"min": 5000, "guide": 10_000, "flood_top": 50_000, "max": 70_000}
 CREEK = Basin(

@@ -37,6 +37,7 @@ def figures(basin):
     return [place.model_dump(exclude={"prices"}) for place in basin.dams + basin.gauges]
 
 
+@pytest.mark.slow
 def test_the_record_gives_the_shipped_figures(dams):
     assert figures(with_recorded_operation(assumed_basin(), dams)) == figures(BASIN)
 
@@ -83,6 +84,7 @@ def test_a_plans_cost_is_what_it_uses_times_the_prices(record):
     assert flood.operator @ np.append(1, prices) == pytest.approx(cost)
 
 
+@pytest.mark.slow
 def test_fitted_prices_bring_the_operator_nearer_the_optimum(record):
     flood = Flood(BASIN, record, datetime(1999, 1, 18, tzinfo=UTC), DAYS)
     before = flood.solve(assumed_prices(BASIN))
@@ -94,6 +96,7 @@ def test_the_set_has_sixty_floods_with_both_modes():
     assert all({*pin.yardstick} == {"plan", "live"} for pin in PINS.tasks.values())
 
 
+@pytest.mark.slow
 def test_the_great_floods_are_as_pinned_and_the_corps_releases_replay_them(record):
     tasks = list(RECIPE.tasks(fetch_files(RECIPE.downloads), GREAT_FLOODS))
     assert len(tasks) == len(GREAT_FLOODS)

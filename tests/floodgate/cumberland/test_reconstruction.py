@@ -23,6 +23,7 @@ def record():
     return read_record(DATA / "record.csv.gz", load_basin(DATA / "basin.json"))
 
 
+@pytest.mark.slow
 def test_the_command_makes_the_shipped_record_and_its_table(tmp_path):
     result = CliRunner().invoke(main, ["record", str(tmp_path / "record.csv")])
     assert (tmp_path / "record.csv").read_bytes() == gzip.decompress((DATA / "record.csv.gz").read_bytes())

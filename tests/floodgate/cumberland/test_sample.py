@@ -39,6 +39,7 @@ def baseline(tasks, mode, agent):
     return np.mean([task.meta["baselines"][mode][agent] for task in tasks])
 
 
+@pytest.mark.slow
 def test_the_recipe_makes_the_shipped_set(tasks):
     built = list(sample_tasks(shipped_data()))
     assert [task.digest for task in built] == [task.reference.digest for task in tasks]
@@ -70,6 +71,7 @@ def test_no_scenario_swamps_the_scale_of_the_live_reward(tasks):
         assert task.reference.lazy_regret < 3 * (task.reference.lazy - task.reference.optimum)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("mode", "shares"), [("plan", np.linspace(0, 1, 101)), ("live", [0, 1])])
 def test_no_constant_policy_does_well(tasks, mode, shares):
     """Live grades take time, so only shutting and opening the gates are tried."""

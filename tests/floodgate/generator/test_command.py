@@ -16,6 +16,7 @@ def generate(*arguments):
     return CliRunner().invoke(command, list(map(str, arguments)), catch_exceptions=False)
 
 
+@pytest.mark.slow
 def test_workers_and_slices_give_the_same_tasks(tmp_path):
     whole, rest = tmp_path / "whole.jsonl", tmp_path / "rest.jsonl"
     done = run("floodgate", "generate", "--count", 3, "--seed", 5, *SMALL, "--jobs", 2, "--out", whole)

@@ -75,6 +75,7 @@ def test_the_server_makes_the_task_of_a_seed_or_an_id():
             assert json.loads(reset(task_id=wrong))["type"] == "error"
 
 
+@pytest.mark.slow
 def test_floodgate_serve_takes_a_recipe(tmp_path):
     pytest.importorskip("openenv")
     (tmp_path / "recipe.json").write_text(json.dumps({"name": "mine", "size": 5000, **SMALL["Flood"]}))

@@ -47,6 +47,7 @@ def test_trusting_one_forecast_earns_little_and_no_scenario_is_impossible():
         assert max(np.max(forecast.local_cfs["nashville"]) for forecast in task.live.forecasts) < 400_000
 
 
+@pytest.mark.slow
 def test_a_short_audit_finds_no_hole():
     found = audit(tasks_of("flood-v2-test")[:40], live=0, rounds=3)
     assert not found.failed and {"plan", "live"} == {row["mode"] for row in found.baselines}

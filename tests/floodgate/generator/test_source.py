@@ -42,6 +42,7 @@ def test_neighbouring_seeds_and_the_splits_share_no_storm():
     assert [task.meta["tier"] for task in tasks[:4]] == ["easy", "medium", "hard", "easy"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["flood", "supply"])
 def test_nothing_in_a_task_gives_the_seed(kind):
     seed = new_seed()
@@ -93,6 +94,7 @@ def test_drawn_prices_differ_by_task_and_make_towns_and_farmland():
     assert max(rates) > 4 * min(rates)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dams", [1, 2, 9, 30])
 def test_generated_basins_give_playable_tasks(dams):
     task = replace(QUICK, dams=dams)[1]
@@ -115,6 +117,7 @@ def test_a_fixed_number_of_basins_is_shared_by_the_splits():
     assert unseen.digest != first.digest
 
 
+@pytest.mark.slow
 def test_a_basin_of_ones_own(tmp_path):
     (tmp_path / "creek.json").write_text(json.dumps(creek().model_dump(mode="json", exclude_none=True)))
     task = GeneratedTasks(basin=tmp_path / "creek.json")[0]
@@ -122,6 +125,7 @@ def test_a_basin_of_ones_own(tmp_path):
     assert grade(task, solve(task, "live")).reward == pytest.approx(1)
 
 
+@pytest.mark.slow
 def test_a_basin_that_no_storm_suits_is_refused_with_the_reason():
     with pytest.raises(InputError, match=r"none of 100 draws .* no plan is legal.* in 100"):
         GeneratedTasks(basin=creek(release_min_cfs=7900))[0]
@@ -164,6 +168,7 @@ def test_a_bad_setting_is_named(settings):
         GeneratedTasks(**settings)
 
 
+@pytest.mark.slow
 def test_the_yardstick_is_blind_by_default_and_changes_no_flow():
     blind, held = GeneratedTasks(seed=7, dams=2)[0], replace(QUICK, dams=2)[0]
     assert (blind.meta["yardstick"], held.meta["yardstick"]) == ("blind", "hold")

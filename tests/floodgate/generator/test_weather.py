@@ -29,6 +29,7 @@ def honest():
     return storms(300)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("decision", [0, 1])
 def test_the_truth_is_one_more_scenario(honest, decision):
     assert stats.chisquare(ranks(honest, decision)).pvalue > 0.01
@@ -66,6 +67,7 @@ def test_near_places_share_more_of_their_weather():
     assert 0.6 < apart.min() < apart.max() - 0.05
 
 
+@pytest.mark.slow
 def test_crests_and_volumes_are_those_of_the_winters_not_fitted(shared):
     _, recorded = fitting.recorded_winters(BASIN)
     winters, tasks = fitting.drawn_winters(WEATHER, 200, seed=2), fitting.drawn_floods(WEATHER, 300, seed=2)

@@ -16,6 +16,7 @@ def record(shared):
     return cumberland_record(read_dams({file: shared / "data/mirror" / file for file in FILES}), BASIN)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dam", BASIN.dams, ids=lambda dam: dam.id)
 def test_the_recorded_releases_give_the_recorded_levels_back(record, dam):
     inflow, release, storage = (

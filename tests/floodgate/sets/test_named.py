@@ -148,6 +148,7 @@ def test_a_set_that_differs_from_its_pins_is_not_kept(mirror, change, cause):
     assert file.read_text() == _first_pins[0] and len(load_tasks(NAME)) == 3
 
 
+@pytest.mark.slow
 def test_two_processes_at_once_build_the_set_once(mirror):
     code = "import floodgate.sets as s; s.recipes.__path__ = ['recipes']; "
     code += f"print(s.pinned_sets()[{NAME!r}].built())"

@@ -17,6 +17,8 @@ from scripts.readme_boards import README, TABLE, with_boards
 from sim.flood.physics import simulate
 from sim.flood.rules import breaches
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("name", recipe_names())
 def test_every_recipe_is_pinned_with_both_splits(name):
