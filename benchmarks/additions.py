@@ -15,14 +15,14 @@ from sim.flood.rules import make_legal
 from sim.tasks import TaskFile, as_task
 
 
-def with_outlets_and_levels(task: floodgate.FloodTask) -> floodgate.FloodTask:
+def with_outlets_and_levels(task: floodgate.FloodTask, *, spillways: bool = True) -> floodgate.FloodTask:
     """Each dam gets a spillway whose crest is near its pool, and a guide that rises through the task."""
     fields = task.model_dump(mode="json", exclude={"reference"}) | {"format": 2}
     for dam in fields["dams"]:
         low, high, most = dam["storage_min_af"], dam["storage_max_af"], dam["release_max_cfs"]
         crest = max(dam["storage_af"], (2 * low + high) / 3)
         points = [[low, 0.3 * most], [crest, 0.5 * most], [crest + (high - crest) / 4, 1.2 * most]]
-        dam["outlets"] = {"storage_af_cfs": points, "rate": 100}
+        dam["outlets"] = {"storage_af_cfs": points if spillways else points[::2], "rate": 100}
         rise = np.linspace(0, (high - low) / 50, task.steps)
         for hinge in dam["storage_cost"] + dam["end_storage_cost"]:
             side = "below" if hinge["above"] is None else "above"
@@ -53,7 +53,9 @@ def season(task: floodgate.FloodTask, days: int, lookahead_days: int = 14) -> fl
         for start in range(0, steps, day)
     ]
     live = {"commit_steps": day, "lookahead_steps": ahead, "forecasts": forecasts}
-    return with_outlets_and_levels(as_task(fields | {"format": 2, "steps": steps, "live": live}))
+    # Without spillways, as their binaries would take minutes to solve for the reference of a long season.
+    fields |= {"format": 2, "steps": steps, "live": live}
+    return with_outlets_and_levels(as_task(fields), spillways=False)
 
 
 def seconds(task: floodgate.FloodTask, episodes: int) -> list[float]:
@@ -80,7 +82,7 @@ def main() -> None:
     for name, part in ("first episode", slice(1)), ("later ones", slice(1, None)):
         one, two = plain[part].mean(), added[part].mean()
         print(f"{name}: format 1 {one:.3f} s, with outlets and moving levels {two:.3f} s ({two / one:.2f}×)")
-    for days in 30, 60, 120, 240:
+    for days in 30, 60, 120:
         [time_] = seconds(season(tasks[0], days), 1)
         print(f"{days} days with a 14-day look-ahead: {time_:.2f} s, {time_ / days:.4f} s a day")
 
