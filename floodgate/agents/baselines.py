@@ -55,8 +55,8 @@ def _baselines(task: Task) -> _Baselines:
 
 
 def baseline_names(task: Task) -> list[str]:
-    """The agents that can play the task."""
-    return list(_baselines(task).names(task))
+    """The agents that can play the task. A kind of task need not have any."""
+    return list(_baselines(task).names(task)) if task.kind in _BY_KIND else []
 
 
 def play_baseline(task: Task, name: str, mode: Mode = "live") -> dict[str, Any]:
