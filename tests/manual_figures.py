@@ -72,7 +72,7 @@ def limits():
         f"{network}.MAX_DAMS {network}.MAX_GAUGES {task}.MAX_ROUTES",
         f"{network}.MAX_STEPS {task}.MAX_GAUGE_STEPS",
         f"{network}.MAX_LAGS sim.flood.curves.MAX_HINGES sim.flood.outlets.MAX_OUTLET_POINTS "
-        f"{task}.MAX_SCENARIOS",
+        "sim.flood.live.MAX_SCENARIOS",
         f"{network}.MAX_TERMS",
         "sim.supply.config.MAX_RESERVOIRS sim.supply.task.MAX_DAYS sim.supply.task.MAX_TRANSFERS",
         f"{lp}.MAX_LP_BALANCES {lp}.MAX_LP_TRANSFERS",
