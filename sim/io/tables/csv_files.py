@@ -22,7 +22,7 @@ _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # the three that Excel saves; the fi
 def read_csv(path: PathLike) -> Table:
     from charset_normalizer import from_bytes  # here, so that writing a table does not wait for it
 
-    readings = from_bytes(_read_within_limits(path), cp_isolation=_ENCODINGS, threshold=100)
+    readings = from_bytes(bytes(_read_within_limits(path)), cp_isolation=_ENCODINGS, threshold=100)
     decoded = min(readings, key=lambda each: _ENCODINGS.index(each.encoding), default=None)
     if decoded is None or "\0" in str(decoded)[:10]:
         raise InputError(f"{path}: is not text: save it as CSV UTF-8, or name it .gz if gzipped")
