@@ -49,7 +49,7 @@ class Problem:
         low, high, integer = zip(*self.ranges.values(), strict=True)
         cost, *rows = ([each[name] for name in self.ranges] for each in (self.cost, *self.at_most_zero))
         rules = LinearConstraint(rows, ub=[-each[1] for each in self.at_most_zero])
-        options = {"mip_rel_gap": 1e-10}
+        options = {"mip_rel_gap": 1e-10, "presolve": False}  # SciPy 1.14 presolves some optima away
         result = milp(cost, constraints=rules, bounds=Bounds(low, high), integrality=integer, options=options)
         assert result.status in (0, 2)
         return result.fun  # None if there is no solution
