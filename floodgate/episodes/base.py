@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, NamedTuple, Self
 
 from floodgate.episodes.replies import NotACommitError
+from floodgate.episodes.scoring_terms import ranked_reward
 from floodgate.episodes.tools import DESCRIPTIONS, OPTION_SCHEMAS, arguments_schema
 from scoring.grading import grade
 from scoring.reward import Grade
@@ -174,6 +175,10 @@ class Episode(ABC):
         if self._graded is None or self._graded[0] != self.decision:
             self._graded = self.decision, self._grade()
         return self._graded[1]
+
+    def reward(self) -> float:
+        """What to pay: the grade's `reward`, or its `outcome_reward` if the task is ranked by that."""
+        return ranked_reward(self.task, self.grade())
 
     def result(self) -> dict[str, Any] | None:
         """The part of the grade that the agent may see, once the episode is over."""

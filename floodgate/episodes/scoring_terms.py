@@ -5,6 +5,8 @@ Only names from the table here are shown, since a `meta` may hold anything.
 
 from __future__ import annotations
 
+from scoring.flood import LiveGrade
+from scoring.reward import Grade
 from sim.flood.task import FloodTask
 from sim.schema import Mode
 from sim.tasks import Task
@@ -35,3 +37,9 @@ def yardstick_words(task: Task, mode: Mode) -> str:
 def is_ranked_by_outcome(task: Task, mode: Mode) -> bool:
     """Only a live grade has an outcome."""
     return mode == "live" and (task.meta or {}).get("ranked_by") == "outcome"
+
+
+def ranked_reward(task: Task, grade: Grade) -> float:
+    """The reward that the task is ranked by. Where nothing could be gained in the outcome, it is regret's."""
+    outcome = grade.outcome_reward if isinstance(grade, LiveGrade) else None
+    return outcome if outcome is not None and is_ranked_by_outcome(task, "live") else grade.reward

@@ -100,3 +100,13 @@ def test_the_outlets_are_a_rule_in_a_plan_and_a_price_in_live_mode():
     tried = live.simulate({"dam": [80, 0]})
     assert (tried["broken_rules"], tried["dams"]["dam"]["outlet_cost"]) == ([], 60)
     assert live.commit({"dam": [80, 0]}).accepted
+
+
+@pytest.mark.parametrize("ranked_by", ["reward", "outcome"])
+def test_an_episode_pays_what_its_task_is_ranked_by(ranked_by):
+    episode = start_episode(with_everything(0, meta={"ranked_by": ranked_by}), "live")
+    while not episode.done:
+        episode.commit(FLOOD_AGENTS["scenario-optimal"](episode.observe()))
+    grade = episode.grade()
+    assert grade.outcome_reward < grade.reward - 1e-3
+    assert episode.reward() == (grade.outcome_reward if ranked_by == "outcome" else grade.reward)
