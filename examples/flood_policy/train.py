@@ -26,8 +26,6 @@ with exit_on_fault(), needs_extra("gym"):
     from policy import Gates, Perceptron
     from ppo import learn
 
-    from floodgate.gym.tasks import first_draw
-
 ENV = "floodgate.gym:FloodGate/Flood-v0"
 ENVS = 1024
 BASELINES = "rule-curve", "mean-forecast", "quantile-forecast"
@@ -88,7 +86,7 @@ def main(storms: int, rounds: int, tests: int, plot: str | None) -> None:
         with exit_on_fault(), needs_extra("plot"):
             import matplotlib  # noqa: F401
     training = GeneratedTasks(split="train", size=storms)
-    first = first_draw(training, 0)
+    first = training.first_draw(0)
     gates = Gates(first.network, first.commit_steps("live"))
     checkpoints = train(training, gates, rounds)
 

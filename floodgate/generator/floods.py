@@ -105,6 +105,9 @@ class Floods:
         window = Window(START, storm.flows[:dams], storm.flows[dams:], storage, past[:, None])
         provenance = _HONEST if self.faults == HONEST else _RAW
         task = builder.plan_task("generated", window)
+        # Gymnasium shows prices only in format 2, and a draw must look like the task with its yardstick.
+        if self.draw_prices or self.yardstick != "hold":
+            task = task.unchecked_copy(format=2)
         return builder.forecaster.with_scenarios(task, storm.forecasts, provenance)
 
     def storm(self, key: Key, difficulty: str) -> Storm:

@@ -18,6 +18,7 @@ from floodgate.generator.seeds import Key
 from floodgate.generator.supplies import draw_supply
 from floodgate.generator.weather import HONEST, Faults
 from sim.errors import InputError
+from sim.flood.task import FloodTask
 from sim.io.files import PathLike, shipped_data
 from sim.schema import Meta
 from sim.tasks import Task
@@ -135,7 +136,7 @@ class GeneratedTasks(Sequence[Task]):
 
     @cached_property
     def _settings(self) -> tuple[object, ...]:
-        """All that the tasks depend on, except the seed."""
+        """All that the storms depend on, except the seed."""
         basin = self._basin and self._basin.id
         return (
             self.kind,
@@ -155,7 +156,7 @@ class GeneratedTasks(Sequence[Task]):
     def prefix(self) -> str:
         """What every id begins with. Agents see ids, so its tag hashes the settings and never the seed."""
         place = self._basin.id if self._basin else "river" if self.kind == "flood" else "supply"
-        tag = Key("tag").child(*self._settings).secret[:8]
+        tag = Key("tag").child(*self._settings, self.yardstick).secret[:8]
         return f"{self.name or f'{place}-{self.split}-{tag}'}-"
 
     def __len__(self) -> int:
@@ -182,9 +183,16 @@ class GeneratedTasks(Sequence[Task]):
             )
         return self
 
+    def first_draw(self, index: int) -> FloodTask:
+        """The first storm drawn for flood task `index`: with no yardstick and no redraw, it needs no LP."""
+        task = self.floods(index).unsolved(self._key.child(index).child(0), self._tier(index))
+        return task.unchecked_copy(id=f"{self.prefix}{index}-first-draw")
+
+    def _tier(self, index: int) -> str:
+        return list(SEVERITIES)[index % 3] if self.difficulty == "mixed" else self.difficulty
+
     def _task(self, index: int) -> Task:
-        tier = list(SEVERITIES)[index % 3] if self.difficulty == "mixed" else self.difficulty
-        key, task_id = self._key.child(index), f"{self.prefix}{index}"
+        key, task_id, tier = self._key.child(index), f"{self.prefix}{index}", self._tier(index)
         draw, facts = self._drawer(index)
         redraws: Counter[str] = Counter()
         for attempt in range(MAX_DRAWS):

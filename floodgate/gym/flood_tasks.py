@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -12,7 +11,7 @@ from gymnasium.spaces import Box
 
 from floodgate.generator import GeneratedTasks
 from floodgate.gym.flood_spaces import BOUND, action_space, gauge_scale, outlooks
-from floodgate.gym.tasks import Tasks, first_draw, listed_tasks
+from floodgate.gym.tasks import Tasks, listed_tasks
 from oracle.flood.answers import lazy_cost
 from scoring.flood import lazy_regret
 from sim.errors import InputError
@@ -58,8 +57,8 @@ class FloodTasks:
         if isinstance(given, GeneratedTasks):
             given.of_one_shape("flood")
             # Choosing a yardstick and refusing dull storms both take LPs, which the cost reward never solves.
-            self.task = given.__getitem__ if self.by_regret else partial(first_draw, given)
-            known, self._count = [first_draw(given, 0)], len(given)
+            self.task = given.__getitem__ if self.by_regret else given.first_draw
+            known, self._count = [given.first_draw(0)], len(given)
             self._keeps = not self.by_regret and self._count <= MAX_KEPT
         else:
             known = listed_tasks(DEFAULT_TASKS if given is None else given, FloodTask, "FloodGate/Flood-v0")

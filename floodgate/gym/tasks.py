@@ -7,7 +7,6 @@ from os import PathLike
 from typing import Any, TypeAlias, TypeVar
 
 from floodgate.generator import GeneratedTasks
-from floodgate.generator.floods import SEVERITIES
 from sim.errors import InputError
 from sim.flood.task import FloodTask
 from sim.kinds import require_kind
@@ -46,14 +45,3 @@ def _named(name: str, shipped: ShippedTasks) -> list[Task]:
         except InputError as no_task:
             raise InputError(f"task: {no_task} And {no_set}") from None
     return load_tasks(path)
-
-
-def first_draw(tasks: GeneratedTasks, index: int) -> FloodTask:
-    """The first storm drawn for task `index`, with no yardstick searched and no draw refused, so with no LP.
-
-    It has the format, and so the observations, of the finished task.
-    """
-    tier = list(SEVERITIES)[index % 3] if tasks.difficulty == "mixed" else tasks.difficulty
-    task = tasks.floods(index).unsolved(tasks._key.child(index).child(0), tier)
-    task_format = task.format if tasks.yardstick == "hold" else 2
-    return task.unchecked_copy(id=f"{tasks.prefix}{index}-first-draw", format=task_format)

@@ -174,3 +174,12 @@ def test_the_yardstick_is_blind_by_default_and_changes_no_flow():
     assert (blind.meta["yardstick"], held.meta["yardstick"]) == ("blind", "hold")
     assert blind.dams == held.dams and blind.fresh_reference.lazy < solve(held).lazy
     assert blind.reference.lazy == pytest.approx(solve(blind).lazy)
+
+
+def test_another_yardstick_gives_another_id():
+    assert replace(QUICK, yardstick="blind").prefix != QUICK.prefix
+
+
+def test_drawn_prices_make_format_2_whatever_the_yardstick():
+    assert QUICK.first_draw(0).format == 1
+    assert replace(QUICK, draw_prices=True, days=2).first_draw(0).format == 2

@@ -19,7 +19,7 @@ def example(monkeypatch):
 
 def test_the_policy_learns_to_lower_the_cost(example):
     storms = GeneratedTasks(size=8, days=5)
-    gates = example.Gates(example.first_draw(storms, 0).network, 2)
+    gates = example.Gates(storms.first_draw(0).network, 2)
     envs = gymnasium.make_vec(example.ENV, 16, task=storms, reward="cost")
 
     def costs(policy):

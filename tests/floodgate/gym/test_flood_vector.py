@@ -10,7 +10,6 @@ from gymnasium.vector import AutoresetMode
 import floodgate
 from floodgate.generator import GeneratedTasks
 from floodgate.gym.flood_vector import FloodVectorEnv
-from floodgate.gym.tasks import first_draw
 from sim.flood.physics import simulate
 from sim.flood.terms import COST_TERMS
 from sim.tasks import as_task, validate_task
@@ -94,7 +93,7 @@ def test_the_cost_reward_solves_nothing(kind, task, monkeypatch):
 def test_a_first_draw_looks_like_the_finished_task():
     generator = GeneratedTasks(dams=1, basins=1, days=3)
     index = next(index for index, task in enumerate(generator) if not task.meta["redraws"])
-    tasks = first_draw(generator, index), generator[index]
+    tasks = generator.first_draw(index), generator[index]
     assert_same(*(gymnasium.make(ID, task=task, reward="cost").reset()[0] for task in tasks))
 
 
