@@ -6,8 +6,10 @@ every field and column.
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Container
+from decimal import Decimal
 from typing import Literal, NamedTuple
 
 from sim.schema import Meta
@@ -23,6 +25,21 @@ _IN_NAME = re.compile(r"(?<=_)(cfs|af|ft)(?![^\W_])")
 _IN_MESSAGE = re.compile(
     r"(?<!\w)'[^']*'|(?P<number>-?\d[\d,]*(?:\.\d+)?(?:e[-+]\d+)?) (?P<unit>cfs|af|ft)\b|(?P<name>\w+)"
 )
+
+
+def figure(value: float | None) -> str:
+    """A number for people to read: three significant digits, or the nearest whole one from 100 up."""
+    if value is None or not math.isfinite(value):
+        return "–"
+    if abs(value) >= 1e15:
+        return f"{value:.3g}"
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{Decimal(f'{round(value, 9):z.3g}'):f}"
+
+
+def points(cost: float | None) -> str:
+    """A cost with its unit. A task's prices are its own, and are not money."""
+    text = figure(cost)
+    return text if text == "–" else f"{text} point{'s' * (text != '1')}"
 
 
 class Measure(NamedTuple):

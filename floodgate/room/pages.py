@@ -14,11 +14,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from floodgate.plots.panels import Panel, svg
 from floodgate.plots.scenes import Scene, scene_class
 from floodgate.review import places
+from floodgate.room import glossary
 from floodgate.server.catalog import Catalog
 from sim.errors import InputError
 from sim.schema import MODES, Mode
 from sim.tasks import Task
-from sim.units import units_of
+from sim.units import figure, points, units_of
 
 PANELS_PER_PAGE = 12
 """A larger basin is shown a part at a time, so that its pages come as quickly as a small one's."""
@@ -109,13 +110,6 @@ def data_url(media_type: str, content: bytes) -> str:
     return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
 
 
-def number(value: float | None) -> str:
-    """Format a number to three significant digits, or to the nearest whole one from 100 up."""
-    if value is None or not math.isfinite(value):
-        return "–"
-    return f"{value:,.0f}" if 100 <= abs(value) < 1e15 else f"{round(value, 9):z.3g}"
-
-
 def _score(value: float | None) -> str:
     return "–" if value is None or math.isnan(value) else f"{value:.3f}"
 
@@ -127,4 +121,5 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.filters |= {"number": number, "score": _score}
+_templates.filters |= {"number": figure, "points": points, "score": _score}
+_templates.globals |= {"term": glossary.term, "meanings": glossary.meanings, "glossary": glossary}

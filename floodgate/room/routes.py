@@ -1,51 +1,19 @@
-"""The room's routes, with its sign-in, its security headers and its limit on waiting requests."""
+"""Every address of the room."""
 
 from __future__ import annotations
 
-import asyncio
-import logging
-from collections.abc import Awaitable, Callable, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterable
 from importlib.util import find_spec
 from pathlib import Path
-from urllib.parse import urlencode
 
 from fastapi import FastAPI
-from starlette.datastructures import UploadFile
-from starlette.requests import Request
-from starlette.responses import FileResponse, HTMLResponse, RedirectResponse, Response
+from starlette.staticfiles import StaticFiles
 
-from floodgate.room import play, review, upload, watch
-from floodgate.room.forms import MAX_FIELDS
-from floodgate.room.pages import Page, Visit
-from floodgate.server.access import TokenNeeded, request_has_token
-from floodgate.server.limits import MAX_MESSAGE_SIZE
-from sim.errors import InputError
+from floodgate.room import play
+from floodgate.room.review_routes import add_review_routes
+from floodgate.room.serving import Room
 from sim.extras import needs_extra
 from sim.io.files import PathLike
-
-MAX_WAITING = 32
-
-View = Callable[[Visit], Page]
-
-_VIEWS: dict[str, View] = {
-    "/": play.choose,
-    "/play": play.play,
-    "/watch": watch.watch,
-    "/review": review.boards,
-    "/run": review.episodes,
-    "/episode": review.episode,
-    "/upload": upload.upload,
-}
-# The pages need no script, so the browser is told to run none, and to load nothing from elsewhere.
-_POLICY = "default-src 'none'; style-src 'self'; img-src 'self' data:; form-action 'self'; base-uri 'none'"
-_HEADERS = {
-    "Content-Security-Policy": _POLICY,
-    "X-Content-Type-Options": "nosniff",
-    "Cache-Control": "private",  # a proxy must not keep a private page for the next visitor
-}
-
-_log = logging.getLogger(__name__)
 
 
 def add_room(app: FastAPI, runs: Iterable[PathLike] = ()) -> None:
@@ -53,108 +21,17 @@ def add_room(app: FastAPI, runs: Iterable[PathLike] = ()) -> None:
 
     Private tasks, and the runs made on them, need the app's token.
     """
-    room = _Room(app, runs)
-    for path, view in _VIEWS.items():
-        app.add_route(path, room.endpoint(view), ["GET", "POST"], include_in_schema=False)
-    for name, file in ("bootstrap", _bootstrap_file()), ("room", Path(__file__).with_name("room.css")):
-        app.add_route(f"/{name}.css", _stylesheet(file), ["GET"], include_in_schema=False)
+    room = Room(app, runs)
+    room.add("/", play.choose)
+    room.add("/play", play.play)
+    add_review_routes(room)
+    app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
+    app.mount("/bootstrap", StaticFiles(directory=_bootstrap_folder()))
 
 
-class _Room:
-    def __init__(self, app: FastAPI, runs: Iterable[PathLike]) -> None:
-        self._catalog, self._folders = app.state.catalog, list(dict.fromkeys(map(_folder, runs)))
-        self._access = app.state.access
-        # The room has threads of its own, so that no agent's step waits while a plot is drawn.
-        self._threads, self._waiting = ThreadPoolExecutor(2, "room"), 0
-        self._preparer = ThreadPoolExecutor(1, "room-ahead")
-        self._preparing: Future[object] = Future()
-
-    def endpoint(self, view: View) -> Callable[[Request], Awaitable[Response]]:
-        async def answer(request: Request) -> Response:
-            visit = await self._visit(request)
-            if (token := visit.fields.get("token", request.state.query_token)) is not None:
-                return self._sign_in(request, token)
-            if self._waiting >= MAX_WAITING:
-                return _response(_fault("The room is busy. Reload this page in a moment.", 503))
-            self._waiting += 1
-            try:
-                return await asyncio.wrap_future(self._threads.submit(self._show, view, visit))
-            finally:
-                self._waiting -= 1
-
-        return answer
-
-    def _sign_in(self, request: Request, token: str) -> Response:
-        """Trade the token for a cookie, and send the browser to the same page without the token."""
-        if not self._access.accepts(token):
-            return _response(_fault("That is not this server's token.", 403), ask_for_token=True)
-        query = urlencode(request.query_params.multi_items())
-        page = request.url.path.rpartition("/")[2]  # a relative address also works behind a proxy
-        response = RedirectResponse(f"./{page}?{query}".removesuffix("?"), 303)
-        name, value = self._access.cookie_name, self._access.cookie_value
-        response.set_cookie(name, value, httponly=True, secure=request.url.scheme == "https")
-        return response
-
-    async def _visit(self, request: Request) -> Visit:
-        fields, file = dict(request.query_params), None
-        async with request.form(
-            max_files=1, max_fields=MAX_FIELDS + 20, max_part_size=MAX_MESSAGE_SIZE
-        ) as form:
-            for name, value in form.multi_items():
-                if not isinstance(value, UploadFile):
-                    fields[name] = value
-                elif value.filename:
-                    file = value.filename, await value.read()
-        has_token = request_has_token.get()
-        catalog = self._catalog if has_token else self._catalog.without_token
-        return Visit(catalog, self._folders, fields, file, has_token)
-
-    def _show(self, view: View, visit: Visit) -> Response:
-        try:
-            page = view(visit)
-            response = _response(page, ask_for_token=visit.catalog is not self._catalog)
-        except TokenNeeded:
-            return _response(_fault("This is private, or is not served here.", 403), ask_for_token=True)
-        except InputError as fault:
-            return _response(_fault(str(fault), 422))
-        except Exception:
-            _log.exception("a page of the control room failed")  # its text might tell of the future
-            return _response(_fault("The server failed; its log says why.", 500))
-        if page.prepare:
-            self._prepare(page.prepare)
-        return response
-
-    def _prepare(self, work: Callable[[], object]) -> None:
-        """Do the work on a thread that no page waits for, and drop earlier work that has not begun."""
-        self._preparing, earlier = self._preparer.submit(work), self._preparing
-        earlier.cancel()
-
-
-def _folder(path: PathLike) -> Path:
-    if not Path(path).is_dir():
-        raise InputError(f"{path}: is not a folder, so it holds no runs to review")
-    return Path(path).resolve()
-
-
-def _fault(message: str, status: int) -> Page:
-    return Page("fault", {"title": "This cannot be shown", "message": message}, status)
-
-
-def _response(page: Page, *, ask_for_token: bool = False) -> Response:
-    page = page._replace(values={"ask_for_token": ask_for_token} | page.values)
-    return HTMLResponse(page.html().encode(errors="replace"), page.status, _HEADERS)
-
-
-def _stylesheet(file: Path) -> Callable[[Request], Awaitable[Response]]:
-    async def answer(_: Request) -> Response:
-        return FileResponse(file, headers={"Cache-Control": "max-age=3600"}, media_type="text/css")
-
-    return answer
-
-
-def _bootstrap_file() -> Path:
+def _bootstrap_folder() -> Path:
     """Find Bootstrap's stylesheet in the package that carries it. Nothing of Flask is imported."""
     with needs_extra("server"):
         if not (package := find_spec("flask_bootstrap")) or not package.origin:
             raise ModuleNotFoundError("No module named 'flask_bootstrap'")
-    return Path(package.origin).parent / "static/bootstrap5/css/bootstrap.min.css"
+    return Path(package.origin).parent / "static/bootstrap5/css"

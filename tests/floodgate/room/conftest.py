@@ -1,6 +1,7 @@
 """One real `floodgate serve` on loopback, with small tasks and a run to review."""
 
 import json
+import shutil
 import subprocess
 import sys
 
@@ -15,6 +16,11 @@ from sim.tasks import validate_task
 from tests import basins, reservoirs
 from tests.floodgate.room.texts import SCRIPT
 from tests.floodgate.runs.commands import floodgate
+
+OFF_THE_NETWORK = [
+    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
+    *("--disable-background-networking", "--disable-component-update"),
+]
 
 
 @pytest.fixture(scope="session")
@@ -57,3 +63,24 @@ def room(folder):
         finally:
             server.terminate()
         assert server.stderr.read() == ""  # no traceback, and no warning of a plot's
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("no chromium on PATH")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=chromium, args=OFF_THE_NETWORK)
+
+
+@pytest.fixture
+def page(browser, room):
+    """Every test also checks that nothing was asked of another host, or blocked by the page's policy."""
+    requests, complaints = [], []
+    with browser.new_context(base_url=room, viewport={"width": 1366, "height": 768}) as context:
+        context.on("request", lambda request: requests.append(request.url))
+        context.on("console", lambda message: complaints.append(message.text))
+        yield context.new_page()
+    assert requests and all(url.startswith((f"{room}/", "data:")) for url in requests)
+    assert [text for text in complaints if "status of 4" not in text] == []

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -12,51 +11,10 @@ import pytest
 import floodgate
 from floodgate.agents import FLOOD_AGENTS
 from floodgate.runs import load_run
+from tests.floodgate.room.browsing import accessibility_faults, click, enter, reward
 from tests.floodgate.room.texts import SCRIPT
 
 pytestmark = pytest.mark.browser
-
-playwright = pytest.importorskip("playwright.sync_api")
-
-OFF_THE_NETWORK = [
-    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
-    *("--disable-background-networking", "--disable-component-update"),
-]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
-        pytest.skip("no chromium on PATH")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium, args=OFF_THE_NETWORK)
-
-
-@pytest.fixture
-def page(browser, room):
-    """Every test also checks that nothing was asked of another host, or blocked by the page's policy."""
-    requests, complaints = [], []
-    with browser.new_context(base_url=room, viewport={"width": 1366, "height": 768}) as context:
-        context.on("request", lambda request: requests.append(request.url))
-        context.on("console", lambda message: complaints.append(message.text))
-        yield context.new_page()
-    assert requests and all(url.startswith((f"{room}/", "data:")) for url in requests)
-    assert [text for text in complaints if "status of 422" not in text] == []
-
-
-def click(page, name, role="button"):
-    with page.expect_navigation():
-        page.get_by_role(role, name=name, exact=True).click()
-
-
-def enter(page):
-    page.wait_for_selector(":focus")
-    with page.expect_navigation():
-        page.keyboard.press("Enter")
-
-
-def reward(page):
-    return float(page.get_attribute("#reward", "value"))
 
 
 def test_a_live_flood_played_to_the_end_gets_the_graders_reward(page):
@@ -240,3 +198,10 @@ def test_the_printed_link_and_the_form_each_sign_a_browser_in(browser, folder):
                 assert page.inner_text("#progress") == "Day 1 of 4"
         finally:
             server.terminate()
+
+
+def test_a_term_opens_its_meaning_and_the_first_page_is_accessible(page):
+    page.goto("/")
+    page.get_by_role("button", name="yardstick").first.click()
+    assert "sets the scale of the reward" in page.inner_text(":popover-open")
+    assert accessibility_faults(page) == []

@@ -13,7 +13,7 @@ from starlette.testclient import TestClient
 
 import floodgate
 from floodgate.generator import GeneratedTasks
-from floodgate.room import add_room, play, review, routes
+from floodgate.room import add_room, play, review, serving
 from floodgate.room.pages import Visit
 from floodgate.runs import load_run
 from floodgate.server import FloodGateClient, create_app
@@ -177,9 +177,9 @@ def test_a_busy_room_refuses_at_once_and_a_failure_tells_nothing(monkeypatch, ca
     monkeypatch.setattr(play, "start_episode", lambda *_: {}["the true inflow"])
     failed = client.get("/play?task=task1_easy-0")
     assert failed.status_code == 500 and "true inflow" not in failed.text and "true inflow" in caplog.text
-    monkeypatch.setattr(routes, "MAX_WAITING", 1)
+    monkeypatch.setattr(serving, "MAX_WAITING", 1)
     assert client.get("/").status_code == 200  # the failure gave its place back
-    monkeypatch.setattr(routes, "MAX_WAITING", 0)
+    monkeypatch.setattr(serving, "MAX_WAITING", 0)
     assert (client.get("/").status_code, client.get("/health").status_code) == (503, 200)
 
 

@@ -1,0 +1,65 @@
+"""What the words on the pages mean. A template shows one in place with `term`, or several with `meanings`."""
+
+from __future__ import annotations
+
+from markupsafe import Markup
+
+TERMS = {
+    "reward": "The grade, from 0 to 1. Playing as well as the oracle earns 1, and as well as the yardstick "
+    "about 0.2. An illegal or unfinished answer earns less than 0.2.",
+    "cost": "The harm done, in points. Each task puts its own prices on flooded towns, lakes that are too "
+    "high or low, and water that is spilled or lacking. Points are not money, and differ between tasks.",
+    "regret": "How many more points a decision is expected to cost than the best one, on the same forecast. "
+    "Bad luck with the weather adds none.",
+    "oracle": "A linear program that finds the best decision. In a live flood it reads the same forecast as "
+    "you. In plan mode and in supply tasks it knows the true weather.",
+    "yardstick": "A simple way to play, such as doing nothing, that sets the scale of the reward. Losing as "
+    "much as it does earns about 0.2.",
+    "outcome": "A second grade for a live flood: its cost on the flows that really came, against the least "
+    "that was possible in hindsight. It carries luck, so nobody can expect 1.",
+    "score": "A second measure for some supply tasks, from 0 to 1, of how seldom reservoirs overflowed or "
+    "ran short. It ignores the cost of pumping, so compare rewards.",
+    "commit": "The releases or transfers that one decision fixes. The weather then comes.",
+    "scenario": "One of the possible futures in a forecast.",
+    "control flow": "The flow that the dams try to keep a gauge under.",
+    "guide": "The storage at which a lake is normally kept. Above it lies the room for floods.",
+    "baseline": "A built-in player that needs no model, to compare others with.",
+}
+
+BASELINES = {
+    "hold": "Leaves every gate as it is.",
+    "rule-curve": "Follows an operator's rules: brings each lake back to its guide, as far as the control "
+    "flows allow.",
+    "one-scenario": "Plans perfectly, but trusts only the likeliest scenario.",
+    "mean-forecast": "Plans perfectly, but trusts only the mean of the scenarios.",
+    "quantile-forecast": "Plans perfectly for one forecast that is somewhat wetter than the middle one.",
+    "wettest-forecast": "Plans perfectly for the wettest flow of any scenario at each gauge and time.",
+    "scenario-optimal": "Makes the best decision over all the scenarios. It is the oracle.",
+    "ensemble-operations": "Releases enough that the chance of passing the guide stays tolerable on each day "
+    "of the forecast.",
+    "archive-optimal": "Corrects each forecast by the errors of past ones, then plays as the oracle does.",
+    "operator": "Replays the releases that come with the task. Their label says where they are from.",
+    "no-transfers": "Moves no water.",
+    "random": "Pumps at random.",
+    "greedy": "Lowers today's expected cost, and looks no further.",
+    "rolling-lp": "Plans 45 days of mean weather each day, and makes the first day's transfers.",
+}
+
+GLOSSARY = TERMS | BASELINES
+
+
+def anchor(name: str) -> str:
+    """The id of the element that holds a term's meaning."""
+    return f"term-{name.replace(' ', '-')}"
+
+
+def term(name: str, text: str | None = None) -> Markup:
+    """A word that opens its meaning when it is pressed. It needs no script."""
+    button = Markup('<button type="button" class="term" popovertarget="{}" title="{}">{}</button>')
+    return button.format(anchor(name), GLOSSARY[name], text or name)
+
+
+def meanings(*names: str) -> Markup:
+    """A list of terms, each with its meaning."""
+    entries = (Markup("<dt>{}</dt><dd>{}</dd>").format(name, GLOSSARY[name]) for name in names)
+    return Markup('<dl class="meanings">{}</dl>').format(Markup().join(entries))

@@ -1,0 +1,28 @@
+"""What the tests do with a page in a browser."""
+
+from axe_playwright_python.sync_playwright import Axe
+
+
+def click(page, name, role="button"):
+    with page.expect_navigation():
+        page.get_by_role(role, name=name, exact=True).click()
+
+
+def enter(page):
+    page.wait_for_selector(":focus")
+    with page.expect_navigation():
+        page.keyboard.press("Enter")
+
+
+def reward(page):
+    return float(page.get_attribute("#reward", "value"))
+
+
+def accessibility_faults(page):
+    """What axe-core finds on the page as it now is, by all its default rules: WCAG 2 and good practice."""
+    found = Axe().run(page).response["violations"]
+    return [(rule["id"], node["html"][:150]) for rule in found for node in rule["nodes"]]
+
+
+def is_too_wide(page):
+    return page.evaluate("document.documentElement.scrollWidth > document.documentElement.clientWidth")
