@@ -23,6 +23,8 @@ Task: TypeAlias = FloodTask | SupplyTask
 """The one list of the kinds of task."""
 
 MAX_TASKS = 1_000_000  # in one file
+PUBLISHED_SETS = ("flood-v1-sample", "flood-v1-test", "flood-v2-raw", "flood-v2-test", "supply-v1")
+"""Listed by name, because in a checkout a set of the user's own under tasks/ looks like a shipped one."""
 
 KINDS: dict[str, type[Task]] = {kind_name(each): each for each in get_args(Task)}
 _FIELDS = {name for kind in KINDS.values() for name in kind.model_fields}
@@ -82,6 +84,17 @@ def task_path(name_or_path: PathLike) -> PathLike:
     raise InputError(
         f"{name_or_path}: no such task file or shipped set ({', '.join([*shipped_sets(), *named])})"
     )
+
+
+def published_sets() -> dict[str, Path]:
+    """The task file of each set that every installation has, by the set's name."""
+    return {name: file for name, file in shipped_sets().items() if name in PUBLISHED_SETS}
+
+
+def set_name(path: PathLike) -> str:
+    """Name a set after its file: both storms.jsonl.gz and storms/tasks.jsonl give `storms`."""
+    name = Path(Path(path).name.removesuffix(".gz")).stem
+    return Path(path).resolve().parent.name if name == "tasks" else name
 
 
 class TaskFile:

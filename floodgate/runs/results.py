@@ -20,10 +20,9 @@ from oracle.cli.batch import Progress
 from oracle.cli.table import plain_text
 from scoring.grading import grade_each
 from sim.errors import InputError, located
-from sim.io.files import shipped_sets
 from sim.runs import EpisodeRecord, RunIndex, has_outcome, parse_index, read_document, write_index
 from sim.schema import Mode
-from sim.tasks import parse_task
+from sim.tasks import parse_task, published_sets
 
 TABLE = "README.md"
 MAX_ENTRY_BYTES = 2 << 20
@@ -99,7 +98,7 @@ class Results:
     def _admit(self, path: Path, index: RunIndex) -> Run:
         """The set is described afresh, so that an entry cannot choose its own tiers, storms or measure."""
         name, mode = index.task_set.name, index.settings.mode
-        if index.task_set.file or name not in (shipped := shipped_sets()):
+        if index.task_set.file or name not in (shipped := published_sets()):
             raise InputError("was not played on a shipped set, so others could not grade it again")
         if index.settings.unisolated:
             raise InputError("was played in a sandbox that does not isolate")

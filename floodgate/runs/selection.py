@@ -9,15 +9,16 @@ from typing import Any, NamedTuple
 
 from floodgate.agents.baselines import baseline_names
 from floodgate.agents.inflation import inflation
+from floodgate.builder.sets import has_recorded_releases
 from floodgate.episodes import start_episode
 from floodgate.episodes.scoring_terms import is_ranked_by_outcome, yardstick_name
 from oracle.cli.batch import Progress
 from sim.errors import InputError
 from sim.io.documents import Document
-from sim.io.files import STANDARD_INPUT, shipped_sets
+from sim.io.files import STANDARD_INPUT
 from sim.runs import Provenance, RunTask, TaskSet
 from sim.schema import Mode, digest_of
-from sim.tasks import Task, TaskFile, parse_task
+from sim.tasks import Task, TaskFile, parse_task, published_sets, set_name
 
 TASKS_COPY = "played-tasks.jsonl.gz"
 """In a run's folder, unless its set ships."""
@@ -64,12 +65,11 @@ class Selection:
 
     @property
     def shipped_name(self) -> str | None:
-        return next((name for name, file in shipped_sets().items() if file.resolve() == self.path), None)
+        return next((name for name, file in published_sets().items() if file.resolve() == self.path), None)
 
     @property
     def name(self) -> str:
-        stem = self.path.name.split(".")[0]
-        return self.path.parent.name if stem == "tasks" else stem
+        return set_name(self.path)
 
     def describe(self) -> TaskSet:
         """Describe these tasks for the index of a run."""
@@ -163,7 +163,7 @@ def read_provenance(stated: Any) -> Provenance:
 
 
 def _operator(task: Task) -> Operator | None:
-    stated = (task.meta or {}).get("operator")
-    if task.kind != "flood" or not isinstance(stated, dict) or stated.get("source") != "record":
+    if task.kind != "flood" or not has_recorded_releases(task):
         return None
+    stated = (task.meta or {})["operator"]
     return Operator(read_provenance(stated), digest_of([repr(stated.get("releases_cfs"))]))

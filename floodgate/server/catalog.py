@@ -16,12 +16,10 @@ from sim.io.documents import Document
 from sim.io.files import PathLike, shipped_sets
 from sim.named_sets import named_sets
 from sim.schema import Mode
-from sim.tasks import KINDS, Task, TaskFile, parse_task, task_path
+from sim.tasks import KINDS, Task, TaskFile, parse_task, published_sets, set_name, task_path
 
 CACHE_BYTES = 8 * 2**20
 """How much JSON the cache of validated tasks may stand for. They take about ten times that in memory."""
-PUBLISHED_SETS = ("flood-v1-sample", "flood-v1-test", "flood-v2-raw", "flood-v2-test", "supply-v1")
-"""Listed by name, because in a checkout a set of the user's own under tasks/ looks like a shipped one."""
 
 _log = logging.getLogger(__name__)
 
@@ -37,11 +35,11 @@ class Catalog:
         self._kinds: dict[str, str | None] = {}
         self.splits: dict[str, list[str]] = {}
         """Each split's task ids, in the file's order."""
-        published = {path.resolve() for name, path in shipped_sets().items() if name in PUBLISHED_SETS}
+        published = {path.resolve() for path in published_sets().values()}
         published |= {each.path.resolve() for each in named_sets().values()}
         for path in dict.fromkeys(map(task_path, list(names_or_paths) or shipped_sets())):
             ids = [self._add(document) for document in TaskFile(path).documents]
-            self.splits.setdefault(_split_name(Path(path)), []).extend(ids)
+            self.splits.setdefault(set_name(path), []).extend(ids)
             if Path(path).resolve() in published:
                 self.shipped_ids = self.shipped_ids.union(ids)
         if not self._documents:
@@ -134,9 +132,3 @@ class _ShippedOnly(Catalog):
         if split not in self.splits:
             raise TokenNeeded
         return self._whole.listing(split)
-
-
-def _split_name(path: Path) -> str:
-    """Name a split after its file: both storms.jsonl.gz and storms/tasks.jsonl give `storms`."""
-    name = Path(path.name.removesuffix(".gz")).stem
-    return path.resolve().parent.name if name == "tasks" else name

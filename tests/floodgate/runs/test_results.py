@@ -22,6 +22,7 @@ def one_entry(own_folder, monkeypatch):
     Path("results").mkdir()
     small_set(Path("shipped/small/tasks.jsonl"), 2)
     monkeypatch.setattr("sim.io.files._shipped", lambda package: Path("shipped").resolve())
+    monkeypatch.setattr("sim.tasks.PUBLISHED_SETS", ("small",))
     assert floodgate("results", "--add", play("hold", out="hold")).exit_code == 0
 
 

@@ -304,3 +304,20 @@ def test_a_model_without_the_extra_names_it(monkeypatch):
     small_set(TASKS)
     monkeypatch.setitem(sys.modules, "floodgate.evals.player", None)
     assert "'.[eval]'" in floodgate("run", "--tasks", TASKS, "--model", "a/b").stderr
+
+
+def test_a_set_keeps_the_dots_in_its_name():
+    assert (
+        floodgate("run", "--tasks", small_set(Path("storms.v2.jsonl"), 1), "--agent", "hold").exit_code == 0
+    )
+    [index] = Path("runs").glob("*/hold/index.json")
+    assert load_run(index).index.task_set.name == "storms.v2"
+
+
+def test_a_users_own_folder_among_the_shipped_sets_is_copied_into_its_run(monkeypatch):
+    Path("shipped/own").mkdir(parents=True)
+    file = small_set(Path("shipped/own/tasks.jsonl"), 1)
+    monkeypatch.setattr("sim.io.files._shipped", lambda package: Path("shipped").resolve())
+    assert floodgate("run", "--tasks", "own", "--agent", "hold", "--out", "run").exit_code == 0
+    Path(file).unlink()
+    assert floodgate("grade", "run").exit_code == 0

@@ -20,6 +20,7 @@ from floodgate.runs import load_run
 from floodgate.server import FloodGateClient, catalog, create_app
 from floodgate.server.generated import GeneratedCatalog
 from sim.io.files import shipped_sets
+from sim.tasks import PUBLISHED_SETS
 from tests.floodgate.runs.commands import floodgate
 from tests.floodgate.server.wire import ask, exchange, open_socket
 
@@ -189,12 +190,12 @@ def test_an_app_made_in_python_is_private_by_default():
 
 
 def test_a_file_does_not_become_public_by_its_name_or_place(task_file, tmp_path, monkeypatch):
-    assert set(catalog.PUBLISHED_SETS) == set(shipped_sets())
+    assert set(PUBLISHED_SETS) == set(shipped_sets())
     assert not catalog.Catalog(["supply-v1"]).has_private_tasks
     namesake = shutil.copy(task_file, tmp_path / "supply-v1.jsonl")
     visible = catalog.Catalog(["supply-v1", namesake]).without_token
     assert SHIPPED in visible and "pair" not in visible and not visible.splits
-    monkeypatch.setattr(catalog, "shipped_sets", lambda: {"mine": task_file})
+    monkeypatch.setattr("sim.tasks.shipped_sets", lambda: {"mine": task_file})
     assert catalog.Catalog([task_file]).has_private_tasks
 
 
