@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from unittest.mock import patch
 
 import click
 import numpy as np
@@ -11,7 +10,7 @@ from tokenizers import CompiledTokenizer, Tokenizer
 
 import floodgate
 from benchmarks.briefing_reader import answer
-from floodgate.episodes import outlook, start_episode
+from floodgate.episodes import start_episode
 from oracle.cli.table import format_table
 
 TOKENIZERS = {"GPT-2": "openai-community/gpt2", "SmolLM2": "HuggingFaceTB/SmolLM2-135M-Instruct"}
@@ -38,18 +37,16 @@ def measure(tasks: list[floodgate.Task], tokenizers: dict[str, CompiledTokenizer
 
 
 @click.command()
-@click.option("--tasks", "name", default="flood-v1-sample")
-@click.option("--count", type=int, help="Only the first so many tasks.")
-@click.option(
-    "--looser", multiple=True, type=float, default=(1, 1.3), help="Scale the errors that are allowed."
-)
-def main(name: str, count: int | None, looser: tuple[float, ...]) -> None:
+@click.option("--tasks", "name", default="flood-v2-test")
+@click.option("--count", default=24, help="Only the first so many tasks.")
+def main(name: str, count: int) -> None:
     tokenizers = {label: Tokenizer.from_pretrained(model).compile() for label, model in TOKENIZERS.items()}
-    tasks, rows = floodgate.load_tasks(name)[:count], []
-    for factor in looser:
-        errors = {n: getattr(outlook, n) * factor for n in ("GAUGE_ERROR", "LATE_GAUGE_ERROR", "LAKE_ERROR")}
-        with patch.multiple(outlook, **errors):
-            rows.append({"errors allowed": f"×{factor:g}", **measure(tasks, tokenizers)})
+    tiers: dict[str, list[floodgate.Task]] = {}
+    for task in floodgate.load_tasks(name)[:count]:
+        tiers.setdefault((task.meta or {}).get("tier", "all"), []).append(task)
+    rows = [
+        {"tier": tier, "tasks": len(tasks), **measure(tasks, tokenizers)} for tier, tasks in tiers.items()
+    ]
     click.echo(f"Mean lengths in tokens: {' / '.join(tokenizers)}\n\n{format_table(rows, list(rows[0]))}")
 
 

@@ -117,7 +117,7 @@ def _series(situation: str) -> tuple[dict[str, str], dict[str, Any]]:
     for title, rows in re.findall(r"(?m)^(.+):\n((?:[-\d ]+(?:\n|$))+)", situation):
         place, spans = (
             title.split()[0],
-            [[*map(int, s.split("-"))] for s in title.split("steps ")[-1].split()],
+            [[*map(int, s.split("-"))] for s in title.split("steps ")[-1].split("(")[0].split()],
         )
         unit = re.search(r"×(\S+),", title)
         values = np.array([row.split() for row in rows.splitlines()], float) * (
@@ -125,8 +125,8 @@ def _series(situation: str) -> tuple[dict[str, str], dict[str, Any]]:
         )
         if "mean of" in title:
             values = np.repeat(values, [span[-1] - span[0] + 1 for span in spans], axis=1)
-        elif len(spans) > 1:
-            steps = np.arange(spans[0][0], spans[-1][0] + 1)
-            values = np.array([np.interp(steps, np.ravel(spans), row) for row in values])
+        else:
+            given = [step for span in spans for step in range(span[0], span[-1] + 1)]
+            values = np.array([np.interp(range(given[0], given[-1] + 1), given, row) for row in values])
         titles[place], series[place] = title, values
     return titles, series

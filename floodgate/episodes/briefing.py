@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Any
@@ -10,8 +11,16 @@ from typing import Any
 import numpy as np
 
 from floodgate.episodes.flood_view import Facts
-from floodgate.episodes.outlook import SIMULATED_ERROR, Summary, first_steps_above, level_corners, summarise
-from floodgate.episodes.scoring_terms import is_ranked_by_outcome, yardstick_words
+from floodgate.episodes.outlook import (
+    HOLD_COARSENESS,
+    SIMULATED_ERROR,
+    Summary,
+    first_steps_above,
+    level_corners,
+    power_of_ten,
+    summarise,
+)
+from floodgate.episodes.scoring_terms import is_ranked_by_outcome, yardstick_name, yardstick_words
 from sim.flood.curves import Hinge
 from sim.flood.network import Network, Route
 from sim.flood.observation import Observation
@@ -117,8 +126,15 @@ def _conventions(network: Network, used: list[str], mode: Mode) -> Iterator[str]
             '"outlets s=q": they pass q if a step starts at storage s, straight between and flat above; '
             f"more is {'illegal' if mode == 'plan' else 'the outlet cost'}."
         )
+    yield (
+        "Tables of gauge flow and lake inflow include what dams above have already released, as it arrives, "
+        "but nothing released from this commit on. They are rounded to their unit, and otherwise exact."
+    )
     if mode == "live":
-        yield "Line n of every forecast table is the same scenario; they are equally likely unless stated."
+        yield (
+            "Line n of every table is the same scenario; they are equally likely unless stated. Between the "
+            'steps given, a flow runs straight, to within the "±".'
+        )
 
 
 class _CostWriter:
@@ -145,18 +161,16 @@ class _CostWriter:
         return f"{'<>'[hinge.side > 0]}{level}:{hinge.rate:.4g}"
 
 
-def situation(observation: Observation, facts: Facts, task_steps: int) -> str:
+def situation(observation: Observation, facts: Facts, task: FloodTask) -> str:
     network, state = observation.network, observation.state
     last_step = state.step + observation.commit_steps - 1
-    outlook = summarise(observation)
-    layout = (
-        "a scenario to a line, straight between steps" if len(observation.scenarios) > 1 else "known exactly"
-    )
-    cut = f", judged to step {network.steps - 1}" if network.steps < task_steps else ""
+    outlook = summarise(observation, HOLD_COARSENESS if yardstick_name(task, "live") == "hold" else 1)
+    cut = f", judged to step {network.steps - 1}" if network.steps < task.steps else ""
     lines = [f"Commit steps {state.step}-{last_step}{cut}."]
     if (probabilities := observation.scenarios.probabilities) is not None:
         lines[0] += f" Probabilities by line: {' '.join(f'{each:.2g}' for each in probabilities)}."
-    lines[0] += f" Flows with the water already released, but no more, {layout}:"
+    if observation.mode == "plan":
+        lines[0] += " The flows are known exactly."
     full = [_full_af(dam, facts[dam.id].get("pools_af")) for dam in network.dams]
     filling = first_steps_above(observation, np.array(full))
     for index, dam in enumerate(network.dam_ids):
@@ -167,7 +181,7 @@ def situation(observation: Observation, facts: Facts, task_steps: int) -> str:
         )
         title = f"{dam} holds {_number(storage)}, releasing {_number(release)}."
         if storage <= full[index] and (steps := filling[index]):
-            when = f"step {min(steps)}" if min(steps) == max(steps) else f"steps {min(steps)}-{max(steps)}"
+            when = f"step{'s' * (min(steps) < max(steps))} {_span(min(steps), max(steps))}"
             title += f" With gates held it passes {_number(full[index])} at {when}"
             title += f" in {len(steps)} of the lines." if len(observation.scenarios) > 1 else "."
         lines += _series(f"{title} Inflow", outlook[dam])
@@ -238,12 +252,16 @@ def _pools(dam: DamTerms, pools: Any) -> Iterator[str]:
 def _series(title: str, summary: Summary) -> list[str]:
     """A heading that says which steps are given, and then a line for each scenario."""
     steps, unit = summary.steps, "" if summary.unit == 1 else f" ×{_number(summary.unit)}"
-    if steps == list(range(steps[0], steps[-1] + 1)) and not summary.means:
-        when = f"at steps {steps[0]}-{steps[-1]}"
-    elif summary.means:
-        when = "mean of steps " + " ".join(
-            f"{a}-{b - 1}" if b - a > 1 else f"{a}" for a, b in pairwise(steps)
-        )
+    if summary.means:
+        when = "mean of steps " + " ".join(_span(first, after - 1) for first, after in pairwise(steps))
     else:
-        when = f"at steps {' '.join(map(str, steps))}"
+        unbroken = sum(step == steps[0] + place for place, step in enumerate(steps))
+        when = " ".join(["at steps", _span(steps[0], steps[unbroken - 1]), *map(str, steps[unbroken:])])
+        if unbroken < len(steps):
+            rounding = max(summary.unit, power_of_ten(summary.error))
+            when += f" (±{_number(math.ceil(summary.error / rounding) * rounding)} cfs between)"
     return [f"{title}{unit}, {when}:", *(" ".join(map(str, row)) for row in summary.values)]
+
+
+def _span(first: int, last: int) -> str:
+    return f"{first}-{last}" if last > first else f"{first}"

@@ -34,7 +34,7 @@ class FloodEpisode(Episode):
     _simulate_help = (
         "Try releases in cfs on the flows you were given: your commit and then, in the same lists, a plan "
         "for the later steps. A list that stops early holds its last release. Returns broken rules, costs, "
-        "storage, and gauge flows as step=flow, straight between."
+        "storage, and gauge flows as step=flow, straight between to within about 3% of their range."
     )
     task: FloodTask
 
@@ -84,7 +84,7 @@ class FloodEpisode(Episode):
         return briefing.instructions(self.task, self._facts, self.mode)
 
     def _situation(self) -> str:
-        return briefing.situation(self.observe(), self._facts, self.task.steps)
+        return briefing.situation(self.observe(), self._facts, self.task)
 
     def _observation(self) -> dict[str, Any]:
         time = self.task.start + timedelta(hours=self.state.step * self.task.step_hours)

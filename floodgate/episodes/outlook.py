@@ -1,8 +1,8 @@
 """Forecasts cut down to the numbers that a decision turns on.
 
-A gauge matters most while the commit's water passes it, so it keeps its shape until then and little more
-than its crests afterwards. A lake only sums its inflow, so a few means will do unless it is near a limit
-or its level decides what the outlets pass.
+A gauge matters most while the commit's water passes it, so it keeps every step until then, and its corners
+afterwards. A lake only sums its inflow, so a few means will do unless it is near a level where its costs
+change, or its level decides what the outlets pass.
 
 A plan's flows are the truth and its storage limits are rules, so nothing is cut from those.
 """
@@ -17,15 +17,17 @@ import numpy as np
 from sim.flood.observation import Observation
 from sim.flood.physics import simulate
 from sim.flood.rules import holding, tolerance_cfs
-from sim.flood.terms import GAUGE_CURVES
+from sim.flood.terms import GAUGE_CURVES, DamTerms
 from sim.schema import Array
 
 # How far a summary may stray from the forecast. These are about the largest errors with which a solver that
-# reads only the text still averages a reward of 0.95: see benchmarks/briefing.py.
-GAUGE_ERROR = 0.03  # as a share of the lowest flow that costs anything
-LATE_GAUGE_ERROR = 0.5  # the same, once the commit's water has passed the gauge
-LAKE_ERROR = 0.35  # as a share of the room to the nearer storage limit
+# reads only the text still averages 0.95 against the `solver` yardstick: see benchmarks/briefing.py.
+GAUGE_ROUNDING = 0.002  # as a share of the lowest flow that costs anything
+GAUGE_ERROR = 0.07  # the same, between the steps given, once the commit's water has passed the gauge
+LAKE_ROUNDING = 0.008  # as a share of the largest release
+LAKE_ERROR = 0.1  # as a share of the room to the nearest level at which the lake's costs change
 OUTLET_ERROR = 0.005  # of what the outlets pass, as a share of the largest release
+HOLD_COARSENESS = 10  # multiplies those five where the yardstick is holding, whose regret is far larger
 LEVEL_ERROR = 0.002  # as a share of how far a moving level moves
 SIMULATED_ERROR = 0.03  # as a share of how far a simulated flow moves; its costs are given exactly
 
@@ -37,9 +39,11 @@ class Summary(NamedTuple):
     unit: float
     values: list[list[int]]
     """`[scenario][point]`, in `unit` cfs."""
+    error: float = 0.0
+    """The most by which the straight lines miss any scenario."""
 
 
-def summarise(observation: Observation) -> dict[str, Summary]:
+def summarise(observation: Observation, coarseness: float) -> dict[str, Summary]:
     """What comes to each dam, and each gauge that has a cost, if nothing more is released."""
     network, state, commit = observation.network, observation.state, observation.commit_steps
     no_releases = np.zeros((len(network.dams), network.steps - state.step))
@@ -52,25 +56,41 @@ def summarise(observation: Observation) -> dict[str, Summary]:
 
     summaries = {}
     for index, dam in enumerate(network.dams):
-        storage, inflow = state.storage_af[index], inflows[:, index]
-        room = max(0.0, min(storage - dam.storage_min_af, dam.storage_max_af - storage)) / network.af_per_cfs
-        near_limit = room < dam.release_max_cfs * commit
-        allowed = np.full(inflow.shape[1], LAKE_ERROR * (room + dam.release_max_cfs * commit))
-        allowed[:commit] = 0 if near_limit else LAKE_ERROR * room
-        if dam.outlets and (slope := dam.outlets.pieces[dam.outlets.piece_at(storage)].slope):
-            allowed = np.minimum(allowed, OUTLET_ERROR * dam.release_max_cfs / slope / network.af_per_cfs)
-            near_limit |= dam.outlets.capacity(storage) < dam.release_max_cfs
-        unit = power_of_ten((dam.release_max_cfs or np.abs(inflow).max()) / (120 if near_limit else 12))
-        summaries[dam.id] = _every_step(inflow, finest) if exact else _span_means(inflow, allowed, unit)
+        inflow = inflows[:, index]
+        if exact:
+            summaries[dam.id] = _every_step(inflow, finest)
+        else:
+            allowed = coarseness * _lake_errors(observation, dam, state.storage_af[index])
+            unit = power_of_ten(coarseness * LAKE_ROUNDING * (dam.release_max_cfs or np.abs(inflow).max()))
+            summaries[dam.id] = _span_means(inflow, allowed, unit)
     for index, gauge in enumerate(network.gauges):
         if levels := [abs(h.level_at(state.step)) for name in GAUGE_CURVES for h in getattr(gauge, name)]:
             flow = outcome.flow_cfs[:, index, : network.gauge_steps[index] - state.step]
-            scale = min(filter(None, levels), default=np.abs(flow).max()) or 1.0
+            scale = coarseness * (min(filter(None, levels), default=np.abs(flow).max()) or 1.0)
             passed = commit + max((route.lag for route in network.routes_to[gauge.id]), default=0)
-            allowed = scale * np.where(np.arange(flow.shape[1]) < passed, GAUGE_ERROR, LATE_GAUGE_ERROR)
-            unit = power_of_ten(scale * GAUGE_ERROR)
-            summaries[gauge.id] = _every_step(flow, finest) if exact else _line_segments(flow, allowed, unit)
+            unit = power_of_ten(scale * GAUGE_ROUNDING)
+            summaries[gauge.id] = (
+                _every_step(flow, finest)
+                if exact
+                else _line_segments(flow, scale * GAUGE_ERROR, unit, passed)
+            )
     return {name: s._replace(steps=[state.step + step for step in s.steps]) for name, s in summaries.items()}
+
+
+def _lake_errors(observation: Observation, dam: DamTerms, storage: float) -> Array:
+    """How far the lake's volume may stray, in cfs-steps, within a span of inflow that starts at each step."""
+    network, step, commit = observation.network, observation.state.step, observation.commit_steps
+    limits = dam.storage_min_af, dam.storage_max_af
+    levels = np.array([*limits, *(hinge.level_at(step) for hinge in dam.storage_cost)])
+    room, reach = np.abs(levels - storage).min() / network.af_per_cfs, dam.release_max_cfs * commit
+    allowed = np.full(network.steps - step, LAKE_ERROR * (room + reach))
+    allowed[:commit] = LAKE_ERROR * room
+    if min(storage - limits[0], limits[1] - storage) < reach * network.af_per_cfs:
+        allowed[:commit] = 0
+    if dam.outlets and (slope := dam.outlets.pieces[dam.outlets.piece_at(storage)].slope):
+        allowed = np.minimum(allowed, OUTLET_ERROR * dam.release_max_cfs / slope / network.af_per_cfs)
+        allowed[: commit - 1] = 0  # these steps' inflow sets what the commit's later steps may release
+    return allowed
 
 
 def first_steps_above(observation: Observation, storage_af: Array) -> list[list[int]]:
@@ -85,7 +105,7 @@ def level_corners(levels: Array, error: float = LEVEL_ERROR) -> list[tuple[int, 
     """A series as the few steps and values between which it runs nearly straight."""
     if not (allowed := error * float(np.ptp(levels))):
         return [(0, levels.item(0))]
-    summary = _line_segments(levels[None], np.array(allowed), power_of_ten(allowed))
+    summary = _line_segments(levels[None], allowed, power_of_ten(allowed))
     return [
         (step, value * summary.unit) for step, value in zip(summary.steps, summary.values[0], strict=True)
     ]
@@ -95,16 +115,17 @@ def _every_step(series: Array, unit: float) -> Summary:
     return Summary(list(range(series.shape[1])), False, unit, _in_units(series, unit))
 
 
-def _line_segments(series: Array, allowed: Array, unit: float) -> Summary:
-    """Keep adding the step at which straight lines are furthest off, until all are near enough."""
+def _line_segments(series: Array, allowed: float, unit: float, whole_steps: int = 1) -> Summary:
+    """After the first `whole_steps`, keep adding the step at which straight lines are furthest off."""
     flat, positions = series.ravel(), np.arange(series.size).reshape(series.shape)
-    kept = sorted({0, series.shape[1] - 1})
+    last = series.shape[1] - 1
+    kept = [*range(min(whole_steps, last)), last]
     while True:
         corners = positions[:, kept].ravel()  # both ends are kept, so the scenarios can lie end to end
-        error = _rms(np.interp(positions, corners, flat[corners]) - series) / allowed
-        if error.max() <= 1:
-            return Summary(kept, False, unit, _in_units(series[:, kept], unit))
-        kept = sorted([*kept, int(error.argmax())])
+        errors = np.interp(positions, corners, flat[corners]) - series
+        if (typical := _rms(errors)).max() <= allowed:
+            return Summary(kept, False, unit, _in_units(series[:, kept], unit), float(np.abs(errors).max()))
+        kept = sorted([*kept, int(typical.argmax())])
 
 
 def _span_means(series: Array, allowed: Array, unit: float) -> Summary:

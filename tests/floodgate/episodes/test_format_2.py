@@ -1,12 +1,14 @@
 import json
+import re
 
 import numpy as np
 import pytest
 
 import floodgate
-from benchmarks.briefing_reader import answer
+from benchmarks.briefing_reader import answer, read_briefing
 from floodgate.agents import FLOOD_AGENTS
 from floodgate.episodes import read_observation, start_episode
+from sim.flood.physics import simulate
 from sim.tasks import validate_task
 from tests.basins import one_dam, random_fields, with_additions
 
@@ -110,3 +112,20 @@ def test_an_episode_pays_what_its_task_is_ranked_by(ranked_by):
     grade = episode.grade()
     assert grade.outcome_reward < grade.reward - 1e-3
     assert episode.reward() == (grade.outcome_reward if ranked_by == "outcome" else grade.reward)
+
+
+def test_the_gauge_tables_are_as_accurate_as_they_say():
+    episode = start_episode(floodgate.load_task("v2-cumberland-0"))
+    episode.commit(FLOOD_AGENTS["rule-curve"](episode.observe()))
+    text, seen = episode.briefing(), episode.observe()
+    shut = np.zeros((4, seen.network.steps - seen.state.step))
+    true, told = (
+        simulate(each.network, each.state, each.scenarios, shut).flow_cfs
+        for each in (seen, read_briefing(text))
+    )
+    tables = re.findall(r"×(\d+), at steps 2-(\d+) .* \(±(\d+)(k?) cfs between", text)
+    assert len(tables) == 4
+    for gauge, (unit, last, error, k) in enumerate(tables):
+        off = np.abs(true - told)[:, gauge, : seen.network.gauge_steps[gauge] - 2]
+        assert int(unit) <= 100 and off[:, : int(last) - 1].max() <= int(unit) / 2 + 1
+        assert int(unit) < off.max() <= int(error) * (1000 if k else 1) + int(unit)
