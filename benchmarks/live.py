@@ -1,135 +1,159 @@
-"""Grading live episodes on one core, beside Pyomo's own ways: `python -m benchmarks.live`.
+"""Grading live episodes on one core, beside other tools: `python -m benchmarks.live`.
 
-Each submission is the task's optimum with its own noise, of up to a share of each dam's largest release in
-every step, made legal. Times are CPU seconds. Every peer's regrets are checked against the fast path's.
+Every way grades the same episodes in a process of its own, which starts with no cache on disk, and must give
+FloodGate's regrets. Times are CPU seconds.
 """
 
 from __future__ import annotations
 
-import gc
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from unittest.mock import patch
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import click
-import highspy
 import numpy as np
 
 import floodgate
 from benchmarks.measuring import noisy_optima, show
-from benchmarks.textbook import Persistent, textbook_regrets
-from oracle.flood.fast.warm import WARM_STARTS
-from sim.schema import Array
+from floodgate.generator import GeneratedTasks
+from sim.tasks import task_line
 
-GROUP = 64
-
-
-def fast_regrets(task: floodgate.FloodTask, releases: Array) -> list[float]:
-    return floodgate.grade(task, {"mode": "live", "releases_cfs": task.network.by_dam(releases)}).regrets
+PARTS = "small", "large", "fresh"
+NOISE = 0.1
+OURS, TEXTBOOK = "FloodGate", "Textbook"
 
 
-def timed(way: Callable[..., list[float]], task: floodgate.FloodTask, episodes: Array) -> tuple[Array, Array]:
-    """Each episode's seconds and regrets."""
-    seconds, regrets = [], []
-    for releases in episodes:
-        start = time.process_time()
-        regrets.append(way(task, releases))
-        seconds.append(time.process_time() - start)
-    return np.array(seconds), np.array(regrets)
+class Way(NamedTuple):
+    tool: str
+    parts: tuple[str, ...] = PARTS
+    episodes: int = 64
+    """The most that it grades of one task. A way that keeps nothing grades one episode on each basin."""
 
 
-def check(task: floodgate.FloodTask, peers: Array, ours: Array | list[float]) -> None:
-    assert np.abs(peers - ours).max() < 1e-7 * task.reference.lazy_regret
+WAYS = {
+    "floodgate": Way(OURS),
+    "pyoptinterface": Way("PyOptInterface", episodes=16),
+    "pyoptinterface:apart": Way("PyOptInterface", ("small", "large")),
+    "linopy": Way("linopy", episodes=16),
+    "rtc_tools": Way("RTC-Tools", ("small", "fresh"), episodes=1),
+    "textbook": Way(TEXTBOOK, ("small",), episodes=1),
+}
+PEERS = list(WAYS)[1:]
+
+Played = tuple[floodgate.FloodTask, list[dict[str, list[float]]]]
+Episode = dict[str, Any]
+"""What `benchmarks.playing` reports of one."""
 
 
-@contextmanager
-def inside_highs() -> Iterator[dict[str, float]]:
-    """Count the seconds and simplex iterations that HiGHS's own `run` takes."""
-    tally, run = {"seconds": 0.0, "iterations": 0.0}, highspy.Highs.run
+def draw_basins(part: str, seed: int) -> list[list[Played]]:
+    """For each basin, some solved tasks with their episodes."""
+    rng = np.random.default_rng(seed)
 
-    def counted(highs: highspy.Highs) -> highspy.HighsStatus:
-        start = time.process_time()
-        status = run(highs)
-        tally["seconds"] += time.process_time() - start
-        tally["iterations"] += highs.getInfoValue("simplex_iteration_count")[1]
-        return status
+    def generated(dams: int, basin: int, size: int) -> list[floodgate.Task]:
+        return GeneratedTasks("flood", f"{seed}/{basin}", dams=dams, basins=1, yardstick="hold")[:size]
 
-    with patch.object(highspy.Highs, "run", counted):
-        yield tally
+    if part == "large":
+        basins, counts = [generated(14, basin, 1) for basin in range(2)], [4]
+    else:
+        counts, sample = [1, 1, 64] if part == "small" else [1], floodgate.load_tasks("flood-v1-sample")
+        cumberland = [sample[index] for index in rng.permutation(len(sample))[: len(counts)]]
+        basins = [cumberland, *(generated(4, basin, len(counts)) for basin in range(2))]
+    return [
+        [
+            (task, list(map(task.network.by_dam, noisy_optima(task, NOISE, count, rng))))
+            for task, count in zip(tasks, counts, strict=True)
+        ]
+        for tasks in basins
+    ]
+
+
+def play(way: str, played: list[Played], folder: Path) -> list[list[Episode]]:
+    episodes, results = folder / "episodes", folder / "results"
+    with episodes.open("w") as file:
+        for task, made in played:
+            print(json.dumps([json.loads(task_line(task)), made[: WAYS[way].episodes]]), file=file)
+    settings = {"FLOODGATE_CACHE": str(folder / way), "OMP_NUM_THREADS": "1"}
+    command = sys.executable, "-m", "benchmarks.playing", way, episodes, results
+    subprocess.run(command, env=os.environ | settings, stdout=subprocess.DEVNULL, check=True)
+    return json.loads(results.read_text())
+
+
+def measure(
+    part: str, way: str, basins: list[list[Played]], folder: Path
+) -> Iterator[tuple[str, list[Episode]]]:
+    """Each column's episodes, basin by basin."""
+    if part == "fresh":
+        for index, played in enumerate(basins):
+            (own := folder / str(index)).mkdir(exist_ok=True)
+            for column in "New process", "New process, known river":
+                if way == "floodgate" or column == "New process":  # no peer keeps anything on disk
+                    [[episode]] = play(way, played, own)
+                yield column, [episode | {"seconds": episode["since start"]}]
+        return
+    tiny = GeneratedTasks("flood", dams=1, days=2, yardstick="hold")[0]  # it pays for the imports
+    keeps, warm_up = WAYS[way].episodes > 1, (tiny, [tiny.reference.releases_cfs])
+    _, *tasks = play(way, [warm_up, *(t for basin in basins for t in basin[: None if keeps else 1])], folder)
+    if part == "large":
+        for first, *later in tasks:
+            yield from (("14 dams, first", [first]), ("14 dams, later", later))
+    elif keeps:
+        for first, second, third in zip(*[iter(tasks)] * 3, strict=True):
+            yield from (("First on a basin", first), ("New task", second + third[:1]))
+            yield from ((f"{count} to a task", third[:count]) for count in (16, 64) if count <= len(third))
+    else:
+        yield from (("First on a basin", first) for first in tasks)
+
+
+def table(found: dict[str, dict[str, list[Episode]]]) -> list[dict[str, Any]]:
+    """A tool with two designs has the better one in each column."""
+    columns, seconds = found["floodgate"], defaultdict(dict)
+    for way, own in found.items():
+        for column, episodes in own.items():
+            mean, row = np.mean([each["seconds"] for each in episodes]).item(), seconds[WAYS[way].tool]
+            row[column] = min(mean, row.get(column, mean))
+    ratios: dict[str, dict[str, str]] = defaultdict(dict)
+    for column, ours in seconds[OURS].items():
+        if peers := [
+            row[column] for tool, row in seconds.items() if tool not in (OURS, TEXTBOOK) and column in row
+        ]:
+            ratios["Beside the fastest peer"][column] = f"**{min(peers) / ours:.1f}×**"
+        if TEXTBOOK in seconds and not column.startswith(("14", "New process")):
+            ratios["Beside the textbook way"][column] = f"{seconds[TEXTBOOK]['First on a basin'] / ours:.0f}×"
+        share = np.mean([each["in HiGHS"] for each in columns[column]]) / ours
+        ratios["Time inside HiGHS"][column] = f"{share:.0%}"
+    rows = ratios | {f"{tool}, s": row for tool, row in seconds.items()}
+    return [{"": name} | {column: row.get(column, "") for column in columns} for name, row in rows.items()]
 
 
 @click.command()
-@click.option("--tasks", "count", default=8, help="How many shipped tasks to draw.")
-@click.option("--noise", "noises", multiple=True, type=float, default=(0.1, 0.02, 0.3))
-@click.option("--seed", type=int, help="By default a fresh one.")
-def main(count: int, noises: tuple[float, ...], seed: int | None) -> None:
-    rng, persistent = np.random.default_rng(seed), Persistent()
-    shipped = floodgate.load_tasks("flood-v1-sample")
-    first, *tasks = (shipped[index] for index in rng.permutation(len(shipped))[: count + 1])
-
-    def persistent_regrets(task: floodgate.FloodTask, releases: Array) -> list[float]:
-        return textbook_regrets(task, releases, persistent.value)
-
-    # The fast ways build their models once for a network, here on a task that is not measured.
-    once = timed(fast_regrets, first, noisy_optima(first, 0.1, 1, rng))[0].tolist()
-    # The textbook way starts from nothing, so noise does not matter to it. It goes before the persistent
-    # models exist, and those are then frozen, so that no way pays for the garbage collector's scans of them.
-    textbook = []
-    for task in tasks:
-        episode = noisy_optima(task, 0.1, 1, rng)
-        seconds, regrets = timed(textbook_regrets, task, episode)
-        check(task, regrets, fast_regrets(task, episode[0]))
-        textbook += seconds.tolist()
-    once += timed(persistent_regrets, first, noisy_optima(first, 0.1, 1, rng))[0].tolist()
-    gc.collect()
-    gc.freeze()
-
-    rows, slow = [], np.mean(textbook)
-    for noise in noises:
-        WARM_STARTS.clear()
-        measured = []
-        for task in tasks:
-            episodes = noisy_optima(task, noise, GROUP, rng)
-            with inside_highs() as unseen:
-                first_seconds, regrets = timed(fast_regrets, task, episodes[:1])
-            with inside_highs() as seen:
-                later_seconds, later_regrets = timed(fast_regrets, task, episodes[1:])
-            peer, peer_regrets = timed(persistent_regrets, task, episodes[:6])
-            check(task, peer_regrets, np.vstack([regrets, later_regrets[:5]]))
-            total, decisions = first_seconds[0] + later_seconds.sum(), regrets.shape[1]
-            measured.append(
-                [
-                    [first_seconds[0], peer[0], unseen["seconds"], unseen["iterations"] / decisions],
-                    [
-                        total / GROUP,
-                        (peer[0] + (GROUP - 1) * peer[1:].mean()) / GROUP,
-                        (unseen["seconds"] + seen["seconds"]) / GROUP,
-                        (unseen["iterations"] + seen["iterations"]) / GROUP / decisions,
-                    ],
-                ]
+@click.option(
+    "--part", "parts", multiple=True, type=click.Choice(PARTS), default=PARTS, help="Only this one."
+)
+@click.option("--peer", "peers", multiple=True, type=click.Choice([*PEERS, "none"]), default=PEERS)
+@click.option("--seed", default=0, help="Draws the basins, the tasks and the episodes.")
+def main(parts: tuple[str, ...], peers: tuple[str, ...], seed: int) -> None:
+    found: dict[str, dict[str, list[Episode]]] = defaultdict(lambda: defaultdict(list))
+    for part in parts:
+        basins = draw_basins(part, seed)
+        for way in "floodgate", *(each for each in peers if each in WAYS and part in WAYS[each].parts):
+            with tempfile.TemporaryDirectory() as folder:
+                for column, episodes in measure(part, way, basins, Path(folder)):
+                    found[way][column] += episodes
+    for way, columns in found.items():
+        for column, episodes in columns.items():
+            theirs, ours = (
+                [each["regrets"] for each in own] for own in (episodes, found["floodgate"][column])
             )
-        cases = "a task not seen before", f"{GROUP} to one task"
-        for case, (fast, peer, highs, iterations) in zip(
-            cases, np.mean(measured, axis=0).tolist(), strict=True
-        ):
-            rows.append(
-                {
-                    "submissions": case,
-                    "noise": f"{noise:.0%}",
-                    "FloodGate, s": fast,
-                    "textbook, s": float(slow),
-                    "ratio": round(slow / fast),
-                    "persistent, s": peer,
-                    "its ratio": f"{peer / fast:.1f}",
-                    "in HiGHS": f"{highs / fast:.0%}",
-                    "iterations a decision": round(iterations),
-                }
+            np.testing.assert_allclose(
+                theirs, ours, rtol=0, atol=1e-7 * np.max(ours), err_msg=f"{way}, {column}"
             )
-    show(rows)
-    click.echo(
-        f"The first episode on a network, imports included: {once[0]:.2f} s (persistent: {once[1]:.1f} s)"
-    )
+    show(table(found))
 
 
 if __name__ == "__main__":

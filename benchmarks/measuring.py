@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import floodgate
-from oracle.cli.table import format_table
 from sim.flood.rules import make_legal
 from sim.schema import Array
 
@@ -61,4 +60,14 @@ def write_lines(path: Path, lines: Iterable[Mapping[str, Any]]) -> Path:
 
 
 def show(rows: list[dict[str, Any]]) -> None:
-    print(format_table(rows, list({name: None for row in rows for name in row})), end="\n\n", flush=True)
+    """Print a Markdown table, as the manual has it."""
+    names = list({name: None for row in rows for name in row})
+    lines = [names, *([_figure(row.get(name, "")) for name in names] for row in rows)]
+    lines = [f"| {' | '.join(cells)} |" for cells in lines]
+    print(lines[0], "|---|" + "--:|" * (len(names) - 1), *lines[1:], "", sep="\n", flush=True)
+
+
+def _figure(value: object) -> str:
+    if isinstance(value, float) and abs(value) < 100:
+        return f"{value:#.3g}"
+    return f"{value:,.0f}" if isinstance(value, int | float) else str(value)
