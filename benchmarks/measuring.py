@@ -17,6 +17,9 @@ import floodgate
 from sim.flood.rules import make_legal
 from sim.schema import Array
 
+# An installed package has its bytecode, so no process that is timed should compile it again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
 
 class Usage(NamedTuple):
     seconds: float

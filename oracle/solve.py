@@ -20,6 +20,7 @@ from oracle.cli.batch import (
     jobs_option,
     json_option,
     run_jobs,
+    skip_last_collection,
 )
 from oracle.errors import SolverError
 from oracle.solution import solve, with_reference
@@ -100,6 +101,7 @@ def command(
     jobs: Workers,
 ) -> None:
     """Solve TASKS: a task file, or the name of a shipped set."""
+    skip_last_collection()
     file = TaskFile(tasks)
     selected = file.ordinals(task_ids) if task_ids else range(len(file.documents))
     others: list[Output] = [(csv, CSV_PLAN)]

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import atexit
 import errno
+import gc
 import io
 import json
 import signal
@@ -83,6 +85,14 @@ def run_jobs(
                 yield take()
         while pending:
             yield take()
+
+
+def skip_last_collection() -> None:
+    """Python looks for garbage as it exits, which takes a sixth of a short command's time.
+
+    Only for commands that run no user's code, as that might leave a file for the collector to flush.
+    """
+    atexit.register(gc.freeze)
 
 
 @contextmanager

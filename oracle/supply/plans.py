@@ -10,10 +10,8 @@ from scipy import sparse
 
 from oracle.errors import InfeasibleError
 from oracle.highs import Bounds, Program, minimise, search_integer
-from oracle.matrices import matrices_of
-from oracle.supply.compiled import chain_of
+from oracle.matrices import load_pyomo, matrices_of
 from oracle.supply.limits import check_solvable
-from oracle.supply.model import hindsight_model
 from oracle.supply.sifting import sift
 from sim.schema import Array
 from sim.supply.physics import SupplyNetwork
@@ -39,6 +37,9 @@ class Bands(NamedTuple):
 
 def best_plan(network: SupplyNetwork, storage: Array, weather: Array, bands: Bands | None = None) -> Plan:
     """The LP's optimum. Without `bands`, no policy costs less."""
+    load_pyomo()
+    from oracle.supply.compiled import chain_of
+
     check_solvable(network.size, len(weather))
     prices, widths = bands or (None, None)
     chain, unit = chain_of(network, prices, len(weather)), _volume_unit(network, weather)
@@ -56,6 +57,9 @@ def exact_plan(network: SupplyNetwork, storage: Array, weather: Array, max_nodes
 
     If the search stops at `max_nodes`, it gives the bound that it has proved, and the best plan found.
     """
+    load_pyomo()
+    from oracle.supply.model import hindsight_model
+
     model = hindsight_model(network, storage, weather, exact=True)
     form, unit = matrices_of(model), _volume_unit(network, weather)
     # Count every row and every column but the binaries in that unit.

@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -58,3 +60,12 @@ def test_a_missing_file_lists_the_shipped_sets():
     done = run("oracle.solve", "flood-v1")
     assert (done.returncode, done.stdout) == (2, "")
     assert "flood-v1-sample" in done.stderr
+
+
+def test_pyomo_comes_without_scipys_statistics_which_still_work():
+    code = (
+        "import sys, floodgate; floodgate.solve(floodgate.load_task('task1_easy-0'))\n"
+        "assert 'pyomo.core' in sys.modules and 'scipy.stats' not in sys.modules\n"
+        "from pyomo.common.dependencies import scipy; assert scipy.integrate.quad(abs, 0, 2)[0] == 2"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
