@@ -62,8 +62,9 @@ def create_app(
     )
     access = Access(token, public=public_tasks)
     app.state.catalog, app.state.access, app.state.token = tasks, access, access.token
+    app.state.in_play = {}
     server = HTTPEnvServer(
-        partial(FloodGateEnvironment, tasks, access),
+        partial(FloodGateEnvironment, tasks, access, app.state.in_play),
         FloodGateAction,
         FloodGateObservation,
         concurrency_config=ConcurrencyConfig(max_concurrent_envs=max_sessions, session_timeout=idle_seconds),

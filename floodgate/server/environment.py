@@ -27,9 +27,10 @@ NAME = "floodgate"
 class FloodGateEnvironment(Environment[FloodGateAction, Observation, FloodGateState]):
     SUPPORTS_CONCURRENT_SESSIONS = True
 
-    def __init__(self, catalog: Catalog, access: Access) -> None:
+    def __init__(self, catalog: Catalog, access: Access, in_play: dict[object, str]) -> None:
+        """The shared `in_play` holds the task of each unfinished episode, which the room withholds."""
         super().__init__()
-        self._catalog, self._access = catalog, access
+        self._catalog, self._access, self._in_play = catalog, access, in_play
         self._lock = asyncio.Lock()  # tool calls over HTTP may come at the same time
         self._closed = False
         self._set_episode(None, Start())
@@ -38,6 +39,10 @@ class FloodGateEnvironment(Environment[FloodGateAction, Observation, FloodGateSt
         self._episode, self._briefings, self._steps = episode, start.briefings, 0
         self._episode_id = start.episode_id or str(uuid4())
         self._grade: dict[str, Any] | None = None
+        if episode:
+            self._in_play[id(self)] = episode.task.id
+        else:
+            self._in_play.pop(id(self), None)
 
     def reset(self, /, seed: int | None = None, episode_id: str | None = None, **options: Any) -> Observation:
         """Begin an episode. If it cannot begin, the one under way goes on."""
@@ -103,6 +108,7 @@ class FloodGateEnvironment(Environment[FloodGateAction, Observation, FloodGateSt
         self._steps += 1
         reward = 0.0
         if self._grade is None and (grade := episode.result()):  # the reward is paid only once
+            self._in_play.pop(id(self), None)
             self._grade, reward = grade, grade["reward"]
         return FloodGateObservation(
             reward=reward, done=episode.done, grade=self._grade, **fields, **episode.observation()
