@@ -59,6 +59,11 @@ def _describe(fault: ErrorDetails) -> str:
     return f"{field.removeprefix('.')}: {cause}" if field else cause
 
 
+def counted(number: int, noun: str) -> str:
+    """`1 task`, or `1,200 tasks`."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def unknown(what: str, name: str, known: Sequence[str]) -> str:
     """Say that `name` is not a known `what`, and offer the nearest names."""
     from difflib import get_close_matches

@@ -6,22 +6,25 @@ import codecs
 import gzip
 import io
 import os
-import stat
 import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, BinaryIO, TypeAlias, cast
+from typing import BinaryIO, cast
 
 from sim.errors import InputError
-
-PathLike: TypeAlias = str | os.PathLike[str]
+from sim.io.drafts import Draft, Group, grouped
+from sim.io.drafts import PathLike as PathLike
+from sim.io.drafts import unwritable as unwritable
 
 STANDARD_INPUT = "-"
 READ_FAULTS = (OSError, EOFError, zlib.error)
+
+_groups: ContextVar[dict[Path, Group]] = ContextVar("groups")
+"""The group of each file that `together` is waiting for."""
 
 
 class InMemory:
@@ -65,8 +68,8 @@ def writing(path: PathLike, *, secret: bool = False) -> Iterator[BinaryIO]:
     A `secret` is for its owner's eyes only, and never replaces a file.
     """
     with ExitStack() as stack:
-        group = _groups.get({}).get(Path(path).resolve()) or stack.enter_context(_grouped(path))
-        draft = _Draft(path, secret)
+        group = _groups.get({}).get(Path(path).resolve()) or stack.enter_context(grouped(path))
+        draft = Draft(path, secret)
         # List the draft before making it, so that Ctrl-C cannot leave it behind.
         group.drafts.append(draft)
         with draft.opened() as file:
@@ -82,113 +85,13 @@ def writing(path: PathLike, *, secret: bool = False) -> Iterator[BinaryIO]:
 @contextmanager
 def together(*paths: PathLike | None) -> Iterator[None]:
     """Hold back files that belong together. The block writes them all, and then all take their places."""
-    with _grouped(*filter(None, paths)) as group:
+    with grouped(*filter(None, paths)) as group:
         token = _groups.set(_groups.get({}) | dict.fromkeys(group.unplaced, group))
         try:
             yield
         finally:
             _groups.reset(token)
         assert not group.unplaced, f"never written: {group.unplaced}"
-
-
-@contextmanager
-def unwritable(path: PathLike) -> Iterator[None]:
-    """Report any OSError in the block as a failure to write `path`."""
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written: {error.strerror or error}") from None
-
-
-class _Draft:
-    """A hidden file beside the one that it is to become."""
-
-    def __init__(self, path: PathLike, secret: bool) -> None:
-        self.path, self.secret = path, secret
-        self.whole = False  # whether all of it is on the disk
-        self.target = Path(path).resolve()  # replace a link's target, not the link
-        self.file = self.target.with_name(f".{self.target.name[:50]}.{os.urandom(4).hex()}.part")
-
-    @contextmanager
-    def opened(self) -> Iterator[BinaryIO]:
-        with unwritable(self.path):
-            if replaces := self.target.exists():
-                if self.secret or not self.target.is_file():
-                    raise OSError("it exists already" if self.secret else "it is not a regular file")
-                mode = stat.S_IMODE(self.target.stat().st_mode)
-            else:
-                mode = 0o600 if self.secret else 0o666
-            self.target.parent.mkdir(parents=True, exist_ok=True)
-            raw = _NamedFile(self.file, "x", opener=lambda name, flags: os.open(name, flags, mode))
-        # Closing the buffer instead would try to write again after a failure, and hide its cause.
-        with raw:
-            raw.shown = self.path
-            yield (file := io.BufferedWriter(raw))
-            with unwritable(self.path):
-                file.flush()
-                os.fsync(file.fileno())
-                if replaces:
-                    self.file.chmod(mode)  # keep the earlier file's permissions, whatever the umask
-
-    def place(self) -> None:
-        with unwritable(self.path):
-            self.file.replace(self.target)
-
-
-class _NamedFile(io.FileIO):
-    """A file whose write errors carry its name.
-
-    Catching OSError around the caller's whole block would blame the file for errors of standard output too.
-    """
-
-    shown: PathLike
-
-    def write(self, data: Any) -> int:
-        with unwritable(self.shown):
-            return super().write(data)
-
-
-class _Group:
-    """Drafts that take their places at once, when the last of them is whole."""
-
-    def __init__(self, *paths: PathLike) -> None:
-        self.unplaced = {Path(path).resolve(): path for path in paths}
-        self.drafts: list[_Draft] = []
-
-    def finish(self, draft: _Draft) -> None:
-        draft.whole = True
-        whole = [each for each in self.drafts if each.whole]
-        if len(whole) < len(self.unplaced):
-            return
-        # As callbacks, the remaining moves are made even if Ctrl-C comes during one.
-        with ExitStack() as moves:
-            for each in whole:
-                if each.secret:
-                    with unwritable(each.path):
-                        each.target.touch(0o600, exist_ok=False)  # another program may have taken the name
-            for each in reversed(whole):
-                moves.callback(each.place)
-            self.unplaced = {}
-
-
-_groups: ContextVar[dict[Path, _Group]] = ContextVar("groups")
-"""The group of each file that `together` is waiting for."""
-
-
-@contextmanager
-def _grouped(*paths: PathLike) -> Iterator[_Group]:
-    """A new group. If the block fails, delete its drafts, and note on the error what was not written."""
-    group = _Group(*paths)
-    try:
-        yield group
-    except BaseException as stop:
-        for draft in group.drafts:
-            with suppress(OSError):
-                draft.file.unlink()
-        if not isinstance(stop, InputError):
-            for path in group.unplaced.values():
-                stop.add_note(f"{path} was not written")
-        raise
 
 
 def write_text(path: PathLike, text: str) -> None:

@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
-import codecs
 import csv
+import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
 from sim.errors import InputError
-from sim.io.files import PathLike, reading, writing
+from sim.io.files import PathLike, reading, write_text
 from sim.io.tables.table import MAX_CELLS, MAX_COLUMNS, MAX_TITLE_ROWS, Row, Table, likeness, table_of
 
 MAX_BYTES = 2**30
 MAX_LINE = 2**20
 _SEPARATORS = ",;\t|"
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # the three that Excel saves; the first that fits is right
+_CONTROL = re.compile(r"[\x00-\x1f]")
+# Where a spreadsheet splits cells at semicolons, a formula could start after one too.
+_FORMULA = re.compile(r"(?:^|;)(?=[\s\"]*[-=+@])")
 
 
 def read_csv(path: PathLike) -> Table:
@@ -79,14 +82,12 @@ def _rows(file: str, lines: Iterable[str], separator: str) -> Iterator[Row]:
 
 def write_csv(path: PathLike, rows: Iterable[Iterable[str | float]]) -> None:
     """Numbers keep every digit, NaN is an empty cell, and text never becomes a spreadsheet's formula."""
-    with writing(path) as file:
-        writer = csv.writer(codecs.getwriter("utf-8")(file), lineterminator="\n")
-        writer.writerows(map(_cell, row) for row in rows)
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(_cell, row) for row in rows)
+    write_text(path, text.getvalue())
 
 
 def _cell(value: str | float) -> str:
     if isinstance(value, str):
-        value = re.sub(r"[\x00-\x1f]", " ", value)
-        # Where a spreadsheet splits cells at semicolons, a formula could start after one too.
-        return re.sub(r"(^|;)(?=[\s\"]*[-=+@])", r"\1'", value)
+        return _FORMULA.sub(lambda start: f"{start[0]}'", _CONTROL.sub(" ", value))
     return "" if value != value else repr(float(value) + 0.0).removesuffix(".0")

@@ -71,10 +71,19 @@ def holds_numbers(cells: Sequence[str]) -> bool:
 
 def _plain(cells: list[str]) -> Array:
     """The quick way, for a column as programs write it. Raises `ValueError` for any other."""
-    values = np.array([float(cell or "nan") for cell in cells])
+    values = np.array([*map(_plain_number, cells)])
     if "_" in "".join(cells) or (np.abs(values) > LARGEST).any():
         raise ValueError
     return gaps_as_nan(values)
+
+
+def _plain_number(cell: str) -> float:
+    try:
+        return float(cell)
+    except ValueError:
+        if _NO_VALUE_TEXT.fullmatch(cell):
+            return math.nan
+        raise
 
 
 def gaps_as_nan(values: Array) -> Array:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import TypeAlias
 
-from sim.errors import InputError, located
+from sim.errors import InputError, counted, located
 from sim.io.tables.headers import as_time_header, name_key, split_unit, time_header, unit_named
 
 MAX_CELLS = 50_000_000
@@ -27,6 +27,7 @@ DATE = re.compile(
 """How a date begins a cell: three parts, or eight digits."""
 _DATE_CELL = re.compile(rf"(?![\d ,.]*[ ,]\d{{3}}\b){DATE.pattern}(?:$|[T ,]+\d)", re.I)  # not 1,234.5
 _FIGURES = re.compile(r"[\W_]*\d[\d\W_]*")
+_DATE_OR_FIGURES = re.compile(rf"{DATE.pattern}|{_FIGURES.pattern}\Z", re.IGNORECASE)
 _PERIOD_TYPE = re.compile(r"(per|inst)-[a-z]+", re.IGNORECASE)
 
 
@@ -106,8 +107,11 @@ def table_of(file: str, rows: Iterable[Row], separator: str | None = None) -> Ta
         if not separator:  # nothing can slip sideways in a workbook, so notes beside the table do no harm
             cells = (cells + [""] * len(header))[: len(header)]
         # Some agencies write a flag after only the values that have one, and give it no name.
-        if len(cells) < width or any(len(cell) > 1 or cell.isdigit() for cell in cells[len(header) :]):
-            raise InputError(f"{file}:{line}: has {len(cells)} cells, and the header {len(header)}")
+        flags = cells[len(header) :]
+        if len(cells) < width or (flags and any(len(cell) > 1 or cell.isdigit() for cell in flags)):
+            raise InputError(
+                f"{file}:{line}: has {counted(len(cells), 'cell')}, and the header {len(header)}"
+            )
         table.lines.append(line)
         values.extend(map(sys.intern, cells[:width]))  # most cells repeat, and then take no memory
     table.columns[:width] = [values[column::width] for column in range(width)]
@@ -148,7 +152,7 @@ def _value_rows(table: Table, rows: Iterable[Row]) -> Iterator[Row]:
     for line, cells in rows:
         stamps = [cells[column][:100] for column in times if column < len(cells)]
         # Figures without a time are values too, unless a word such as `Total` says otherwise.
-        if any(DATE.match(s) or _FIGURES.fullmatch(s) for s in stamps) or _FIGURES.fullmatch("".join(cells)):
+        if any(map(_DATE_OR_FIGURES.match, stamps)) or _FIGURES.fullmatch("".join(cells)):
             yield from closing  # they were not the last after all, and will be refused
             closing.clear()
             yield line, cells

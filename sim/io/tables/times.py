@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from functools import cache, lru_cache
 from itertools import chain, pairwise
 from typing import NamedTuple, cast
 
@@ -36,6 +37,8 @@ class Times(NamedTuple):
     """A table's times, row by row. Each has a fixed offset, so that their differences are true."""
 
     values: list[datetime]
+    seconds: Array
+    """The same in seconds since 1970."""
     column: int
     ending: bool
     """Whether the table says that a row's time is the end of its period."""
@@ -90,10 +93,11 @@ def read_times(
     # Daily rows keep to standard time, so that every day has 24 hours.
     daily = whole_days or (clocks == {timedelta()} and not issue)
     standard = daily or any(meaning.standard for meaning in meanings)
+    midnight = cache(lambda date, offset: days[date].replace(tzinfo=offset or zone or UTC))
     moments: dict[str, list[datetime]] = {}
     for cell, (date, clock, offset) in stamps.items():
-        shown = days[date] + (clock if clock and not whole_days else timedelta())
-        moments[cell] = _moments(shown.replace(tzinfo=offset or zone or UTC), standard=standard)
+        shown = midnight(date, offset) + clock if clock and not whole_days else midnight(date, offset)
+        moments[cell] = _moments(shown, standard=standard)
         if not moments[cell]:
             raise InputError(f"{quote(cell)} never happened in {zone}, as the clocks went forward")
 
@@ -105,21 +109,21 @@ def read_times(
             values[last_row[cell]] = moments[cell][1]
         if any(count[cell] != 2 for cell in twice) or any(a >= b for a, b in pairwise(values)):
             raise InputError(f"{quote(twice[0])} happened twice in {zone}: add its offset, such as -05:00")
-    return Times(values, column, ending, whole_days)
+    return Times(values, np.array([*map(datetime.timestamp, values)]), column, ending, whole_days)
 
 
 def in_order(table: Table, times: Times, columns: Sequence[Array]) -> list[int]:
     """The rows in order of time, each time once. A repeat must hold the same values in `columns`."""
-    rows: list[int] = []
-    for row in sorted(range(len(times.values)), key=times.values.__getitem__):
-        if not rows or times.values[row] != times.values[rows[-1]]:
-            rows.append(row)
-        elif not np.array_equal([c[row] for c in columns], [c[rows[-1]] for c in columns], equal_nan=True):
+    order = np.argsort(times.seconds, kind="stable")
+    is_new = np.diff(times.seconds[order], prepend=np.nan) != 0
+    rows = order[is_new]
+    for row, first in zip(order[~is_new], rows[is_new.cumsum() - 1][~is_new], strict=True):
+        if not np.array_equal([c[row] for c in columns], [c[first] for c in columns], equal_nan=True):
             raise InputError(
                 f"{table.at(row, times.column)}: {times.values[row].isoformat()} is already the time of line "
-                f"{table.lines[rows[-1]]}, with other values"
+                f"{table.lines[first]}, with other values"
             )
-    return rows
+    return list(rows.tolist())
 
 
 def _joined(table: Table, columns: list[int]) -> tuple[int, list[str]]:
@@ -137,19 +141,31 @@ def _joined(table: Table, columns: list[int]) -> tuple[int, list[str]]:
 
 
 def _split(cell: str) -> _Stamp:
+    match = len(cell) <= 100 and _STAMP.fullmatch(" ".join(cell.split()))
+    if match and (time := _clock_and_zone(*match.groups()[1:])):
+        return _Stamp(match["date"], *time)
     if re.fullmatch(r"\d{5}(\.\d+)?|\d\.\d+e\+04", cell):
         raise InputError("is a spreadsheet's day number: format the column as dates")
-    if len(cell) <= 100 and (match := _STAMP.fullmatch(" ".join(cell.split()))):
-        date, hour, minute, second, half, zone = match.groups()
-        hours = int(hour) % 12 + 12 * (half.lower() == "p") if half else int(hour or 0)
-        clock = timedelta(hours=hours, minutes=int(minute or 0), seconds=int(second or 0))
-        if clock <= _DAY and not (half and int(hour) > 12):
-            return _Stamp(date, clock if hour else None, zone_named(zone) if zone else None)
     raise InputError("is not a time such as 2025-02-13 06:00")
+
+
+@lru_cache(maxsize=4096)  # every day of a file has the same few
+def _clock_and_zone(
+    hour: str, minute: str, second: str, half: str, zone: str
+) -> tuple[timedelta | None, tzinfo | None] | None:
+    hours = int(hour) % 12 + 12 * (half.lower() == "p") if half else int(hour or 0)
+    clock = timedelta(hours=hours, minutes=int(minute or 0), seconds=int(second or 0))
+    if clock > _DAY or (half and int(hour) > 12):
+        return None
+    return clock if hour else None, zone_named(zone) if zone else None
 
 
 def _days(dates: list[str], quote: Callable[[str], str], start: datetime | None) -> dict[str, datetime]:
     """The day of each date, in the one order of day and month that reads them all."""
+    with suppress(ValueError):  # the quick way, for dates as programs write them
+        plain = {date: datetime.fromisoformat(date) for date in dates}
+        if all(day.year in _YEARS for day in plain.values()):
+            return plain
     readings = {
         order: {date: _day(date, formats, start) for date in dates}
         for order, formats in (_ORDERS_WITHOUT_CENTURY if start else _ORDERS).items()
@@ -163,7 +179,7 @@ def _days(dates: list[str], quote: Callable[[str], str], start: datetime | None)
     if not whole:
         one, other = (next(d for d in dates if not readings[order][d]) for order in reversed(_ORDERS))
         raise InputError(f"{quote(one)} is day-first, but {quote(other)} is month-first")
-    if start and dates:
+    if start:
         return min(whole, key=lambda days: abs(min(days.values()).date() - start.date()))
     for date in dates:
         if whole[0][date] != whole[-1][date]:
@@ -172,12 +188,11 @@ def _days(dates: list[str], quote: Callable[[str], str], start: datetime | None)
 
 
 def _day(date: str, formats: Sequence[str], near: datetime | None) -> datetime | None:
-    with suppress(ValueError):  # the quick way, for dates as programs write them
-        if (day := datetime.fromisoformat(date)).year in _YEARS:
-            return day
     # Numbers without their `th`, and the first three letters of a month.
     parts = " ".join(map("".join, re.findall(r"(\d+)(?:st|nd|rd|th)?|([a-z]{3})[a-z]*", date.lower())))
-    for form in (*_CLEAR_FORMATS, *formats):
+    # `strptime` keeps only five formats compiled, so those that cannot fit are not tried.
+    names_month = not parts.replace(" ", "").isdigit()
+    for form in (form for form in (*_CLEAR_FORMATS, *formats) if ("%b" in form) == names_month):
         with suppress(ValueError):
             day = datetime.strptime(parts, form)
             if near and "%y" in form:
