@@ -6,7 +6,7 @@ import json
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import tzinfo
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
@@ -93,6 +93,12 @@ class Basin(Schema):
     @property
     def zone(self) -> tzinfo | None:
         return zone_named(self.time_zone) if self.time_zone else None
+
+    def with_places(self, changed: Iterable[Site]) -> Self:
+        """The basin with these dams and gauges in place of those that have their ids."""
+        places = self.places | {place.id: place for place in changed}
+        dams, gauges = ([places[place.id] for place in each] for each in (self.dams, self.gauges))
+        return self.model_copy(update={"dams": dams, "gauges": gauges})
 
     def travel(self, place: Site) -> Iterator[tuple[str, float, float]]:
         """Every dam and gauge below `place`, in order: its id, the hours to it, and their spread."""

@@ -41,6 +41,10 @@ Outlets = Annotated[
 ]
 
 
+def paired(levels: Array, amounts: Array) -> Pairs:
+    return tuple(zip(levels.tolist(), amounts.tolist(), strict=True))
+
+
 def look_up(table: Pairs, feet: float) -> float:
     """The storage or flow at a level. A table is never extended by guesswork."""
     if not table[0][0] <= feet <= table[-1][0]:

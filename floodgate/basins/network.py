@@ -57,6 +57,7 @@ def arriving(network: Network, releases: Mapping[str, Array], place: str, steps:
     Each dam is taken to have made its first release since long before. A dam that is not given counts as
     unknown, which matters only if its water reaches the place.
     """
+    network = network.unchecked_copy(routes=network.routes_to[place])  # the others would only take time
     known = np.array([releases.get(dam, np.full(steps, np.nan))[:steps] for dam in network.dam_ids])
     history = np.pad(known, [(0, 0), (network.memory, 0)], mode="edge")
     routed: Array = physics.arriving(network, history)[network.place[place]]
@@ -101,12 +102,11 @@ def _dam_terms(
     # Water that a rising guide will soon need is not worth letting go at the end.
     refilled = [end + timedelta(days=prices.end_refill_days) for end in ends]
 
-    def in_flood_pool(shares: PoolPrices, scale: float, later: Sequence[datetime] = ends) -> list[Priced]:
-        levels = [
-            (np.maximum(dam.flood_pool(share, ends), dam.flood_pool(share, later)).round(3), price * scale)
-            for share, price in shares
-        ]
-        return [(level, price) for level, price in levels if level.min() < pools["max"]]
+    def in_flood_pool(pool: PoolPrices, scale: float, later: Sequence[datetime] = ends) -> list[Priced]:
+        shares = np.reshape([share for share, _ in pool], (-1, 1))
+        levels = np.maximum(dam.flood_pool(shares, ends), dam.flood_pool(shares, later)).round(3)
+        priced = zip(levels, pool, strict=True)
+        return [(level, price * scale) for level, (_, price) in priced if level.min() < pools["max"]]
 
     def ramp(per_hour: float | None) -> float:
         whole_range = dam.largest_release - dam.release_min_cfs

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from floodgate.basins.lookups import Pairs
+from floodgate.basins.lookups import Pairs, paired
 from floodgate.basins.sites import BasinDam
 from sim.schema import Array
 
@@ -34,7 +34,7 @@ def task_outlets(dam: BasinDam, passed: Pairs = ()) -> Pairs:
         high = min(high, round(float(reached), 6))
     bends = np.union1d([low, high], storages[(storages > low) & (storages < high)])
     capacity = np.clip(np.interp(bends, storages, flows), dam.release_min_cfs, most)
-    table = _pairs(bends, capacity.round(6))
+    table = paired(bends, capacity.round(6))
     passes_all = all(flow <= np.interp(at, bends, capacity) + 1e-3 for at, flow in passed)
     if passes_all and len(table) <= MAX_POINTS:
         return table
@@ -73,7 +73,7 @@ def _thinned(table: Pairs, passed: Pairs, least: float) -> Pairs:
         if error(best) >= now:
             break
         knots = best
-    return _pairs(knots, fit(knots))
+    return paired(knots, fit(knots))
 
 
 def _factors(knots: Array, line: Array, storages: Array, flows: Array, extreme: np.ufunc) -> Array:
@@ -84,7 +84,3 @@ def _factors(knots: Array, line: Array, storages: Array, flows: Array, extreme: 
     for end in piece, piece + 1:
         extreme.at(factors, end, ratios)
     return factors
-
-
-def _pairs(storages: Array, flows: Array) -> Pairs:
-    return tuple(zip(storages.tolist(), flows.tolist(), strict=True))

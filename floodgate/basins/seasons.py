@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from datetime import date, datetime
+from functools import cache
 from typing import Annotated, Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from pydantic import AfterValidator, ConfigDict, Field, TypeAdapter, WrapValidat
 from sim.schema import Amount, Array, Number
 
 
+@cache
 def day_of_year(day: str) -> int:
     """The number of the day `MM-DD` in a leap year."""
     try:
@@ -52,5 +54,5 @@ def level_at(level: float | dict[str, float], times: Sequence[datetime]) -> Arra
     """
     if not isinstance(level, dict) or not times:
         return np.array([lowest(level)], dtype=float)
-    days = [day_of_year(f"{time:%m-%d}") + (time.hour + time.minute / 60) / 24 for time in times]
+    days = [day_of_year(f"{t.month:02}-{t.day:02}") + (t.hour + t.minute / 60) / 24 for t in times]
     return np.interp(days, [*map(day_of_year, level)], [*level.values()], period=366).round()

@@ -12,7 +12,7 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import AfterValidator, Field, model_validator
 
-from floodgate.basins.lookups import Outlets, Pairs, Table, look_up
+from floodgate.basins.lookups import Outlets, Pairs, Table, look_up, paired
 from floodgate.basins.metric import Measured
 from floodgate.basins.prices import DamPrices, GaugePrices
 from floodgate.basins.seasons import RuleCurve, SeasonalFlow, level_at, lowest
@@ -166,6 +166,12 @@ class BasinDam(Site):
         assert self.pools_ft and self.elevation_ft_af
         return {name: round(look_up(self.elevation_ft_af, ft)) for name, ft in self.pools_ft.levels.items()}
 
+    @property
+    def stated_bottom(self) -> float | None:
+        """The bottom of the flood pool, unless it is left to follow the guide."""
+        given = self.pools_af or self.pools_ft
+        return self.pools["flood_bottom"] if given and given.flood_bottom is not None else None
+
     @cached_property
     def rule_curve(self) -> dict[str, float]:
         """The guide through the year, in acre-feet; empty if it has no seasons."""
@@ -181,13 +187,7 @@ class BasinDam(Site):
             return self.outlets_af_cfs or ()
         (feet, storage), (levels, flows) = np.array(self.elevation_ft_af).T, np.array(self.outlets_ft_cfs).T
         bends = np.union1d(feet, np.clip(levels, feet[0], feet[-1]))
-        return tuple(
-            zip(
-                np.interp(bends, feet, storage).tolist(),
-                np.interp(bends, levels, flows).tolist(),
-                strict=True,
-            )
-        )
+        return paired(np.interp(bends, feet, storage), np.interp(bends, levels, flows))
 
     @cached_property
     def largest_release(self) -> float:
@@ -203,16 +203,14 @@ class BasinDam(Site):
         # A summer pool may reach the top, yet a flood pool's shares need some room.
         guide = np.minimum(level_at(self.rule_curve, times), self.pools["flood_top"] - 1)
         guide = np.maximum(guide, self.pools["min"])
-        given = self.pools_af or self.pools_ft
-        has_bottom = given is not None and given.flood_bottom is not None
-        return guide, np.maximum(guide, self.pools["flood_bottom"]) if has_bottom else guide
+        return guide, guide if self.stated_bottom is None else np.maximum(guide, self.stated_bottom)
 
     def pools_at(self, time: datetime) -> dict[str, float]:
         """`pools`, with the guide where the rule curve is at that time."""
         guide, bottom = self.guides([time])
         return self.pools | {"guide": guide.item(), "flood_bottom": bottom.item()}
 
-    def flood_pool(self, share: float, times: Sequence[datetime]) -> Array:
+    def flood_pool(self, share: float | Array, times: Sequence[datetime]) -> Array:
         """The storage at which this share of the flood pool is full."""
         return (1 - share) * self.guides(times)[1] + share * self.pools["flood_top"]
 

@@ -159,9 +159,8 @@ class _Bounds:
         the bounds. The scale rises throughout, so the order of the members is that of their errors.
         """
         trickle = np.maximum(TRICKLE_SHARE * (self.ceiling - self.floor), 1.0)
-        flows = np.clip(
-            flows, 0.99 * self.floor, 0.99 * self.ceiling
-        )  # a shift in time can carry a sum past them
+        # A shift in time can carry a sum past the bounds.
+        flows = np.clip(flows, 0.99 * self.floor, 0.99 * self.ceiling)
         unbounded = flows / np.sqrt(1 - self._share_of_bound(flows) ** 2)
         moved = trickle * np.sinh(np.arcsinh(unbounded / trickle) + log_error)
         bounded: Array = moved / np.sqrt(1 + self._share_of_bound(moved) ** 2)

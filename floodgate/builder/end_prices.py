@@ -52,14 +52,13 @@ def with_recorded_end_prices(basin: Basin, record: Record, note: Callable[[str],
     marginal = np.mean([_marginal_costs(basin, task, unpriced) for task in tasks], axis=0)
     dams = list(basin.dams)
     for index, costs in zip(unpriced, marginal, strict=True):
-        refill = {"end_refill_days": AFTERMATH_HOURS / 24}
-        if not dams[index].rule_curve or "end_refill_days" in basin.prices.model_fields_set:
-            refill = {}
+        refills = dams[index].rule_curve and "end_refill_days" not in basin.prices.model_fields_set
+        refill = {"end_refill_days": AFTERMATH_HOURS / 24} if refills else {}
         stated = (dams[index].prices or DamPrices()).model_dump(exclude_none=True)
         own = DamPrices.model_validate(_end_prices(costs) | refill | stated)
         dams[index] = dams[index].model_copy(update={"prices": own})
     note(f"the prices of end storage were fitted to the weeks after the record's {len(tasks)} largest floods")
-    return basin.model_copy(update={"dams": dams})
+    return basin.with_places(dams)
 
 
 def _aftermaths(basin: Basin, record: Record) -> Iterator[FloodTask]:

@@ -19,7 +19,9 @@ FITTED_BASIN = FileKind(
 )
 
 
-def fitted_basin(basin: Basin, record: Record, steps: int | None, note: Callable[[str], None]) -> Basin:
+def fitted_basin(
+    basin: Basin, record: Record, steps: int | None = None, note: Callable[[str], None] = lambda _: None
+) -> Basin:
     """The basin with the limits and end prices that the record shows. `note` hears of each change.
 
     It states all that was fitted, so it can be saved, and fitting it again changes nothing.
@@ -27,7 +29,7 @@ def fitted_basin(basin: Basin, record: Record, steps: int | None, note: Callable
     steps, units = steps or usual_steps(record.step_hours), UNITS[basin.units]
     fitted = with_recorded_limits(basin, record, steps, lambda text: note(units.restate(text)))
     fitted = with_recorded_end_prices(fitted, record, note)
-    return fitted.model_copy(update={"dams": [*map(_labelled, fitted.dams, basin.dams)]})
+    return fitted.with_places(map(_labelled, fitted.dams, basin.dams))
 
 
 def _labelled(dam: BasinDam, given: BasinDam) -> BasinDam:

@@ -10,16 +10,20 @@ import numpy as np
 from floodgate.basins import Basin
 from floodgate.builder.history import cut_window
 from floodgate.builder.tasks import Builder
-from floodgate.builder.tiers import Tier
+from floodgate.builder.tiers import TIERS, Tier
 from floodgate.records.record import Record
-from sim.errors import InputError
+from sim.errors import InputError, counted
 
 VOLUME_HOURS = 72
 CREST_SHARE = 0.4  # the share of the horizon before the crest, which gives time to get ready
 
 
 def largest_floods(
-    builder: Builder, record: Record, count: int, tiers: Sequence[Tier], note: Callable[[str], None]
+    builder: Builder,
+    record: Record,
+    count: int,
+    tiers: Sequence[Tier] = (TIERS["base"],),
+    note: Callable[[str], None] = lambda _: None,
 ) -> list[datetime]:
     """Starts for the floods with the most uncontrolled water in three days, largest first. None overlap.
 
@@ -46,9 +50,8 @@ def largest_floods(
         starts.append(record.times[row])
         if len(starts) == count:
             return starts
-    raise InputError(
-        f"--largest: {record.file} has {len(starts)} separate floods that make a task, not {count}"
-    )
+    found = counted(len(starts), "separate flood")
+    raise InputError(f"--largest: {record.file} has {found} to make a task of, not {count}")
 
 
 def crests(basin: Basin, record: Record) -> list[int]:

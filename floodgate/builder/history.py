@@ -156,14 +156,11 @@ def _provenance(builder: Builder, record: Record, rows: range, tier: Tier) -> Me
 def _operator(task: FloodTask, record: Record, rows: range, tier: Tier) -> Meta:
     """The recorded releases if the task is the flood as recorded, and otherwise the rule-curve agent's."""
     network = task.network
-    if tier == Tier(tier.name) and all(record.has(dam, "release_cfs") for dam in network.dam_ids):
-        releases = np.array(
-            [record.columns[f"{dam}_release_cfs"][rows[: task.steps]] for dam in network.dam_ids]
-        )
-        if np.isfinite(releases).all():
-            label = record.label(rows, "release_label")
-            note = "The operator's own releases." if label == "real" else f"The record's {label} releases."
-            return {"source": "record", "label": label, "note": note, "releases_cfs": _listed(task, releases)}
+    releases = np.array([record.values(dam, "release_cfs")[rows[: task.steps]] for dam in network.dam_ids])
+    if tier == Tier(tier.name) and np.isfinite(releases).all():
+        label = record.label(rows, "release_label")
+        note = "The operator's own releases." if label == "real" else f"The record's {label} releases."
+        return {"source": "record", "label": label, "note": note, "releases_cfs": _listed(task, releases)}
     return {
         "source": "rule-curve",
         "label": "assumed",

@@ -17,13 +17,13 @@ from floodgate.basins.network import arriving
 from floodgate.builder.drawn_scenarios import ErrorModel
 from floodgate.builder.reduction import reduce_ensemble
 from floodgate.builder.runoff import Reaches
-from floodgate.records.series import HOUR
-from sim.errors import InputError
+from floodgate.records.series import HOUR, means_over
+from sim.errors import InputError, counted
 from sim.flood.network import Network
 from sim.flood.physics import hold
 from sim.schema import Array, Indices
 
-if TYPE_CHECKING:  # reading records needs pandas, and building a task does not
+if TYPE_CHECKING:  # so that generating tasks does not load the records' readers
     from floodgate.records.issued import Forecasts, Issue
     from floodgate.records.record import Record
 
@@ -89,9 +89,7 @@ class IssuedForecasts:
     def _uncontrolled(self, place: str, issue: Issue, step: int, steps: int) -> dict[str, Array]:
         """Give each member's flows without the dams' releases, for as many steps as all members reach."""
         edges = self.time(step).timestamp() + self.record.step.total_seconds() * np.arange(steps + 1)
-        flows = np.array(
-            [each.mean_over(edges, MAX_GAP_HOURS * HOUR).values for each in issue.members.values()]
-        )
+        flows = means_over([*issue.members.values()], edges, MAX_GAP_HOURS * HOUR)
         known = np.append(~np.isnan(flows).any(axis=0), False)
         first = int(known.argmax())
         if not known.any() or first * self.record.step > timedelta(hours=MAX_GAP_HOURS):
@@ -155,7 +153,8 @@ class IssuedForecasts:
         if len(names) < 2:
             raise InputError(
                 f"{self.forecasts.file}: at {self.time(step).isoformat()}, the ensembles of "
-                f"{', '.join(ensembles)} have {len(names)} members in common: name them alike at every place"
+                f"{', '.join(ensembles)} have {counted(len(names), 'member')} in common: name them alike at "
+                "every place"
             )
         flows = {place: np.array([members[name] for name in names]) for place, members in ensembles.items()}
         if len(names) <= count:
@@ -181,7 +180,7 @@ class IssuedForecasts:
 
 def _is_stale(issue: Issue, now: datetime) -> bool:
     """Whether more than half of the time that the forecast covers has gone by."""
-    end = max(member.ends.max(initial=-np.inf) for member in issue.members.values())
+    end = max((member.ends[-1] for member in issue.members.values() if len(member)), default=-np.inf)
     return bool(now.timestamp() > (issue.time.timestamp() + end) / 2)
 
 

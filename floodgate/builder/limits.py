@@ -15,12 +15,12 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
 from floodgate.basins import Basin
-from floodgate.basins.lookups import Pairs, looked_up
+from floodgate.basins.lookups import Pairs, looked_up, paired
 from floodgate.basins.network import arriving, build_network
 from floodgate.basins.outlets import task_outlets
 from floodgate.basins.sites import BasinDam
 from floodgate.records.record import Record
-from floodgate.records.series import seconds
+from floodgate.records.series import spans
 from sim.flood.network import Network
 from sim.schema import Array
 
@@ -32,20 +32,11 @@ def with_recorded_limits(basin: Basin, record: Record, steps: int, note: Callabl
     network = build_network(basin, record.step_hours, 1)
     dams = []
     for dam in basin.dams:
-        release = _column(record, dam.id, "release_cfs")
+        release = record.values(dam.id, "release_cfs")
         driest, wettest = _replayed_storage(record, network, dam, steps)
         dam = _widened(dam, record, release, driest, wettest, note)
         dams.append(_with_raised_outlets(dam, release, driest, note))
-    return basin.model_copy(update={"dams": dams})
-
-
-def _column(record: Record, place: str, quantity: str) -> Array:
-    return record.columns.get(f"{place}_{quantity}", np.full(len(record.times), np.nan))
-
-
-def _follows(record: Record) -> Any:
-    """Whether each row but the first comes one step after the row before."""
-    return np.diff(seconds(record.times)) == record.step.total_seconds()
+    return basin.with_places(dams)
 
 
 def _replayed_storage(record: Record, network: Network, dam: BasinDam, steps: int) -> tuple[Array, Array]:
@@ -54,18 +45,17 @@ def _replayed_storage(record: Record, network: Network, dam: BasinDam, steps: in
     A task starts from a recorded storage and then follows the flows, which drift from the recorded levels.
     Both series have one more value, for the end of the last row, and NaN where nothing is known.
     """
-    storage = _column(record, dam.id, "storage_af")
+    storage = record.values(dam.id, "storage_af")
     if dam.elevation_ft_af and not record.has(dam.id, "storage_af"):
-        storage = looked_up(dam.elevation_ft_af, _column(record, dam.id, "elevation_ft"))
-    releases = {each: _column(record, each, "release_cfs").round(1) for each in network.dam_ids}
+        storage = looked_up(dam.elevation_ft_af, record.values(dam.id, "elevation_ft"))
+    releases = {each: record.values(each, "release_cfs").round(1) for each in network.dam_ids}
     inflow = record.columns[f"{dam.id}_inflow_cfs"] - record.evaporation_cfs(dam.id, range(len(storage)))
     gain = inflow.round() + arriving(network, releases, dam.id, len(inflow)) - releases[dam.id]
-    gain[:-1][~_follows(record)] = np.nan
+    gain[:-1][~record.follows[1:]] = np.nan
     storage = np.append(storage.round(), np.nan)
     driest, wettest = storage.copy(), storage.copy()
     # Tasks lie within stretches of rows whose flows are all known.
-    edges = np.flatnonzero(np.diff(np.isfinite(gain), prepend=False, append=False))
-    for first, last in edges.reshape(-1, 2):
+    for first, last in spans(np.isfinite(gain)):
         rows = slice(first, last + 1)
         gained = np.append(0, np.cumsum(gain[first:last])) * network.af_per_cfs
         drift = storage[rows] - gained
@@ -80,7 +70,7 @@ def _replayed_storage(record: Record, network: Network, dam: BasinDam, steps: in
 def _widened(
     dam: BasinDam, record: Record, release: Array, driest: Array, wettest: Array, note: Callable[[str], None]
 ) -> BasinDam:
-    change = np.diff(release)[_follows(record)] / record.step_hours
+    change = np.diff(release)[record.follows[1:]] / record.step_hours
     limits = {  # the side that it bounds, its level, and what the record shows
         "release_min_cfs": (-1, dam.release_min_cfs, np.maximum(release, 0)),
         "release_max_cfs": (1, dam.release_max_cfs, release),
@@ -102,9 +92,7 @@ def _widened(
         return dam
     note(f"{dam.id}: the record breaks limits, so they are priced, and the rules moved: {'; '.join(said)}")
     if pools := {end: rules.pop(name) for end in ("min", "max") if (name := f"storage_{end}_af") in rules}:
-        given = dam.pools_af or dam.pools_ft
-        bottom = dam.pools["flood_bottom"] if given and given.flood_bottom is not None else None
-        rules |= {"pools_af": dam.pools | pools | {"flood_bottom": bottom}, "pools_ft": None}
+        rules |= {"pools_af": dam.pools | pools | {"flood_bottom": dam.stated_bottom}, "pools_ft": None}
     return dam.model_copy(update=rules | {"operating": operating})
 
 
@@ -123,7 +111,7 @@ def _with_raised_outlets(
         storages = np.array(sorted({*storages, dam.pools["max"]}))
         flows = np.interp(storages, *np.array(dam.outlets).T)
         flows = np.maximum(flows, largest * (storages >= dam.pools["max"]))
-        dam = _with_table(dam, tuple(zip(storages.tolist(), flows.tolist(), strict=True)))
+        dam = _with_table(dam, paired(storages, flows))
     if beyond.max() > 1:
         note(
             f"{dam.id}: its outlet table was raised, as the record has more than it passes in "
@@ -142,4 +130,4 @@ def _largest_by_storage(storage: Array, release: Array) -> Pairs:
     order = np.lexsort([-release, storage])
     storage, release = storage[order], release[order]
     larger = np.diff(np.maximum.accumulate(release), prepend=0) > 0
-    return tuple(zip(storage[larger].tolist(), release[larger].tolist(), strict=True))
+    return paired(storage[larger], release[larger])

@@ -17,7 +17,7 @@ from sim.flood.network import Network
 from sim.flood.task import FloodTask
 from sim.schema import Array, Meta
 
-if TYPE_CHECKING:  # reading records needs pandas, and building a task does not
+if TYPE_CHECKING:  # so that generating tasks does not load the records' readers
     from floodgate.records.issued import Forecasts
     from floodgate.records.record import Record
 

@@ -84,7 +84,6 @@ class Builder:
         inflows = _rounded_series(window.inflow_cfs, "inflow_cfs", len(network.dams), network.steps)
         locals_ = _rounded_series(window.local_cfs, "local_cfs", len(network.gauges), self.span)
         storages = _rounded_series(window.storage_af.reshape(-1, 1), "storage_af", len(network.dams), 1)[:, 0]
-        truth = [*inflows, *(flow[:steps] for flow, steps in zip(locals_, network.gauge_steps, strict=True))]
         past = window.past_releases_cfs[..., -network.memory :]
         past = _rounded_series(past, "past_releases_cfs", len(network.dams), max(1, past.shape[-1]))
         past[:, -1:] = ramp_origin(network, past[:, -1:])  # a task must start within the release limits
@@ -104,8 +103,8 @@ class Builder:
                     for terms, storage, releases, inflow in dams
                 ],
                 "gauges": [
-                    terms | {"local_cfs": flow.tolist()}
-                    for terms, flow in zip(gauge_terms, truth[len(inflows) :], strict=True)
+                    terms | {"local_cfs": flow[:steps].tolist()}
+                    for terms, flow, steps in zip(gauge_terms, locals_, network.gauge_steps, strict=True)
                 ],
                 "routes": network.routes,
                 "meta": meta,

@@ -21,7 +21,7 @@ from oracle.cli.batch import (
     run_jobs,
 )
 from oracle.cli.table import printable
-from sim.errors import InputError, located
+from sim.errors import InputError, counted, located
 from sim.io.documents import Document
 from sim.outputs import check_outputs
 from sim.tasks import TaskFile, parse_task
@@ -80,7 +80,9 @@ def command(
         closing(run_jobs(partial(_rows, mode, demonstrations), file.documents, jobs)) as results,
     ):
         write_rows(out, rows())
-    click.echo(f"Wrote {written:,} rows of {len(file.documents) - refused:,} tasks to {out}")
+    click.echo(
+        f"Wrote {counted(written, 'row')} of {counted(len(file.documents) - refused, 'task')} to {out}"
+    )
     if refused:
         sys.exit(REFUSED)
 

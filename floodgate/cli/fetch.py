@@ -11,7 +11,7 @@ import click
 from floodgate.cli._options import Command, basin_option, curation_options
 from oracle.cli.batch import Progress, Workers, exit_on_fault, force_option, jobs_option
 from oracle.cli.table import printable
-from sim.errors import InputError, located, unknown
+from sim.errors import InputError, counted, located, unknown
 from sim.extras import needs_extra
 from sim.io.files import reading, together, writing
 from sim.outputs import TASK_FILE, check_outputs
@@ -94,8 +94,8 @@ def _named_set(name: str | None, out: str | None, force: bool, jobs: Workers) ->
             raise click.UsageError("give a set's NAME, or --basin")
         for each in sets.values():
             summary = "" if each.split else f": {load_recipe(each.recipe).summary}"
-            count = len(each.task_ids)
-            click.echo(f"{'  ' * bool(each.split)}{each.name} ({count} task{'s' * (count != 1)}){summary}")
+            count = counted(len(each.task_ids), "task")
+            click.echo(f"{'  ' * bool(each.split)}{each.name} ({count}){summary}")
         return
     if name not in sets:
         raise InputError(unknown("named set", name, list(sets)))

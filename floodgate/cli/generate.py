@@ -11,7 +11,7 @@ import click
 
 from floodgate.cli._options import note, yardstick_option
 from oracle.cli.batch import REFUSED, Workers, exit_on_fault, force_option, jobs_option
-from sim.errors import InputError
+from sim.errors import InputError, counted
 from sim.io.files import together, writing
 from sim.outputs import TASK_FILE, check_outputs
 
@@ -104,6 +104,6 @@ def command(
                 file.write(f"{tasks.seed}\n".encode())
         written, redraws = write_generated(tasks, indices, out, baselines=baselines, jobs=jobs)
     reasons = "".join(f"; {reason}: {times:,}" for reason, times in redraws.most_common())
-    click.echo(f"Wrote {written:,} tasks to {out}, of {written + redraws.total():,} drawn{reasons}")
+    click.echo(f"Wrote {counted(written, 'task')} to {out}, of {written + redraws.total():,} drawn{reasons}")
     if written < count:
         sys.exit(REFUSED)

@@ -43,7 +43,7 @@ def write_dam(folder: Path, asked: str) -> list[date]:
         days = mended(recorded, note)
         basin, record = derive(dam, days)
         # `build` fits it in the same way, after any edits.
-        starts = fair_floods(fitted_basin(basin, record, None, lambda _: None), record)
+        starts = fair_floods(fitted_basin(basin, record), record)
     with together(basin_file, record_file):
         write_basin(basin_file, basin)
         write_record(record_file, record.times, row_labels(days), record.columns)

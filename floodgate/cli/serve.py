@@ -11,6 +11,7 @@ from typing import Any
 import click
 
 from oracle.cli.batch import exit_on_fault
+from sim.errors import counted
 
 
 @click.command()
@@ -95,7 +96,7 @@ def command(
 
             add_room(app, runs)
     urls = " and ".join(map(url_of, listeners))
-    click.echo(f"Serving {len(app.state.catalog):,} tasks at {urls}", err=True)
+    click.echo(f"Serving {counted(len(app.state.catalog), 'task')} at {urls}", err=True)
     if not public and (runs or app.state.catalog.has_private_tasks):
         if app.state.access.is_generated:
             link = f"{url_of(listeners[0])}/?token=" if room else ""

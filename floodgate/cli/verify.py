@@ -16,7 +16,7 @@ from oracle.cli.batch import (
     run_jobs,
 )
 from scoring.verification import verify
-from sim.errors import InputError, located
+from sim.errors import InputError, counted, located
 from sim.io.documents import Document
 from sim.tasks import TaskFile, parse_task
 
@@ -48,5 +48,5 @@ def command(tasks: str, as_json: bool, jobs: Workers) -> None:
             if as_json or "error" in item.fields:
                 report.add(item)
     if not as_json:
-        click.echo(f"{verified} of {len(file.documents)} references verified")
+        click.echo(f"{verified} of {counted(len(file.documents), 'reference')} verified")
     report.finish()

@@ -1,1 +1,1 @@
-"""The recipes of the sets on the Cumberland, which `python -m floodgate.cumberland` follows."""
+"""How the shipped Cumberland files are made: the reconstructed record, the fitted basin and the v1 sets."""

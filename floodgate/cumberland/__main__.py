@@ -7,9 +7,9 @@ from pathlib import Path
 import click
 
 from floodgate.basins import load_basin
-from floodgate.basins.cumberland.reconstruction import SEED, TIMES, comparison, reconstruct
 from floodgate.builder.sets import OPERATOR_FILE, write_set
 from floodgate.cumberland.real import real_tasks
+from floodgate.cumberland.reconstruction import SEED, TIMES, comparison, reconstruct
 from floodgate.cumberland.sample import sample_tasks
 from floodgate.records.curation.report import BASIN, RECORD
 from floodgate.records.record import write_record

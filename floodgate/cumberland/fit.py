@@ -45,7 +45,7 @@ def command(out: str, force: bool) -> None:
     """Fit the Cumberland's basin to the odd water years of its record, and test it on the even ones."""
     check_outputs([(out, _FITTED_BASIN)], inputs=[shipped_data() / BASIN], force=force)
     say = partial(click.echo, err=True)
-    dams = read_dams({each.address: path for each, path in fetch_files(RECIPE.downloads, say).items()})
+    dams = read_dams(fetch_files(RECIPE.downloads, say))
     basin = with_recorded_operation(assumed_basin(), dams)
     record = cumberland_record(dams, basin)
     starts = flood_starts(basin, record, FLOODS)

@@ -31,23 +31,14 @@ DRIFT = 0.01  # of its storage, a lake in a task may lie this far under the reco
 def with_recorded_operation(basin: Basin, dams: Mapping[str, pd.DataFrame]) -> Basin:
     """Replace the basin's assumed figures, other than its prices, by those that the six dams' files show."""
     hours = _travel_hours(basin, dams)
-    basin = basin.model_copy(
-        update={
-            field: [p.model_copy(update={"travel_hours": hours.get(p.id, p.travel_hours)}) for p in places]
-            for field, places in (("dams", basin.dams), ("gauges", basin.gauges))
-        }
-    )
+    basin = basin.with_places(basin.places[p].model_copy(update={"travel_hours": hours[p]}) for p in hours)
     record = cumberland_record(dams, basin)
     days = pd.DataFrame(dict(record.columns), pd.DatetimeIndex([*record.times]))
     odd = odd_years(days)
     # Priest is left out, as it lies below three of the gauges.
     emptying = np.any([_in_earnest(dam, odd) for dam in basin.dams[:-1]], axis=0)
-    return basin.model_copy(
-        update={
-            "dams": [_operated(_with_rules(dam, days), odd) for dam in basin.dams],
-            "gauges": [_with_control_flow(gauge, odd[emptying]) for gauge in basin.gauges],
-        }
-    )
+    basin = basin.with_places(_operated(_with_rules(dam, days), odd) for dam in basin.dams)
+    return basin.with_places(_with_control_flow(gauge, odd[emptying]) for gauge in basin.gauges)
 
 
 def odd_years(days: pd.DataFrame) -> pd.DataFrame:

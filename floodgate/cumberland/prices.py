@@ -87,12 +87,9 @@ def with_prices(basin: Basin, values: Array) -> Basin:
             name: parts if at_gauges else parts.get(None, [*parts.items()]) for name, parts in fields.items()
         }
 
-    return basin.model_copy(
-        update={
-            "dams": [dam.model_copy(update={"prices": own(n, False)}) for n, dam in enumerate(basin.dams)],
-            "gauges": [g.model_copy(update={"prices": own(n, True)}) for n, g in enumerate(basin.gauges)],
-        }
-    )
+    dams = [dam.model_copy(update={"prices": own(n, False)}) for n, dam in enumerate(basin.dams)]
+    gauges = [gauge.model_copy(update={"prices": own(n, True)}) for n, gauge in enumerate(basin.gauges)]
+    return basin.with_places([*dams, *gauges])
 
 
 class Flood:

@@ -21,7 +21,7 @@ from floodgate.cumberland.sample import STARTS
 from floodgate.records.curation.report import BASIN, FORECASTS, RECORD, REPORT
 from floodgate.records.issued import Forecasts
 from floodgate.records.record import Record, read_record
-from sim.errors import InputError
+from sim.errors import InputError, counted
 from sim.flood.task import FloodTask
 
 NAME = "cumberland-real"
@@ -46,34 +46,33 @@ def real_tasks(folder: Path, say: Callable[[str], None] = _to_stderr) -> list[Fl
     builder = Builder(_without(basin, unusable), record.step_hours)
     build = partial(recorded_tasks, builder, record, STARTS, list(TIERS.values()), name=name)
 
-    refused: dict[str, list[str]] = defaultdict(list)
-    drawn = list(build(on_refusal=lambda task_id, cause: refused[str(cause)].append(task_id)))
-    if not drawn:
-        raise InputError(f"no task can be built: {next(iter(refused))}. {remedy}")
-    for gauge in unusable:
-        say(f"left out: the gauge {gauge.id}, whose flow has a gap in every task. {remedy}")
-    for cause, task_ids in refused.items():
-        say(f"left out: {', '.join(task_ids)}: {cause}. {remedy}")
-
-    issued: dict[str, FloodTask] = {}
-    causes: dict[str, str] = {}
+    # Each task gets the issued forecasts or, if they cannot be had, drawn ones.
+    tasks: list[FloodTask] = []
+    causes: dict[str, InputError] = {}  # by task, or under "" for all
     try:
         forecasts = Forecasts(folder / FORECASTS, basin)
     except InputError as cause:
-        causes = dict.fromkeys((task.id for task in drawn), str(cause))
+        causes[""] = cause
     else:
-        centred = build(
-            forecasts=forecasts,
-            fill_forecasts=True,
-            on_refusal=lambda id_, cause: causes.update({id_: str(cause)}),
-        )
-        issued = {task.id: task for task in centred}
-    if without_forecasts := [task.id for task in drawn if task.id not in issued]:
+        tasks = list(build(forecasts=forecasts, fill_forecasts=True, on_refusal=causes.__setitem__))
+    issued = {task.id: task for task in tasks}
+    refused: dict[str, list[str]] = defaultdict(list)
+    if causes:
+        drawn = build(on_refusal=lambda task_id, cause: refused[str(cause)].append(task_id))
+        tasks = [issued.get(task.id, task) for task in drawn]
+    if not tasks:
+        raise InputError(f"no task can be built: {next(iter(refused))}. {remedy}")
+
+    for gauge in unusable:
+        say(f"left out: the gauge {gauge.id}, whose flow has a gap in every task. {remedy}")
+    for why, task_ids in refused.items():
+        say(f"left out: {', '.join(task_ids)}: {why}. {remedy}")
+    if lacking := [task.id for task in tasks if task.id not in issued]:
         say(
-            f"left out: the issued forecasts of {len(without_forecasts)} tasks, whose scenarios are drawn "
-            f"instead: {causes[without_forecasts[0]]}. Fetch again once the archive has them"
+            f"left out: the issued forecasts of {counted(len(lacking), 'task')}, whose scenarios are drawn "
+            f"instead: {causes.get(lacking[0]) or causes['']}. Fetch again once the archive has them"
         )
-    return [within_design_flood(issued.get(task.id, task)) for task in drawn]
+    return [*map(within_design_flood, tasks)]
 
 
 def _unusable_gauges(basin: Basin, record: Record) -> list[BasinGauge]:

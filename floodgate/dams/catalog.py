@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import cache
 from typing import NamedTuple
 
 import pandas as pd
 
-from floodgate.records.downloads import Download, fetch_files, listed_downloads
-from floodgate.records.resops import FOLDER, dam_address, read_resops
+from floodgate.records.downloads import Download, fetch_files
+from floodgate.records.resops import FOLDER, dam_download, read_resops
 from sim.errors import InputError, unknown
-from sim.io.files import PathLike, shipped_data
+from sim.io.files import PathLike
 from sim.io.tables.headers import words
 
 DAM_LIST = Download(
@@ -33,16 +32,6 @@ class ListedDam(NamedTuple):
     @property
     def download(self) -> Download:
         return dam_download(self.id)
-
-
-def dam_download(dam_id: int) -> Download:
-    address = dam_address(dam_id)
-    return Download(address, _hashes()[address.rpartition("/")[2]])
-
-
-@cache
-def _hashes() -> dict[str, str]:
-    return {each.name: each.sha256 for each in listed_downloads(shipped_data() / "resops.sha256")}
 
 
 def read_dam_list(path: PathLike) -> list[ListedDam]:

@@ -11,11 +11,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from floodgate.dams.slips import AF_PER_CFS_DAY, SERIES, in_right_units, unbalanced_years
+from floodgate.dams.slips import SERIES, in_right_units, unbalanced_years
 from floodgate.records.balance import end_shares
 from floodgate.records.codes import are_codes
-from sim.errors import InputError
+from sim.errors import InputError, counted
+from sim.io.tables.headers import AF_PER_CFS_DAY
 from sim.schema import Flags
+from sim.units import CUBIC_METRE, CUBIC_METRE_AF
 
 MIN_YEARS, MAX_YEARS = 10, 30  # older years mostly show other rules, or the lake's first filling
 YEAR_DAYS = 180  # that a year must have, since some dams are read only in season
@@ -74,7 +76,8 @@ def _require_years(days: pd.DataFrame, what: str, gap_days: int = 0) -> list[int
     years: list[int] = counts.index[counts >= YEAR_DAYS].tolist()
     if len(years) < MIN_YEARS:
         raise InputError(
-            f"its record has {len(years)} years of {what}, and it takes {MIN_YEARS} to show how it was run"
+            f"its record has {counted(len(years), 'year')} of {what}, and it takes {MIN_YEARS} to show how "
+            "it was run"
         )
     return years
 
@@ -82,7 +85,7 @@ def _require_years(days: pd.DataFrame, what: str, gap_days: int = 0) -> list[int
 def _without_codes(days: pd.DataFrame) -> pd.DataFrame:
     days = days.copy()
     # Codes are known by their digits, which are those of the file's unit or of the agency's.
-    for name, size in zip(SERIES, (35.314666721, 35.314666721, 810.713193790), strict=True):
+    for name, size in zip(SERIES, (CUBIC_METRE, CUBIC_METRE, 1e6 * CUBIC_METRE_AF), strict=True):
         for unit in size, 1:
             known = days[name].dropna()
             days.loc[known.index[are_codes((known / unit).round(2).to_numpy(), unit, name)], name] = np.nan
@@ -117,9 +120,9 @@ def _without_false_inflows(days: pd.DataFrame) -> tuple[pd.DataFrame, Flags]:
 def _at_starts(days: pd.DataFrame, note: Callable[[str], None]) -> pd.Series:
     """The storage at each day's start. An agency can change its hour of reading, so each year is judged."""
     usual = _hour_of_reading(days, otherwise=_hour_by_releases(days))
-    years = days.groupby(pd.DatetimeIndex(days.index).year)
-    shares = {year: _hour_of_reading(each, otherwise=usual) for year, each in years}
-    share = pd.DatetimeIndex(days.index).year.map(shares).to_numpy()
+    years = pd.DatetimeIndex(days.index).year
+    shares = {year: _hour_of_reading(each, otherwise=usual) for year, each in days.groupby(years)}
+    share = years.map(shares).to_numpy()
     if usual:
         when = "each day's end" if usual == 1 else f"about {24 * usual:.0f}:00"
         note(f"levels are taken for those of {when}, and were moved to the day's start")
@@ -129,8 +132,8 @@ def _at_starts(days: pd.DataFrame, note: Callable[[str], None]) -> pd.Series:
 
 def _hour_of_reading(days: pd.DataFrame, otherwise: float) -> float:
     """As a share of the day, to the nearest quarter, if the water balance shows it."""
-    gain = ((days.inflow_cfs - days.release_cfs) * AF_PER_CFS_DAY).round(2).to_numpy()
-    shares = end_shares(days.storage_af.to_numpy(), gain, np.ones(len(days), bool))
+    inflow, release, storage = (days[name].to_numpy() for name in SERIES)
+    shares = end_shares(storage, ((inflow - release) * AF_PER_CFS_DAY).round(2), np.ones(len(days), bool))
     if len(shares) < _TELLING_DAYS:
         return otherwise
     return float(np.clip(np.round(4 * np.median(shares).round(6)) / 4, 0, 1))

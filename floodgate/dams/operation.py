@@ -17,11 +17,11 @@ from floodgate.basins import Basin
 from floodgate.basins.provenance import Label
 from floodgate.dams.catalog import ListedDam
 from floodgate.dams.mending import by_year, yearly_largest
-from floodgate.dams.slips import AF_PER_CFS_DAY, SERIES
+from floodgate.dams.slips import SERIES
 from floodgate.records.record import Record
 from floodgate.records.resops import CREDIT
-from sim.errors import InputError
-from sim.io.tables.headers import name_key
+from sim.errors import InputError, counted
+from sim.io.tables.headers import AF_PER_CFS_DAY, name_key
 
 GAUGE = "channel"
 MARGIN = 0.1  # of the range that the lake was seen in, which it is assumed to have at each end
@@ -151,7 +151,7 @@ def _check_control(days: pd.DataFrame, room_af: float) -> None:
     if room_af < flood_af:
         raise InputError(
             f"its record shows room for {room_af:,.0f} af, which a usual year's flood fills in "
-            f"{24 * room_af / flood_af:.0f} hours, so in daily steps it can only pass floods on"
+            f"{counted(round(24 * room_af / flood_af), 'hour')}, so in daily steps it can only pass floods on"
         )
     # At the start of a day, levels lag the day's release. Its middle shows a weir best.
     high = days.assign(storage_af=days.storage_af.rolling(2).mean().shift(-1)).dropna()

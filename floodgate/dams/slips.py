@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable
 import numpy as np
 import pandas as pd
 
-from sim.flood.network import AF_PER_CFS_HOUR
+from sim.errors import counted
+from sim.io.tables.headers import AF_PER_CFS_DAY
 from sim.schema import Array
 
-AF_PER_CFS_DAY = 24 * AF_PER_CFS_HOUR
 FLOWS = ["inflow_cfs", "release_cfs"]
 SERIES = [*FLOWS, "storage_af"]
 
@@ -125,7 +125,7 @@ def _rejoined(days: pd.DataFrame, note: Callable[[str], None]) -> pd.Series:
             neighbour = neighbour if np.isnan(values[piece[-1]]) else values[piece[-1]]
     for what, rows in ("put right", ~np.isnan(values)), ("left out", np.isnan(values)):
         if len(dates := known.index[slipped & rows]):
-            note(f"{len(dates):,} storages of {_span(dates)} are out of scale with the rest, and were {what}")
+            note(f"{what}, as out of scale with the rest: {counted(len(dates), 'storage')} of {_span(dates)}")
     return pd.Series(values, known.index)
 
 

@@ -31,7 +31,7 @@ def fair_floods(basin: Basin, record: Record) -> list[date]:
     """When the fair ones among the largest floods start, largest first. `basin` is fitted to the record."""
     builder = Builder(basin, record.step_hours, scenarios=0)
     try:
-        starts = largest_floods(builder, record, FLOODS_TRIED, BASE, lambda _: None)
+        starts = largest_floods(builder, record, FLOODS_TRIED)
     except InputError:
         raise InputError(f"its record has fewer than {FLOODS_TRIED} floods without a gap in them") from None
     faults = {task.start: _fault(task, record) for task in recorded_tasks(builder, record, starts, BASE)}

@@ -22,8 +22,8 @@ from floodgate.builder.calibration import Ensembles, read_ensembles
 from floodgate.generator.climate import CLIMATE_FILE, Catchment, Climate
 from floodgate.generator.seeds import Key
 from floodgate.generator.weather import STEPS_A_DAY, WARM_UP_STEPS, Weather
-from floodgate.records.cumberland import FILES, cumberland_record, read_dams, record_basin
-from floodgate.records.downloads import Download, fetch_files
+from floodgate.records.cumberland import DOWNLOADS, cumberland_record, read_dams, record_basin
+from floodgate.records.downloads import fetch_files
 from sim.io.files import write_text
 from sim.schema import Array
 
@@ -49,8 +49,7 @@ _LAKE = "center_hill"  # its forecasts are compared with Folsom's, as its floods
 
 def recorded_winters(basin: Basin) -> tuple[Array, Array]:
     """The uncontrolled flows of the odd water years and of the even ones, as `(winter, place, day)`."""
-    files = fetch_files(Download(*each) for each in FILES.items())
-    record = cumberland_record(read_dams({each.address: path for each, path in files.items()}), basin)
+    record = cumberland_record(read_dams(fetch_files(DOWNLOADS.values())), basin)
     names = [f"{dam.id}_inflow_cfs" for dam in basin.dams] + [f"{g.id}_local_cfs" for g in basin.gauges]
     table = pd.DataFrame({name: record.columns[name] for name in names}, pd.DatetimeIndex([*record.times]))
     table = table.interpolate(limit_direction="both")

@@ -8,30 +8,31 @@ import numpy as np
 
 from floodgate.basins import Basin
 from floodgate.basins.lookups import looked_up
-from floodgate.basins.network import build_network
+from floodgate.basins.network import arriving, build_network
 from floodgate.basins.sites import BasinDam
 from floodgate.records.columns import Key
 from sim.errors import InputError
-from sim.flood.physics import arriving
 from sim.schema import Array, Flags
 
 MIN_STEPS = 3  # that tell the two apart
 BALANCE_NOTE = "the water balance shows that its levels are those of each step's {}, and they were read so"
 
 
-def gain_af(basin: Basin, dam: BasinDam, columns: Mapping[Key, Array], step_hours: float) -> Array:
-    """What the flows add to a lake in each step. NaN where one of them is unknown."""
+def gains_af(basin: Basin, columns: Mapping[Key, Array], step_hours: float) -> dict[str, Array]:
+    """What the flows add to each lake in each step. NaN where one of them is unknown."""
     unknown = np.full(len(next(iter(columns.values()))), np.nan)
     try:
         network = build_network(basin, step_hours, 1)
     except InputError:  # whoever builds a task in these steps is told why
-        return unknown
-    releases = np.array([columns.get((each, "release_cfs"), unknown) for each in network.dam_ids])
-    from_above = arriving(network, np.pad(releases, [(0, 0), (network.memory, 0)], "edge"))
-    row = network.place[dam.id]
-    inflow = columns.get((dam.id, "inflow_cfs"), unknown) + from_above[row]
-    lost = releases[row] + np.nan_to_num(columns.get((dam.id, "evaporation_cfs"), unknown))
-    return np.asarray((inflow - lost) * network.af_per_cfs)
+        return {dam.id: unknown for dam in basin.dams}
+    releases = {dam: columns.get((dam, "release_cfs"), unknown) for dam in network.dam_ids}
+
+    def gain(dam: str) -> Array:
+        inflow = columns.get((dam, "inflow_cfs"), unknown) + arriving(network, releases, dam, len(unknown))
+        lost = releases[dam] + np.nan_to_num(columns.get((dam, "evaporation_cfs"), unknown))
+        return np.asarray((inflow - lost) * network.af_per_cfs)
+
+    return {dam: gain(dam) for dam in network.dam_ids}
 
 
 def levels_end_steps(dam: BasinDam, columns: Mapping[Key, Array], gain: Array, follows: Flags) -> bool | None:
@@ -40,9 +41,10 @@ def levels_end_steps(dam: BasinDam, columns: Mapping[Key, Array], gain: Array, f
     if dam.elevation_ft_af and (feet := columns.get((dam.id, "elevation_ft"))) is not None:
         storage = np.where(np.isnan(storage), looked_up(dam.elevation_ft_af, feet), storage)
     share = end_shares(storage, gain, follows)
-    return next(
-        (bool(end) for end in (0, 1) if len(share) and np.mean(np.abs(share - end) < 0.5) > 0.6), None
-    )
+    for end in False, True:
+        if len(share) and np.mean(np.abs(share - end) < 0.5) > 0.6:
+            return end
+    return None
 
 
 def end_shares(storage: Array, gain: Array, follows: Flags) -> Array:
@@ -53,7 +55,6 @@ def end_shares(storage: Array, gain: Array, follows: Flags) -> Array:
     if telling.sum() < MIN_STEPS:
         return np.empty(0)
     # Where the two gains differ most, evaporation and a gauge's errors matter least.
-    steps = np.flatnonzero(telling)[
-        np.argsort(-np.abs(apart[telling]), kind="stable")[: max(MIN_STEPS, telling.sum() // 10)]
-    ]
+    clearest = np.argsort(-np.abs(apart[telling]), kind="stable")[: max(MIN_STEPS, telling.sum() // 10)]
+    steps = np.flatnonzero(telling)[clearest]
     return np.asarray(excess[steps] / apart[steps])

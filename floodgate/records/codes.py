@@ -38,9 +38,8 @@ def are_codes(series: Array, size: float, quantity: str) -> Flags:
     begins_run = np.diff(series, prepend=np.nan) != 0
     values = series[begins_run]
     sizes = np.abs(values)
-    coded = np.isin(
-        values, [v for v in np.unique(values[sizes >= 99]) if _CODE_DIGITS.fullmatch(f"{v:.10g}")]
-    )
+    large = np.unique(values[sizes >= 99]).tolist()
+    coded = np.isin(values, [value for value in large if _CODE_DIGITS.fullmatch(f"{value:.10g}")])
     if len(values) < 2 or coded.all():
         return np.zeros(len(series), bool)
     # The sizes of the nearest values on each side that have no code's digits.

@@ -7,7 +7,6 @@ two dams on the main river, which store little. data/SOURCE.md says how well tha
 from __future__ import annotations
 
 from collections.abc import Mapping
-from datetime import timedelta
 from typing import NamedTuple
 
 import numpy as np
@@ -16,25 +15,23 @@ import pandas as pd
 from floodgate.basins import Basin, load_basin
 from floodgate.basins.lookups import look_up, looked_up
 from floodgate.basins.network import arriving, build_network
+from floodgate.records.downloads import Files
 from floodgate.records.record import Record
-from floodgate.records.resops import dam_address, read_resops
-from sim.io.files import PathLike, shipped_data
+from floodgate.records.resops import dam_download, read_resops
+from sim.io.files import shipped_data
 from sim.schema import Array
 
 BASIN_FILE = "basin-record.json"
 FIRST_DAY, LAST_DAY = "1974-01-01", "2019-11-16"
 
-# Each dam's id in ResOpsUS, and its file's SHA-256.
-_DAMS = {
-    "wolf_creek": (1756, "eb631c12c2afc56181b48a8577e4f5b5fee564206f6498ce54aba20cf67e592b"),
-    "dale_hollow": (1762, "9d7c698bcc6a7f115d8c7dd36971d0516aa38458f43c87f77dcdeabd08b230c3"),
-    "center_hill": (1777, "b008f1a0182ae5fb6bf8e9a643ca28400c64095415ff052f2bb3839c79138314"),
-    "percy_priest": (1775, "67fb204eeccdc44262a6975b7b9ddd6cc94518a9eb9bbd264588800e5476f6bc"),
-    "cordell_hull": (7318, "913c57f79e44e527827406afd8c0734da1f3b84a199c553da0a9cf7dc414d2c9"),
-    "old_hickory": (1768, "5cdca50258e2a19ff7330b3bb2dcad277dab4c26cf106d9359a72c9cc6148403"),
+DOWNLOADS = {
+    "wolf_creek": dam_download(1756),
+    "dale_hollow": dam_download(1762),
+    "center_hill": dam_download(1777),
+    "percy_priest": dam_download(1775),
+    "cordell_hull": dam_download(7318),
+    "old_hickory": dam_download(1768),
 }
-FILES = {dam_address(dam_id): sha256 for dam_id, sha256 in _DAMS.values()}
-"""Each file's SHA-256, by its address."""
 
 # The dam just above a gauge on the main river, and the lake whose release joins between the two.
 STAND_INS = {"carthage": ("cordell_hull", "center_hill"), "nashville": ("old_hickory", "percy_priest")}
@@ -63,14 +60,11 @@ def record_basin() -> Basin:
     return load_basin(shipped_data() / BASIN_FILE)
 
 
-def read_dams(files: Mapping[str, PathLike]) -> dict[str, pd.DataFrame]:
-    """Read the six dams over the record's days, given the path of each address in `FILES`.
-
-    Levels are moved to the start of the day, as a record has them.
-    """
+def read_dams(files: Files) -> dict[str, pd.DataFrame]:
+    """The six dams over the record's days, with their levels moved to each day's start."""
     days, dams = pd.date_range(FIRST_DAY, LAST_DAY, tz="UTC"), {}
-    for name, (dam_id, _) in _DAMS.items():
-        dam = read_resops(files[dam_address(dam_id)])
+    for name, download in DOWNLOADS.items():
+        dam = read_resops(files[download])
         dam[["storage_af", "elevation_ft"]] = dam[["storage_af", "elevation_ft"]].shift()
         dams[name] = dam.reindex(days).round(2)
     return dams
@@ -109,19 +103,12 @@ def cumberland_record(dams: Mapping[str, pd.DataFrame], basin: Basin) -> Record:
         # Rounding twice keeps a flow that ends in one half from depending on the order of a sum.
         columns[f"{gauge}_local_cfs"] = local[gauge].round(6).round()
         columns[f"{gauge}_flow_cfs"] = (local[gauge] + routed(gauge)).round(6).round()
-    return Record(
-        file="the Cumberland's record",
-        step=timedelta(days=1),
-        times=days,
-        lines=range(2, len(days) + 2),
-        labels={"label": ["derived"] * len(days), "release_label": ["real"] * len(days)},
-        columns=columns,
-    )
+    return Record.daily("the Cumberland's record", days, columns, label="derived", release_label="real")
 
 
 def basin_in(basin: Basin, year: int) -> Basin:
     """The basin as it was run that year. All the water above a level held for repairs is flood water."""
-    dams = {dam.id: dam for dam in basin.dams}
+    dams, held_low = {dam.id: dam for dam in basin.dams}, []
     for repair in REPAIRS:
         if year in repair.years:
             dam = dams[repair.dam]
@@ -129,5 +116,5 @@ def basin_in(basin: Basin, year: int) -> Basin:
             lowered = {day: min(feet, repair.feet) for day, feet in dam.rule_curve_ft.items()}
             pools = dam.pools | {"guide": round(look_up(dam.elevation_ft_af, min(lowered.values())))}
             changes = {"rule_curve_ft": lowered, "pools_af": pools | {"flood_bottom": None}}
-            dams[dam.id] = dam.model_copy(update=changes)
-    return basin.model_copy(update={"dams": list(dams.values())})
+            held_low.append(dam.model_copy(update=changes))
+    return basin.with_places(held_low)

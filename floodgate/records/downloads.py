@@ -14,7 +14,7 @@ from urllib.parse import quote
 import platformdirs
 
 from oracle.cli.batch import Progress
-from sim.errors import InputError
+from sim.errors import InputError, counted
 from sim.io.files import unwritable
 
 SOURCE = "https://raw.githubusercontent.com"
@@ -66,7 +66,7 @@ def fetch_files(downloads: Iterable[Download], say: Callable[[str], None] = lamb
         ]
     if missing:
         source = os.environ.get("FLOODGATE_MIRROR") or SOURCE
-        count = f"{len(missing)} file{'s' * (len(missing) != 1)}"
+        count = counted(len(missing), "file")
         repositories = ", ".join(dict.fromkeys(each.repository for each in missing))
         say(f"downloading {count} of {repositories} from {_without_password(source)} to {folder}")
         with Progress("files", lambda: len(missing)) as progress:

@@ -17,8 +17,8 @@ from floodgate.records.downloads import Files, listed_downloads
 from floodgate.records.issued import Forecasts, Issue
 from floodgate.records.record import Record
 from floodgate.records.series import Series
-from sim.flood.network import AF_PER_CFS_HOUR
 from sim.io.files import shipped_data
+from sim.io.tables.headers import AF_PER_CFS_DAY, unit_size
 from sim.schema import Array
 
 DOWNLOADS = listed_downloads(Path(__file__).with_suffix(".sha256"))
@@ -26,8 +26,7 @@ DAM, GAUGE = "folsom", "fair_oaks"
 LEAD_DAYS = 14
 
 _DAY = timedelta(days=1)
-_AF_PER_MCM = 1e6 / (43_560 * 0.3048**3)
-_AF_PER_CFS_DAY = 24 * AF_PER_CFS_HOUR
+_AF_PER_MCM = unit_size("mcm", "volume")
 
 
 def folsom_basin() -> Basin:
@@ -37,21 +36,15 @@ def folsom_basin() -> Basin:
 def folsom_record(files: Files) -> Record:
     """In whole cfs and acre-feet. The source's storages are those of each day's start, as a record's are."""
     table = _read(files, "Folsom_observed_operations.csv")
-    days = pd.to_datetime(table["date"], format="%m/%d/%Y", utc=True)
+    days = pd.DatetimeIndex(pd.to_datetime(table["date"], format="%m/%d/%Y", utc=True)).to_pydatetime()
     af = {name: table[f"{name}-mcm"].to_numpy() * _AF_PER_MCM for name in ("netinflow", "outflow", "storage")}
-    return Record(
-        file="Folsom's record",
-        step=_DAY,
-        times=[day.to_pydatetime() for day in days],
-        lines=range(2, len(days) + 2),
-        labels={"label": ["real"] * len(days)},
-        columns={
-            f"{DAM}_inflow_cfs": (af["netinflow"] / _AF_PER_CFS_DAY).round(),
-            f"{DAM}_release_cfs": (af["outflow"] / _AF_PER_CFS_DAY).round(),
-            f"{DAM}_storage_af": af["storage"].round(),
-            f"{GAUGE}_local_cfs": np.zeros(len(days)),
-        },
-    )
+    columns = {
+        f"{DAM}_inflow_cfs": (af["netinflow"] / AF_PER_CFS_DAY).round(),
+        f"{DAM}_release_cfs": (af["outflow"] / AF_PER_CFS_DAY).round(),
+        f"{DAM}_storage_af": af["storage"].round(),
+        f"{GAUGE}_local_cfs": np.zeros(len(days)),
+    }
+    return Record.daily("Folsom's record", days, columns, label="real", release_label="real")
 
 
 def read_ensembles(files: Files) -> dict[datetime, Array]:
@@ -65,7 +58,7 @@ def read_ensembles(files: Files) -> dict[datetime, Array]:
         tables = [_read(files, f"{period}/FOL_Box_Cox_{days + 1}_total.csv") for days in range(LEAD_DAYS)]
         transformed = np.stack([table.filter(like="FOLC").to_numpy() for table in tables], axis=-1)
         totals_af = 1000 * (powers * transformed + 1) ** (1 / powers)
-        inflows = (np.diff(totals_af, prepend=0) / _AF_PER_CFS_DAY).round()
+        inflows = (np.diff(totals_af, prepend=0) / AF_PER_CFS_DAY).round()
         days = [datetime.strptime(str(day), "%Y%m%d").replace(tzinfo=UTC) for day in tables[0]["date"]]
         ensembles |= dict(zip(days, inflows, strict=True))
     return ensembles

@@ -17,7 +17,7 @@ from floodgate.basins.lookups import looked_up
 from floodgate.basins.sites import BasinDam
 from floodgate.records.codes import KEEP, find_codes
 from floodgate.records.columns import Key, find_columns, find_place
-from floodgate.records.series import HOUR, Series, moment, seconds, usual_interval
+from floodgate.records.series import HOUR, Series, moment, usual_interval
 from floodgate.records.spreadsheets import Source, read_tables
 from sim.errors import InputError, unknown
 from sim.io.files import PathLike
@@ -104,7 +104,7 @@ def _read(table: Table, basin: Basin, source: Source) -> Iterator[tuple[Key, dic
     widest = max(map(len, found.values()), default=0)
     dated = bool(time_columns(table, issue=True)) or (widest == 1 and not _is_nws(table))
     issues = read_times(table, basin.zone, issue=dated)
-    issued = seconds(issues.values)
+    issued = issues.seconds.copy()
     if not dated:  # an ensemble that does not say when it was issued begins then
         issued[:] = issued.min(initial=np.inf)
     valid, ending, length = _valid_times(table, basin, issued)
@@ -156,7 +156,7 @@ def _valid_times(table: Table, basin: Basin, issued: Array) -> tuple[Array, bool
     """Each row's time, whether that ends its period, and its length if that is a whole day, or else 0."""
     if time_columns(table):
         valid = read_times(table, basin.zone)
-        return seconds(valid.values), valid.ending and not valid.whole_days, _DAY * valid.whole_days
+        return valid.seconds, valid.ending and not valid.whole_days, _DAY * valid.whole_days
     for name, length in ("lead_days", _DAY), ("lead_hours", HOUR):
         if (column := table.find(name)) is not None:
             [leads] = read_numbers(table, [column])

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta, timezone
+from functools import cached_property
 from itertools import chain
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from floodgate.basins import Basin
 from floodgate.basins.provenance import Label, least_real
-from floodgate.basins.sites import BasinDam
-from floodgate.records.balance import BALANCE_NOTE, gain_af, levels_end_steps
+from floodgate.records.balance import BALANCE_NOTE, gains_af, levels_end_steps
 from floodgate.records.codes import KEEP, find_codes
 from floodgate.records.columns import QUANTITIES, Key, find_columns, read_labels
 from floodgate.records.series import HOUR, seconds, usual_interval
@@ -24,7 +25,7 @@ from sim.io.tables.csv_files import write_csv
 from sim.io.tables.numbers import NO_VALUE, read_numbers
 from sim.io.tables.table import Table
 from sim.io.tables.times import Times, in_order, read_times
-from sim.schema import Array
+from sim.schema import Array, Flags
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,16 +46,38 @@ class Record:
     notes: Sequence[str] = ()
     """What was not taken as it is written, for the user to see."""
 
+    @classmethod
+    def daily(
+        cls,
+        name: str,
+        days: Iterable[datetime],
+        columns: Mapping[str, Array],
+        label: Label,
+        release_label: Label,
+    ) -> Self:
+        """A record that was made, and not read. Its lines are those that it would have in a file."""
+        times = list(days)
+        labels = {"label": [label] * len(times), "release_label": [release_label] * len(times)}
+        return cls(name, timedelta(days=1), times, range(2, len(times) + 2), labels, columns)
+
+    @cached_property
+    def follows(self) -> Flags:
+        """Whether each row is one step after the row before."""
+        return np.asarray(np.diff(seconds(self.times), prepend=np.nan) == self.step.total_seconds())
+
     @property
     def step_hours(self) -> float:
         return self.step / timedelta(hours=1)
 
     def row_at(self, when: date | datetime) -> int:
         """The row that begins at a time, or the first row of a day as the record spells its days."""
+        # Offsets can put dates a little out of order, so the search begins some days early.
+        early = bisect_left(self.times, when.toordinal() - 4, key=datetime.toordinal)
+        later = enumerate(self.times[early:], start=early)
         if isinstance(when, datetime):
-            found = (r for r, t in enumerate(self.times) if t == when.replace(tzinfo=when.tzinfo or t.tzinfo))
+            found = (row for row, time in later if time == when.replace(tzinfo=when.tzinfo or time.tzinfo))
         else:
-            found = (row for row, time in enumerate(self.times) if time.date() == when)
+            found = (row for row, time in later if time.date() == when)
         row = next(found, None)
         if row is None:
             raise InputError(
@@ -66,8 +89,8 @@ class Record:
     def rows_from(self, row: int, steps: int) -> range:
         """The rows of `steps` steps on end."""
         for ahead in range(1, steps):
-            due = self.times[row] + ahead * self.step
-            if row + ahead == len(self.times) or self.times[row + ahead] != due:
+            if row + ahead == len(self.times) or not self.follows[row + ahead]:
+                due = self.times[row] + ahead * self.step
                 raise InputError(
                     f"{self.file}:{self.lines[row + ahead - 1]}: no row follows for {due.isoformat()}, and "
                     f"the task needs {steps} steps from {self.times[row].isoformat()}, travel times included"
@@ -76,19 +99,21 @@ class Record:
 
     def evaporation_cfs(self, dam: str, rows: range) -> Array:
         """A lake's evaporation. It is small beside a flood, so a gap counts as none, and stops no task."""
-        if not self.has(dam, "evaporation_cfs"):
-            return np.zeros(len(rows))
-        return np.nan_to_num(self.columns[f"{dam}_evaporation_cfs"][rows.start : rows.stop])
+        return np.nan_to_num(self.values(dam, "evaporation_cfs")[rows.start : rows.stop])
 
     def rows_before(self, row: int, steps: int) -> range:
         """The rows of up to `steps` steps that lead to `row` without a gap."""
         first = row
-        while first > max(0, row - steps) and self.times[first] - self.times[first - 1] == self.step:
+        while first > max(0, row - steps) and self.follows[first]:
             first -= 1
         return range(first, row)
 
     def has(self, place: str, quantity: str) -> bool:
         return f"{place}_{quantity}" in self.columns
+
+    def values(self, place: str, quantity: str) -> Array:
+        """A whole column, to be read only. One that the record lacks is all NaN."""
+        return self.columns.get(f"{place}_{quantity}", np.broadcast_to(np.nan, len(self.times)))
 
     def series(self, place: str, quantity: str, rows: range) -> Array:
         """Values that a task needs, so that none may be empty."""
@@ -118,7 +143,7 @@ class Values(NamedTuple):
 
 def read_values(table: Table, basin: Basin, source: Source | None = None) -> Values:
     times = read_times(table, basin.zone)
-    found = find_columns(table, basin, source, daily=usual_interval(seconds(times.values)) == 24 * HOUR)
+    found = find_columns(table, basin, source, daily=usual_interval(times.seconds) == 24 * HOUR)
     numbers = read_numbers(table, [column.number for column in found])
     rows = in_order(table, times, numbers) if found else []
     if found and len(rows) < 2:
@@ -155,40 +180,34 @@ def record_of(table: Table, basin: Basin) -> Record:
         times = [
             time.astimezone(timezone(time.astimezone(zone).utcoffset() or timedelta())) for time in times
         ]
-    step = _step(table, times, lines)
+    step = _step(table, read.seconds[rows], lines)
+    follows = np.diff(read.seconds[rows], prepend=np.nan) == step.total_seconds()
     if read.ending and not read.whole_days:
         times = [time - step for time in times]
-    notes = [
-        *chain(*codes.values()),
-        *_levels_to_starts(table.file, basin, columns, times, step, read.ending),
-    ]
+    moved = _levels_to_starts(table.file, basin, columns, follows, step, read.ending)
+    notes = [*chain(*codes.values()), *moved]
     labels = {name: [said[row] for row in rows] for name, said in read_labels(table).items()}
-    filled = (
-        [] if (column := table.find("filled")) is None else [bool(table.columns[column][r]) for r in rows]
-    )
-    return Record(
-        table.file, step, times, lines, labels, {"_".join(k): v for k, v in columns.items()}, filled, notes
-    )
+    flags = table.find("filled")
+    filled = [] if flags is None else [bool(table.columns[flags][row]) for row in rows]
+    named = {"_".join(key): values for key, values in columns.items()}
+    return Record(table.file, step, times, lines, labels, named, filled, notes)
 
 
 def _levels_to_starts(
-    file: str, basin: Basin, columns: dict[Key, Array], times: list[datetime], step: timedelta, ending: bool
+    file: str, basin: Basin, columns: dict[Key, Array], follows: Flags, step: timedelta, ending: bool
 ) -> Iterator[str]:
     """Move levels that end their steps to the next rows, with a note where only the balance shows it."""
-    follows = np.diff(seconds(times), prepend=np.nan) == step.total_seconds()
-    for place in basin.places.values():
-        at_end, gain = ending, np.full(len(times), np.nan)
-        if isinstance(place, BasinDam):
-            gain = gain_af(basin, place, columns, step.total_seconds() / HOUR)
-            if (shown := levels_end_steps(place, columns, gain, follows)) not in (None, ending):
-                at_end = bool(shown)
-                yield f"{file}: {place.id}: {BALANCE_NOTE.format('end' if shown else 'start')}"
-        for key in [
-            key for key in columns if at_end and key[0] == place.id and QUANTITIES[key[1]].kind != "flow"
-        ]:
+    gains = gains_af(basin, columns, step.total_seconds() / HOUR)
+    at_end = dict.fromkeys(basin.places, ending)
+    for dam in basin.dams:
+        if levels_end_steps(dam, columns, gains[dam.id], follows) == (not ending):
+            at_end[dam.id] = not ending
+            yield f"{file}: {dam.id}: {BALANCE_NOTE.format('start' if ending else 'end')}"
+    for (place, quantity), values in columns.items():
+        if at_end[place] and QUANTITIES[quantity].kind != "flow":
             # Where no row comes before, the balance gives the storage at the step's start.
-            first = columns[key] - gain if key[1] == "storage_af" else np.nan
-            columns[key] = np.where(follows, np.roll(columns[key], 1), first)
+            first = values - gains[place] if quantity == "storage_af" else np.nan
+            columns[place, quantity] = np.where(follows, np.roll(values, 1), first)
 
 
 def write_record(
@@ -205,13 +224,12 @@ def write_record(
     write_csv(path, chain([["time", *texts, *columns]], zip(stamps, *said, *numbers, strict=True)))
 
 
-def _step(table: Table, times: Sequence[datetime], lines: Sequence[int]) -> timedelta:
+def _step(table: Table, stamps: Array, lines: Sequence[int]) -> timedelta:
     """The usual time between rows, of which every other must be a multiple."""
-    stamps = seconds(times)
-    step = usual_interval(stamps)
-    for row in np.flatnonzero(np.diff(stamps) % step).tolist():
+    step, apart = usual_interval(stamps), np.diff(stamps)
+    for row in np.flatnonzero(apart % step).tolist():
         raise InputError(
-            f"{table.file}:{lines[row + 1]}: time: is {times[row + 1] - times[row]} after line "
+            f"{table.file}:{lines[row + 1]}: time: is {timedelta(seconds=apart[row])} after line "
             f"{lines[row]}, but the steps are {timedelta(seconds=step)} long; `floodgate curate` puts such "
             "rows onto even steps"
         )

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 import pandas as pd
 
-from sim.io.files import PathLike
-from sim.io.tables.csv_files import read_csv
+from floodgate.records.downloads import Download, listed_downloads
+from sim.errors import InputError
+from sim.io.files import PathLike, shipped_data
 from sim.io.tables.headers import Kind, unit_size
-from sim.io.tables.numbers import read_numbers
-from sim.io.tables.times import in_order, read_times
+from sim.io.tables.numbers import NO_VALUE
+from sim.schema import LARGEST
 
 CREDIT = "ResOpsUS: Steyaert, Condon, Turner and Voisin, Scientific Data 9 (2022)"
 FOLDER = "lynker-spatial/reference.reservoirs/dd3269b93963d9309d984e77752c881fd9649c55/data/ResOpsUS"
@@ -22,9 +25,14 @@ _COLUMNS: dict[str, tuple[str, str, Kind]] = {
 }
 
 
-def dam_address(dam_id: int) -> str:
-    """Where a dam's file lies, as OWNER/REPOSITORY/COMMIT/PATH."""
-    return f"{FOLDER}/time_series_all/ResOpsUS_{dam_id}.csv"
+def dam_download(dam_id: int) -> Download:
+    name = f"ResOpsUS_{dam_id}.csv"
+    return Download(f"{FOLDER}/time_series_all/{name}", _hashes()[name])
+
+
+@cache
+def _hashes() -> dict[str, str]:
+    return {each.name: each.sha256 for each in listed_downloads(shipped_data() / "resops.sha256")}
 
 
 def read_resops(path: PathLike) -> pd.DataFrame:
@@ -32,17 +40,15 @@ def read_resops(path: PathLike) -> pd.DataFrame:
 
     A gap is NaN. Nothing is mended: flows are the day's means, and levels are mostly those of its end.
     """
-    table = read_csv(path)
-    found = {header: table.find(header) for header, _, _ in _COLUMNS.values()}
-    if absent := [header for header, column in found.items() if column is None]:
-        raise table.fault(f"has no column {', '.join(absent)}, so it is not a dam's file from ResOpsUS")
-    times = read_times(table)
-    if not times.values or not times.whole_days:
-        raise table.fault("should have a row for each day under it, with a date and no time")
-    numbers = read_numbers(table, [column for column in found.values() if column is not None])
-    rows = in_order(table, times, numbers)
-    columns = {
-        name: values[rows] * unit_size(unit, kind)
-        for (name, (_, unit, kind)), values in zip(_COLUMNS.items(), numbers, strict=True)
-    }
-    return pd.DataFrame(columns, pd.DatetimeIndex([times.values[row] for row in rows])).asfreq("D")
+    headers = [header for header, _, _ in _COLUMNS.values()]
+    try:
+        # The files are pinned, and all written by one program, so they need none of a spreadsheet's care.
+        table = pd.read_csv(path, index_col="date", dtype=str)[headers].astype(float)
+        table.index = pd.to_datetime(table.index, format="%Y-%m-%d", utc=True).rename(None)
+    except (KeyError, ValueError) as fault:
+        raise InputError(f"{path}: is not a dam's file from ResOpsUS: {str(fault)[:200]}") from None
+    table = table.mask(table.isin(NO_VALUE) | (table.abs() > LARGEST))
+    # A day that is given twice, with two values, is a gap.
+    low, high = table.groupby(level=0).min(), table.groupby(level=0).max()
+    sizes = [unit_size(unit, kind) for _, unit, kind in _COLUMNS.values()]
+    return (low.where(low == high) * sizes).set_axis([*_COLUMNS], axis=1).asfreq("D")

@@ -25,6 +25,11 @@ def moment(second: float) -> datetime:
     return datetime.fromtimestamp(second, UTC)
 
 
+def when(second: float) -> str:
+    """A time, for a message."""
+    return f"{moment(second):%Y-%m-%d %H:%M}Z"
+
+
 def usual_interval(times: Array) -> float:
     """The commonest time between neighbours; an hour if there are none."""
     gaps, counts = np.unique(np.diff(np.unique(times)), return_counts=True)
@@ -33,10 +38,7 @@ def usual_interval(times: Array) -> float:
 
 def spans(flags: Flags) -> list[list[int]]:
     """The first step of each run of true flags, and the step after its last."""
-    runs: list[list[int]] = (
-        np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2).tolist()
-    )
-    return runs
+    return list(np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2).tolist())
 
 
 class Stepped(NamedTuple):
@@ -52,6 +54,7 @@ class Series:
     begins: Array
     ends: Array
     values: Array
+    """`mean_over` also takes `(member, time)`."""
     interval: float
 
     @classmethod
@@ -71,7 +74,7 @@ class Series:
         return cls(begins[known], (begins + lengths)[known], values[known], length)
 
     def __len__(self) -> int:
-        return len(self.values)
+        return len(self.begins)
 
     @property
     def holds_means(self) -> bool:
@@ -98,14 +101,14 @@ class Series:
         """
         if not len(self):
             return Stepped(np.full(len(edges) - 1, np.nan), np.zeros(len(edges) - 1, bool))
-        times, values = np.column_stack([self.begins, self.ends]).ravel(), self.values.repeat(2)
-        left, right = values[:-1], values[:-1] if hold else values[1:]
-        lengths = np.diff(times)
-        total = np.concatenate([[0], np.cumsum(lengths * (left + right) / 2)])
+        times, values = np.column_stack([self.begins, self.ends]).ravel(), self.values.repeat(2, axis=-1)
+        left = values[..., :-1]
+        right, lengths = left if hold else values[..., 1:], np.diff(times)
+        total = np.insert(np.cumsum(lengths * (left + right) / 2, axis=-1), 0, 0, axis=-1)
         piece = np.clip(np.searchsorted(times, edges, "right") - 1, 0, len(lengths) - 1)
         into = np.clip(edges - times[piece], 0, lengths[piece])
-        slope = (right - left)[piece] / np.maximum(lengths[piece], 1e-9)
-        means = np.diff(total[piece] + into * (left[piece] + slope * into / 2)) / np.diff(edges)
+        slope = (right - left)[..., piece] / np.maximum(lengths[piece], 1e-9)
+        means = np.diff(total[..., piece] + into * (left[..., piece] + slope * into / 2)) / np.diff(edges)
         return self._marked(means, edges[:-1], edges[1:], longest_gap)
 
     def at(self, times: Array, longest_gap: float) -> Stepped:
@@ -121,3 +124,12 @@ class Series:
         lost = touches(self.gaps[self.gaps[:, 2] > longest_gap])
         lost |= (begins < self.begins[0]) | (ends > self.ends[-1])
         return Stepped(np.where(lost, np.nan, values), touches(self.gaps) & ~lost)
+
+
+def means_over(members: Sequence[Series], edges: Array, longest_gap: float) -> Array:
+    """`(member, step)`. An ensemble's members mostly share their times, and are then all done at once."""
+    times = {(each.begins.tobytes(), each.ends.tobytes(), each.interval) for each in members}
+    if len(times) > 1 or not len(members[0]):
+        return np.array([each.mean_over(edges, longest_gap).values for each in members])
+    together = replace(members[0], values=np.array([each.values for each in members]))
+    return together.mean_over(edges, longest_gap).values

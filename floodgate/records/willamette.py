@@ -5,7 +5,6 @@ docs/guides/real-sets.md says where the files come from.
 
 from __future__ import annotations
 
-from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
@@ -50,14 +49,8 @@ def willamette_record(files: Files, basin: Basin) -> Record:
     for gauge in basin.gauges:
         flow = _usgs_flows(paths[f"{gauge.name}".upper() + ".txt"])
         columns[f"{gauge.id}_flow_cfs"], columns[f"{gauge.id}_local_cfs"] = flow, flow - routed(gauge.id)
-    return Record(
-        file="the Willamette's record",
-        step=timedelta(days=1),
-        times=DAYS.tz_localize("UTC").to_pydatetime().tolist(),
-        lines=range(2, len(DAYS) + 2),
-        labels={"label": ["derived"] * len(DAYS), "release_label": ["real"] * len(DAYS)},
-        columns=columns,
-    )
+    days = DAYS.tz_localize("UTC").to_pydatetime()
+    return Record.daily("the Willamette's record", days, columns, label="derived", release_label="real")
 
 
 def _bpa_flows(path: Path) -> Array:

@@ -8,7 +8,7 @@ from floodgate.sets.building import pin
 from floodgate.sets.named import pinned_sets
 from floodgate.sets.recipe import recipe_names
 from oracle.cli.batch import Workers, exit_on_fault, jobs_option
-from sim.errors import InputError, unknown
+from sim.errors import InputError, counted, unknown
 
 
 @click.command()
@@ -23,7 +23,7 @@ def command(names: tuple[str, ...], jobs: Workers) -> None:
     for name in names or recipe_names():
         pins = pin(name, jobs).pins
         change = "new" if name not in before else "unchanged" if before[name] == pins.digest else "changed"
-        click.echo(f"{name}: {len(pins.tasks)} tasks, digest {pins.digest} ({change})")
+        click.echo(f"{name}: {counted(len(pins.tasks), 'task')}, digest {pins.digest} ({change})")
 
 
 if __name__ == "__main__":

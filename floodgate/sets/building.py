@@ -13,7 +13,7 @@ from floodgate.sets.pins import Pins, TaskPin, set_digest, write_pins
 from floodgate.sets.recipe import Recipe, load_recipe, water_year
 from oracle.cli.batch import FAULTS, Progress, Workers, run_jobs
 from oracle.solution import with_reference
-from sim.errors import InputError, located
+from sim.errors import InputError, counted, located
 from sim.flood.task import FloodTask
 from sim.io.files import together, writing
 from sim.tasks import task_line
@@ -26,7 +26,7 @@ def build(named: PinnedSet, jobs: Workers = 1) -> None:
     recipe, pins = load_recipe(named.recipe), named.pins.tasks
     say(f"{named.recipe} is built on first use: {recipe.summary}")
     files = fetch_files(recipe.downloads, say)
-    say(f"building {len(pins)} tasks in {named.path.parent}")
+    say(f"building {counted(len(pins), 'task')} in {named.path.parent}")
     tasks = _labelled(recipe, recipe.tasks(files, named.pins.choices))
     lines = {}
     with located(named.recipe), Progress("tasks", lambda: len(pins)) as progress:

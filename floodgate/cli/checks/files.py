@@ -19,7 +19,7 @@ from oracle.cli.batch import FAULTS
 from oracle.solution import solve
 from scoring.grading import grade_each, stale_reference
 from scoring.inputs import open_submissions
-from sim.errors import InputError, located
+from sim.errors import InputError, counted, located
 from sim.flood.csv_plans import plan_document
 from sim.flood.task import FloodTask
 from sim.io.documents import Document, read_documents
@@ -179,6 +179,6 @@ def _submission(document: Document, tasks: TaskFile | ShippedTasks) -> Iterator[
             what = f"breaks {limit} by {round(amount, 4):,}"
         yield "error", f"{document}: {where}: {what}"
     if len(violations) > _VIOLATIONS_SHOWN:
-        yield "error", f"{document}: and {len(violations) - _VIOLATIONS_SHOWN} more violations"
+        yield "error", f"{document}: and {counted(len(violations) - _VIOLATIONS_SHOWN, 'more violation')}"
     if not violations:
         yield "ok", f"{document}: a legal submission to {task_id}, with the reward {grade['reward']:.3f}"

@@ -11,12 +11,11 @@ from floodgate.basins.network import arriving, build_network
 from floodgate.basins.sites import BasinDam
 from floodgate.builder.tasks import HORIZON_HOURS
 from floodgate.records.record import Record
-from floodgate.records.series import seconds
 from sim.errors import located
 from sim.schema import Flags
 from sim.units import UNITS
 
-BALANCE_TOLERANCE = 0.1  # of the inflow; evaporation and errors of a gauge stay well below it
+BALANCE_TOLERANCE = 0.1  # of the inflow; unrecorded evaporation and errors of a gauge stay well below it
 
 
 def doubts(record: Record, basin: Basin) -> Iterator[str]:
@@ -28,8 +27,7 @@ def doubts(record: Record, basin: Basin) -> Iterator[str]:
             yield f"{record.file}:{line}: {units.restate(what)}, in {rows.sum():,} of {len(rows):,} rows"
 
     yield from record.notes
-    follows = np.diff(seconds(record.times)) == record.step.total_seconds()
-    yield from some(np.insert(~follows, 0, False), "rows are missing before this one")
+    yield from some(np.append(False, ~record.follows[1:]), "rows are missing before this one")
     for name, values in record.columns.items():
         if not name.endswith(("_flow_cfs", "_stage_ft")):  # which no task takes values from
             yield from some(np.isnan(values), f"{name}: has no value")
@@ -44,7 +42,7 @@ def doubts(record: Record, basin: Basin) -> Iterator[str]:
             yield from some(
                 (storage < low) | (storage > high), f"{dam.id}_storage_af: is outside its pools ({limits})"
             )
-            yield from _imbalance(record, basin, dam, follows)
+            yield from _imbalance(record, basin, dam)
         elif (feet := record.columns.get(f"{dam.id}_elevation_ft")) is not None:
             table = dam.elevation_ft_af
             outside = (feet < table[0][0]) | (feet > table[-1][0]) if table else ~np.isnan(feet)
@@ -55,14 +53,14 @@ def doubts(record: Record, basin: Basin) -> Iterator[str]:
         yield f"{record.file}: is shorter than the usual horizon of {HORIZON_HOURS} h: build with --steps"
 
 
-def _imbalance(record: Record, basin: Basin, dam: BasinDam, follows: Flags) -> Iterator[str]:
+def _imbalance(record: Record, basin: Basin, dam: BasinDam) -> Iterator[str]:
     with located(record.file):
         network, rows = build_network(basin, record.step_hours, 1), len(record.times)
-    releases = {d: record.columns.get(f"{d}_release_cfs", np.full(rows, np.nan)) for d in network.dam_ids}
+    releases = {each: record.values(each, "release_cfs") for each in network.dam_ids}
     inflow = (record.columns[f"{dam.id}_inflow_cfs"] + arriving(network, releases, dam.id, rows))[:-1]
     stored = np.diff(record.columns[f"{dam.id}_storage_af"]) / network.af_per_cfs
-    error = inflow - releases[dam.id][:-1] - stored
-    known = follows & ~np.isnan(error)
+    error = inflow - (releases[dam.id] + record.evaporation_cfs(dam.id, range(rows)))[:-1] - stored
+    known = record.follows[1:] & ~np.isnan(error)
     share = error[known].sum() / (np.abs(inflow[known]).sum() or np.inf)
     if abs(share) > BALANCE_TOLERANCE:
         yield (

@@ -28,14 +28,14 @@ from sim.errors import InputError, located, unknown
 from sim.io.tables.headers import Kind
 from sim.io.tables.numbers import NO_VALUE
 from sim.schema import Array
-from sim.units import CUBIC_METRE, METRE
+from sim.units import CUBIC_METRE, CUBIC_METRE_AF, METRE
 
 PAGE_SIZE = 50_000
 MAX_PAGES = 2_000
 OVERLAP = timedelta(hours=2)  # so that nothing falls between two replies that the server shifts
 _MISSING_OR_REJECTED = 4 | 16  # bits of the quality code
 # CWMS stores SI units, and converts a mark for no value, such as −999, like any other number.
-_STORED_AS = {"flow": CUBIC_METRE, "level": METRE, "volume": CUBIC_METRE / 43560}
+_STORED_AS = {"flow": CUBIC_METRE, "level": METRE, "volume": CUBIC_METRE_AF}
 
 Page = dict[str, Any]
 

@@ -14,10 +14,10 @@ from floodgate.records.agencies import nwps
 from floodgate.records.agencies.collector import Collector
 from floodgate.records.agencies.omissions import Omission, gap_omissions
 from floodgate.records.agencies.service import Service
-from floodgate.records.curation.curate import curate, when
+from floodgate.records.curation.curate import curate
 from floodgate.records.curation.report import FORECASTS, Section, write_folder
 from floodgate.records.curation.settings import CurationSettings
-from floodgate.records.series import moment
+from floodgate.records.series import moment, when
 from sim.errors import InputError
 from sim.io.tables.csv_files import write_csv
 from sim.schema import Array

@@ -18,7 +18,7 @@ from floodgate.records.agencies.service import (
     years,
 )
 from floodgate.records.curation.measured import Measured, screened
-from floodgate.records.series import Series, seconds
+from floodgate.records.series import Series
 from sim.errors import InputError, located
 from sim.io.tables.csv_files import parse_csv
 from sim.io.tables.headers import Kind, name_key, unit_named
@@ -86,7 +86,7 @@ def _parse(station: str, begin: datetime, end: datetime, read: Callable[[Table],
 
 def _forecasts(table: Table) -> Array:
     """Read forecasts. A row has a primary and a secondary value, and either may be the flow."""
-    issued, valid = (seconds(read_times(table, issue=issue).values) for issue in (True, False))
+    issued, valid = (read_times(table, issue=issue).seconds for issue in (True, False))
     found = {kind: np.full(len(valid), np.nan) for kind in _QUANTITIES.values()}
     for slot in "secondary", "primary":
         names, units = (table.columns[table.header.index(f"{slot}{part}")] for part in ("name", "units"))
@@ -109,7 +109,7 @@ def _kind(name: str, unit: str) -> str:
 
 def _observations(table: Table) -> Array:
     """Read columns named like `Flow[kcfs]`. The time is given twice, so the rows look like forecasts."""
-    times = seconds(read_times(table).values)
+    times = read_times(table).seconds
     columns = {name_key(header.partition("[")[0]): column for column, header in enumerate(table.header)}
     found = []
     for kind in _QUANTITIES.values():

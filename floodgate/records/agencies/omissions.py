@@ -10,9 +10,9 @@ import numpy as np
 
 from floodgate.basins.lookups import Pairs, looked_up
 from floodgate.basins.sites import BasinDam, BasinGauge
-from floodgate.records.curation.curate import when
 from floodgate.records.curation.water import Water
-from floodgate.records.series import HOUR, Series, spans
+from floodgate.records.series import HOUR, Series, spans, when
+from sim.errors import counted
 from sim.schema import Array
 
 MAX_SUGGESTED_FILL_HOURS = 48  # a straight line across a longer gap could miss a whole flood
@@ -52,7 +52,8 @@ def _gaps(
     if not empty.any():
         return
     gaps = water.edges[np.array(spans(empty))]
-    what = f"{place.id}_{quantity}, in {empty.sum():,} steps from {when(gaps[0, 0])} to {when(gaps[-1, 1])}"
+    steps = counted(empty.sum(), "step")
+    what = f"{place.id}_{quantity}, in {steps} from {when(gaps[0, 0])} to {when(gaps[-1, 1])}"
     own, levels = (water.measured.get((place.id, name)) for name in (quantity, level))
     sources = [own.series] if own else []
     if levels:

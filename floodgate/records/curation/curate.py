@@ -16,7 +16,7 @@ from floodgate.records.curation.settings import CurationSettings
 from floodgate.records.curation.travel import Fit, fit_travel, with_travel
 from floodgate.records.curation.water import Water
 from floodgate.records.record import write_record
-from floodgate.records.series import HOUR, moment, spans
+from floodgate.records.series import HOUR, moment, spans, when
 from sim.errors import InputError
 from sim.io.files import PathLike
 from sim.io.tables.table import MAX_CELLS
@@ -111,11 +111,6 @@ def _refuse_gaps(water: Water) -> None:
             f"gaps too long to fill: {'; '.join(gaps[:_GAPS_SHOWN])}{more}. Choose other days with --from "
             "and --to, or leave the gaps empty with --keep-gaps, which refuses only the tasks that need them"
         )
-
-
-def when(second: float) -> str:
-    """Format a time, given in seconds since 1970, for a message."""
-    return f"{moment(second):%Y-%m-%d %H:%M}Z"
 
 
 def write_curated(path: PathLike, water: Water) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,10 +12,10 @@ import numpy as np
 from floodgate.basins import Basin
 from floodgate.basins.provenance import Label, least_real
 from floodgate.basins.sites import BasinDam
-from floodgate.records.balance import BALANCE_NOTE, gain_af, levels_end_steps
+from floodgate.records.balance import BALANCE_NOTE, gains_af, levels_end_steps
 from floodgate.records.columns import QUANTITIES, Key, read_labels, unnamed
 from floodgate.records.record import read_values
-from floodgate.records.series import HOUR, Series, seconds
+from floodgate.records.series import HOUR, Series, when
 from floodgate.records.spreadsheets import Source, read_tables
 from sim.errors import InputError
 from sim.io.tables.table import Table
@@ -48,14 +49,15 @@ def screened(values: Array, quantity: str) -> Array:
 
 def read_measurements(basin: Basin, sources: Iterable[Source], label: Label) -> Measurements:
     """Read every series in some files. `label` applies to those that have no column of labels."""
-    found: Measurements = {}
+    parts: dict[Key, list[Measured]] = defaultdict(list)
     for source in sources:
         tables = read_tables(source)
         series = [each for table in tables for each in _series_of(table, basin, source, label)]
         if not series:
             raise unnamed(tables[0], basin, source)
         for key, measured in series:
-            found[key] = _joined(key, found[key], measured) if key in found else measured
+            parts[key].append(measured)
+    found = {key: each[0] if len(each) == 1 else _joined(key, each) for key, each in parts.items()}
     for dam in basin.dams:
         _move_levels_to_step_ends(basin, dam, found)
     return found
@@ -63,7 +65,7 @@ def read_measurements(basin: Basin, sources: Iterable[Source], label: Label) -> 
 
 def _series_of(table: Table, basin: Basin, source: Source, label: Label) -> Iterator[tuple[Key, Measured]]:
     times, rows, columns, notes = read_values(table, basin, source)
-    stamps, labels = seconds(times.values)[rows], read_labels(table)
+    stamps, labels = times.seconds[rows], read_labels(table)
     for key, column in columns.items():
         values = screened(column, key[1])
         if QUANTITIES[key[1]].kind == "flow":
@@ -83,11 +85,10 @@ def _move_levels_to_step_ends(basin: Basin, dam: BasinDam, found: Measurements) 
             continue
         step = levels.interval
         edges = np.append(levels.begins, levels.begins[-1] + step)
-        flows = {
-            k: each.series.mean_over(edges, 0).values for k, each in found.items() if k[1].endswith("cfs")
-        }
+        needed = [k for k in found if k[1] == "release_cfs" or (k[0] == dam.id and k[1].endswith("cfs"))]
+        flows = {k: found[k].series.mean_over(edges, 0).values for k in needed}
         whole = np.diff(edges) == step
-        gain = np.where(whole, gain_af(basin, dam, flows, step / HOUR), np.nan)
+        gain = np.where(whole, gains_af(basin, flows, step / HOUR)[dam.id], np.nan)
         if levels_end_steps(dam, {key: levels.values}, gain, np.roll(whole, 1)):
             later = levels.begins + step
             values = levels.values
@@ -99,19 +100,21 @@ def _move_levels_to_step_ends(basin: Basin, dam: BasinDam, found: Measurements) 
             )
 
 
-def _joined(key: Key, one: Measured, other: Measured) -> Measured:
-    """Join the parts of one series that two files hold, such as one file for each year."""
-    parts = [np.array([each.series.begins, each.series.ends, each.series.values]) for each in (one, other)]
-    begins, ends, values = np.unique(np.hstack(parts), axis=1)
-    if (begins[1:] < ends[:-1]).any() or (np.diff(begins) == 0).any():
+def _joined(key: Key, parts: list[Measured]) -> Measured:
+    """Join the parts of one series that several files hold, such as one file for each year."""
+    series = [part.series for part in parts]
+    rows = np.hstack([[each.begins, each.ends, each.values] for each in series])
+    (begins, ends, values), first = np.unique(rows, axis=1, return_index=True)
+    owners = np.repeat(np.arange(len(parts)), [*map(len, series)])[first]
+    for row in np.flatnonzero((begins[1:] < ends[:-1]) | (np.diff(begins) == 0)):
+        one, other = (parts[owner].source for owner in sorted(owners[row : row + 2]))
         raise InputError(
-            f"{one.source} and {other.source} both hold {'_'.join(key)} for one time, and differ"
+            f"{one} and {other} both hold {'_'.join(key)} for one time, {when(begins[row + 1])}, and differ"
         )
-    return replace(
-        one,
-        series=Series(begins, ends, values, max(one.series.interval, other.series.interval)),
-        source=f"{one.source}, {other.source}",
-        label=least_real([one.label, other.label]),
-        dropped=one.dropped + other.dropped,
-        notes=one.notes + other.notes,
+    return Measured(
+        Series(begins, ends, values, max(each.interval for each in series)),
+        ", ".join(part.source for part in parts),
+        least_real(part.label for part in parts),
+        sum(part.dropped for part in parts),
+        notes=tuple(note for part in parts for note in part.notes),
     )

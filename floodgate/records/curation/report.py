@@ -13,9 +13,9 @@ import numpy as np
 from floodgate.basins import write_basin
 from floodgate.basins.basin import basin_text
 from floodgate.records.columns import keys_of
-from floodgate.records.curation.curate import Curated, missing, when, write_curated
+from floodgate.records.curation.curate import Curated, missing, write_curated
 from floodgate.records.curation.water import Water
-from floodgate.records.series import HOUR, spans
+from floodgate.records.series import HOUR, spans, when
 from oracle.cli.table import format_table, plain_text
 from sim.io.files import write_text
 from sim.outputs import FileKind, Output, header_and_first_row, opening

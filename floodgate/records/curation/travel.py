@@ -73,9 +73,7 @@ def with_travel(basin: Basin, fits: list[Fit]) -> Basin:
             update={"travel_hours": travel, "spread_hours": min(place.spread_hours, travel)}
         )
 
-    return basin.model_copy(
-        update={"dams": [*map(refitted, basin.dams)], "gauges": [*map(refitted, basin.gauges)]}
-    )
+    return basin.with_places(map(refitted, basin.places.values()))
 
 
 def _feeders(basin: Basin, place: Site) -> list[Site]:

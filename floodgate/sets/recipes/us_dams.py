@@ -8,16 +8,15 @@ from typing import Any
 
 import pandas as pd
 
-from floodgate.basins import Basin
 from floodgate.builder.fitting import fitted_basin
 from floodgate.builder.history import recorded_tasks
 from floodgate.builder.tasks import Builder, usual_steps
-from floodgate.dams.catalog import DAM_LIST, ListedDam, dam_download, read_dam_list
+from floodgate.dams.catalog import DAM_LIST, ListedDam, read_dam_list
 from floodgate.dams.mending import mended
 from floodgate.dams.operation import derive
 from floodgate.dams.trial import BASE, fair_floods
 from floodgate.records.downloads import Files
-from floodgate.records.resops import CREDIT, read_resops
+from floodgate.records.resops import CREDIT, dam_download, read_resops
 from floodgate.sets.recipe import Recipe
 from sim.flood.task import FloodTask
 
@@ -35,7 +34,7 @@ def choose(files: Files) -> dict[str, Any]:
     choices = {}
     for dam, days in _dams(files):
         basin, record = derive(dam, days)
-        basin = fitted_basin(basin, record, None, _unsaid)
+        basin = fitted_basin(basin, record)
         mends, span = days.derived | days.filled, timedelta(days=usual_steps(24))
         starts = [day for day in fair_floods(basin, record) if not mends[str(day) : str(day + span)].any()]
         choices[str(dam.id)] = {
@@ -49,7 +48,8 @@ def tasks(files: Files, choices: dict[str, Any]) -> Iterator[FloodTask]:
     for dam, days in _dams(files):
         chosen = choices[str(dam.id)]
         basin, record = derive(dam, days)
-        basin = fitted_basin(_priced(basin, chosen["prices"]), record, None, _unsaid)
+        priced = basin.with_places([basin.dams[0].model_copy(update={"prices": chosen["prices"]})])
+        basin = fitted_basin(priced, record)
         starts = [*map(date.fromisoformat, chosen["starts"])]
         yield from recorded_tasks(Builder(basin, 24), record, starts, BASE, name=f"us-dams-{basin.id}")
 
@@ -57,15 +57,7 @@ def tasks(files: Files, choices: dict[str, Any]) -> Iterator[FloodTask]:
 def _dams(files: Files) -> Iterator[tuple[ListedDam, pd.DataFrame]]:
     listed = {dam.id: dam for dam in read_dam_list(files[DAM_LIST])}
     for dam in (listed[each] for each in DAMS):
-        yield dam, mended(read_resops(files[dam.download]), _unsaid)
-
-
-def _priced(basin: Basin, prices: dict[str, Any]) -> Basin:
-    return basin.model_copy(update={"dams": [basin.dams[0].model_copy(update={"prices": prices})]})
-
-
-def _unsaid(_: str) -> None:
-    """`floodgate init --dam` shows what was mended and fitted."""
+        yield dam, mended(read_resops(files[dam.download]), lambda _: None)
 
 
 RECIPE = Recipe(

@@ -26,7 +26,7 @@ def _sources(files: Files) -> tuple[Builder, Record]:
 
 
 def _flood_starts(files: Files) -> list[str]:
-    starts = largest_floods(*_sources(files), FLOODS, [TIERS["base"]], lambda _: None)
+    starts = largest_floods(*_sources(files), FLOODS)
     return sorted(start.date().isoformat() for start in starts)
 
 

@@ -11,7 +11,14 @@ from floodgate.basins.network import build_network
 from floodgate.cumberland.fit import assumed_basin
 from floodgate.cumberland.operation import levels_ft, odd_years, with_recorded_operation
 from floodgate.cumberland.prices import Flood, assumed_prices, fit_prices
-from floodgate.records.cumberland import FILES, REPAIRS, basin_in, cumberland_record, read_dams, record_basin
+from floodgate.records.cumberland import (
+    DOWNLOADS,
+    REPAIRS,
+    basin_in,
+    cumberland_record,
+    read_dams,
+    record_basin,
+)
 from floodgate.records.downloads import fetch_files
 from floodgate.sets import pinned_sets, water_year
 from floodgate.sets.recipes.cumberland_record import DAYS, RECIPE
@@ -25,7 +32,7 @@ GREAT_FLOODS = ["1975-03-07", "2010-04-28", "2019-02-17"]
 
 @pytest.fixture(scope="module")
 def dams(shared):
-    return read_dams({file: shared / "data/mirror" / file for file in FILES})
+    return read_dams(fetch_files(DOWNLOADS.values()))
 
 
 @pytest.fixture(scope="module")

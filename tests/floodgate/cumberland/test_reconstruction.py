@@ -8,9 +8,9 @@ from click.testing import CliRunner
 
 from floodgate import load_tasks
 from floodgate.basins import load_basin
-from floodgate.basins.cumberland.figures import ANCHORS
-from floodgate.basins.cumberland.reconstruction import measure
 from floodgate.cumberland.__main__ import main
+from floodgate.cumberland.figures import ANCHORS
+from floodgate.cumberland.reconstruction import measure
 from floodgate.records.record import read_record
 from sim.flood.physics import simulate
 from sim.io.files import shipped_data

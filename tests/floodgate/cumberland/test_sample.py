@@ -11,8 +11,9 @@ from floodgate.agents.baselines import with_baselines
 from floodgate.agents.rule_curve import rule_curve
 from floodgate.agents.yardstick import yardstick_is_legal
 from floodgate.cumberland.sample import sample_tasks
-from oracle.flood.decision import best_decision
-from sim.flood.observation import observe
+from oracle.flood.decision import best_decision, value_commit
+from scoring.reward import reward_of
+from sim.flood.observation import decisions, observe
 from sim.flood.physics import simulate
 from sim.flood.rules import make_legal
 from sim.io.files import shipped_data
@@ -72,11 +73,27 @@ def test_no_scenario_swamps_the_scale_of_the_live_reward(tasks):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("mode", "shares"), [("plan", np.linspace(0, 1, 101)), ("live", [0, 1])])
-def test_no_constant_policy_does_well(tasks, mode, shares):
-    """Live grades take time, so only shutting and opening the gates are tried."""
-    each = [rewards(task, mode, [constant(task, share) for share in shares]) for task in tasks]
+def test_no_constant_plan_does_well(tasks):
+    each = [
+        rewards(task, "plan", [constant(task, share) for share in np.linspace(0, 1, 101)]) for task in tasks
+    ]
     assert np.mean(each, axis=0).max() <= 0.35
+
+
+def most_live_reward(task, wanted, enough):
+    """No regret is negative, so a few decisions already bound the reward. It stops at a bound of `enough`."""
+    plan, regret = make_legal(task.network, task.initial_state.last_release_cfs, wanted), 0
+    for decision in decisions(task, plan):
+        regret += value_commit(*decision).regret
+        if (most := reward_of(regret / task.reference.lazy_regret)) <= enough:
+            break
+    return most
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("share", [0, 1])
+def test_neither_shutting_nor_opening_the_gates_does_well_live(tasks, share):
+    assert np.mean([most_live_reward(task, constant(task, share), 0.25) for task in tasks]) <= 0.35
 
 
 def test_hedging_matters_and_the_baselines_are_apart(tasks):

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from floodgate.dams.slips import AF_PER_CFS_DAY
+from sim.io.tables.headers import AF_PER_CFS_DAY
 
 
 @pytest.fixture(scope="session")

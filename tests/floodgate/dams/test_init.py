@@ -8,9 +8,10 @@ from click.testing import CliRunner
 
 from floodgate.cli import main
 from floodgate.dams import catalog
-from floodgate.dams.catalog import DAM_LIST, ListedDam, dam_download, find_dam, read_dam_list
+from floodgate.dams.catalog import DAM_LIST, ListedDam, find_dam, read_dam_list
+from floodgate.records import resops
 from floodgate.records.downloads import Download, listed_downloads
-from floodgate.records.resops import dam_address
+from floodgate.records.resops import FOLDER, dam_download
 from sim.errors import InputError
 
 DAMS = [
@@ -64,12 +65,12 @@ def mirror(days, tmp_path, monkeypatch):
     metric = (days / [35.3146667, 35.3146667, 810.713194]).tz_localize(None)
     metric = metric.set_axis(["inflow", "outflow", "storage"], axis=1).assign(elevation=None)
     files = [
-        put(dam_address(dam_id), table.to_csv(index_label="date", na_rep="NA"))
+        put(f"{FOLDER}/time_series_all/ResOpsUS_{dam_id}.csv", table.to_csv(index_label="date", na_rep="NA"))
         for dam_id, table in [(1, metric), (2, metric.assign(outflow=None))]
     ]
     listed = put(DAM_LIST.address, "DAM_ID,DAM_NAME,STATE\n1,Creek Dam,Ohio\n2,Pond,Iowa\n")
     monkeypatch.setattr(catalog, "DAM_LIST", listed)
-    monkeypatch.setattr(catalog, "_hashes", lambda: {each.name: each.sha256 for each in files})
+    monkeypatch.setattr(resops, "_hashes", lambda: {each.name: each.sha256 for each in files})
     monkeypatch.setenv("FLOODGATE_MIRROR", str(tmp_path / "mirror"))
 
 

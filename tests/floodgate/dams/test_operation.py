@@ -4,9 +4,9 @@ import pytest
 from floodgate.dams.catalog import ListedDam
 from floodgate.dams.mending import mended
 from floodgate.dams.operation import derive
-from floodgate.dams.slips import AF_PER_CFS_DAY
 from floodgate.dams.trial import fair_floods
 from sim.errors import InputError
+from sim.io.tables.headers import AF_PER_CFS_DAY
 
 
 def derived(days):

@@ -1,10 +1,11 @@
 import pytest
 
 from floodgate.agents.yardstick import with_operators
-from floodgate.dams.catalog import DAM_LIST, dam_download
+from floodgate.dams.catalog import DAM_LIST
 from floodgate.dams.operation import derive
 from floodgate.dams.trial import MAX_LEVEL_ERROR, level_error
 from floodgate.records.downloads import fetch_files
+from floodgate.records.resops import dam_download
 from floodgate.sets.pins import read_pins
 from floodgate.sets.recipes import us_dams
 

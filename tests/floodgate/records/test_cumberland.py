@@ -5,7 +5,8 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 from floodgate.basins.network import arriving, build_network
-from floodgate.records.cumberland import FILES, cumberland_record, read_dams, record_basin
+from floodgate.records.cumberland import DOWNLOADS, cumberland_record, read_dams, record_basin
+from floodgate.records.downloads import fetch_files
 from sim.io.tables.headers import AF_PER_CFS_DAY
 
 BASIN = record_basin()
@@ -13,7 +14,7 @@ BASIN = record_basin()
 
 @pytest.fixture(scope="module")
 def record(shared):
-    return cumberland_record(read_dams({file: shared / "data/mirror" / file for file in FILES}), BASIN)
+    return cumberland_record(read_dams(fetch_files(DOWNLOADS.values())), BASIN)
 
 
 @pytest.mark.slow

@@ -21,15 +21,19 @@ def test_units_are_converted_and_every_day_has_a_row(tmp_path):
     assert np.isnan(dam.to_numpy()).sum(axis=1).tolist() == [0, 4, 4, 3]
 
 
+def test_a_code_or_a_day_with_two_values_is_a_gap(tmp_path):
+    dam = read(tmp_path, HEADER + "2001-03-01,-9999,2,3e38,4,NA\n2001-03-01,-9999,2,3e38,5,NA\n")
+    assert dam.notna().to_numpy().tolist() == [[True, False, False, False]]
+
+
 @pytest.mark.parametrize(
-    ("text", "message"),
+    ("text", "cause"),
     [
-        ("date,storage,inflow\n2001-03-01,1,2\n", "dam.csv:1: has no column outflow, elevation"),
-        (HEADER + "2001-03-01,1,much,3,4,NA\n", "dam.csv:2: inflow: 'much' is not a number"),
-        (HEADER + "2001-03-01,1,2,3,4,NA\n2001-03-01,1,2,3,5,NA\n", "already the time of line 2"),
-        (HEADER + "2001-03-01 06:00,1,2,3,4,NA\n", "a date and no time"),
+        ("date,storage,inflow\n2001-03-01,1,2\n", "outflow"),
+        (HEADER + "2001-03-01,1,much,3,4,NA\n", "much"),
+        (HEADER + "2001-03-01 06:00,1,2,3,4,NA\n", "06:00"),
     ],
 )
-def test_another_kind_of_file_is_refused(tmp_path, text, message):
-    with pytest.raises(InputError, match=message):
+def test_another_kind_of_file_is_refused(tmp_path, text, cause):
+    with pytest.raises(InputError, match=f"dam.csv: is not a dam's file from ResOpsUS: .*{cause}"):
         read(tmp_path, text)

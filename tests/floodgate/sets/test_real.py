@@ -1,5 +1,6 @@
 """The converters and recipes on the real files, which skip where those are absent."""
 
+from functools import cache
 from itertools import islice
 
 import numpy as np
@@ -54,10 +55,17 @@ def test_folsoms_forecasts_and_inflows_equal_the_converted_ones(shared):
     assert (inflow[observed.index] - observed).abs().median() <= 8  # the source has two series
 
 
-def test_the_willamettes_record_equals_the_converted_one(shared):
-    ours = as_table(
-        willamette.willamette_record(fetch_files(willamette.DOWNLOADS), willamette.willamette_basin())
-    )
+@pytest.fixture(scope="module")
+def willamette_table(shared):
+    """The workbooks are slow to read, so the recipe gets this module's reading of each."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(willamette, "_bpa_flows", cache(willamette._bpa_flows))
+        files = fetch_files(willamette.DOWNLOADS)
+        yield as_table(willamette.willamette_record(files, willamette.willamette_basin()))
+
+
+def test_the_willamettes_record_equals_the_converted_one(shared, willamette_table):
+    ours = willamette_table
     for file, quantity in ("dam_inflows", "inflow"), ("dam_releases", "release"), ("observed_flows", "flow"):
         right = pd.read_csv(shared / "data" / "willamette" / f"{file}.csv", index_col="date").loc["1970":]
         columns = [name.replace("_", f"_{quantity}_") for name in right.columns]
@@ -93,12 +101,9 @@ def test_folsoms_recorded_releases_give_its_levels_back(shared):
     assert played(task, "operator").largest_cfs == pytest.approx(80_350, abs=2)
 
 
-def test_the_willamettes_recorded_releases_give_its_gauges_back(shared):
-    record = as_table(
-        willamette.willamette_record(fetch_files(willamette.DOWNLOADS), willamette.willamette_basin())
-    )
+def test_the_willamettes_recorded_releases_give_its_gauges_back(willamette_table):
     for task in pinned_tasks("willamette-record"):
-        days, outcome = record.loc[f"{task.start:%Y-%m-%d}" :], replayed(task)
+        days, outcome = willamette_table.loc[f"{task.start:%Y-%m-%d}" :], replayed(task)
         gauged = days[[f"{gauge.id}_flow_cfs" for gauge in task.gauges]][: task.steps]
         np.testing.assert_allclose(outcome.flow_cfs[:, : task.steps], gauged.T, atol=1)
         stored = days[[f"{dam.id}_storage_af" for dam in task.dams]][1 : task.steps + 1]

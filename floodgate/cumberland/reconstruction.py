@@ -12,8 +12,11 @@ from datetime import datetime, timedelta
 import numpy as np
 
 from floodgate.basins.basin import Basin
-from floodgate.basins.cumberland import figures
-from floodgate.basins.cumberland.figures import (
+from floodgate.basins.lookups import look_up
+from floodgate.basins.routing import arrival_weights
+from floodgate.basins.sites import BasinDam
+from floodgate.cumberland import figures
+from floodgate.cumberland.figures import (
     ANCHORS,
     CATCHMENTS,
     FLOODS,
@@ -22,9 +25,6 @@ from floodgate.basins.cumberland.figures import (
     Catchment,
     Flood,
 )
-from floodgate.basins.lookups import look_up
-from floodgate.basins.routing import arrival_weights
-from floodgate.basins.sites import BasinDam
 from sim.flood.network import AF_PER_CFS_HOUR
 from sim.schema import Array
 
