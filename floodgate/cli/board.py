@@ -20,7 +20,7 @@ from sim.schema import MODES, Mode
     type=click.Choice(MODES, case_sensitive=False),
     help="The mode of a named set's baselines.  [default: that of the other runs, or live]",
 )
-@click.option("--json", "as_json", is_flag=True, help="Print the figures as one JSON object.")
+@click.option("--json", "as_json", is_flag=True, help="Print a board's figures as one line of JSON.")
 @jobs_option
 @exit_on_fault()
 def command(
@@ -28,9 +28,11 @@ def command(
 ) -> None:
     """Compare RUNS on the same tasks. Each is a run's folder, its index.json, or a folder of runs.
 
+    One folder whose runs differ in set, mode or prompts gets a board for each.
     The name of a set that `floodgate fetch` lists stands for its baselines' runs, which are played once.
     """
     from floodgate.runs import compare, format_board, load_run
+    from floodgate.runs.comparison import compare_alike
     from floodgate.runs.named_boards import baseline_runs
     from floodgate.sets import pinned_sets
 
@@ -41,5 +43,6 @@ def command(
     loaded = [load_run(index) for path in runs if path not in named for index in indexes_under(path)]
     mode = mode or (loaded[0].index.settings.mode if loaded else "live")
     loaded += [run for path in named for run in baseline_runs(sets[str(path)], mode, jobs)]
-    board = compare(loaded, against)
-    click.echo(to_json(board, ensure_ascii=True).decode() if as_json else format_board(board), nl=as_json)
+    boards = compare_alike(loaded, against) if len(runs) == 1 else [compare(loaded, against)]
+    texts = (to_json(each, ensure_ascii=True).decode() if as_json else format_board(each) for each in boards)
+    click.echo("\n".join(texts), nl=as_json)

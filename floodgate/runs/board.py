@@ -1,40 +1,48 @@
-"""A board in Markdown, which also reads well on a terminal. Names and errors stay text."""
+"""What a board says, and its Markdown, which also reads well on a terminal. Names and errors stay text."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from textwrap import shorten
-from typing import Any
+from typing import Any, NamedTuple
 
-from floodgate.runs.comparison import MIN_STORMS, Board, Difference, Estimate, Section, Standing
+from floodgate.runs.comparison import MIN_STORMS, Board, Estimate, Section, Standing
 from oracle.cli.table import format_table, plain_text
-from sim.runs import Measure, Provenance, Settings
+from sim.runs import Provenance, Settings
 
 _MAX_FAILURES_SHOWN = 3
 _SAMPLING_SETTINGS = ("reasoning_effort", "temperature", "max_tokens")
 
 
+class Table(NamedTuple):
+    rows: list[dict[str, Any]]
+    estimates: list[Estimate]
+    """The figure that each row is about, for a page to draw. A table of storms has none."""
+
+
 def format_board(board: Board) -> str:
+    title = f"# FloodGate board: {plain_text(board.task_set)}, {board.mode} mode"
+    texts = (filled_table(each.rows) if isinstance(each, Table) else each for each in blocks(board))
+    return "\n\n".join([title, *texts]) + "\n"
+
+
+def blocks(board: Board) -> Iterator[str | Table]:
+    """All that stands under a board's title, in a file and on a page alike. Text is Markdown."""
     whole, *parts = board.sections
-    labels = {name: player_label(name, settings) for name, settings in board.settings.items()}
-    blocks = [
-        f"# FloodGate board: {plain_text(board.task_set)}, {board.mode} mode",
-        f"{_task_count(whole, board.kind)}. Digest: {plain_text(board.digest)}.",
-        "\n".join(_about_the_tasks(board)),
-        *_section(whole, labels, board.ranked_by, "##"),
-    ]
+    yield f"{_task_count(whole, board.kind)}. Digest: {plain_text(board.digest)}."
+    yield "\n".join(_about_the_tasks(board))
+    yield from _section(board, whole, "##")
     for part in parts:
-        blocks += [f"## Only {_task_count(part, board.kind)}", "Some runs played just these."]
-        blocks += _section(part, labels, board.ranked_by, "###")
+        yield from (f"## Only {_task_count(part, board.kind)}", "Some runs played just these.")
+        yield from _section(board, part, "###")
     players = [
         f"- Run {plain_text(name)}: {player}"
         for name, settings in board.settings.items()
         if (player := describe_player(settings)) != f"agent {name}."
     ]
-    blocks += ["## Players", "\n".join(players)] if players else []
+    yield from ["## Players", "\n".join(players)] if players else []
     if len({settings.prompt_version for settings in board.settings.values()}) > 1:
-        blocks.append("These runs were made under different prompt versions, but agents read no prompt.")
-    return "\n\n".join(blocks) + "\n"
+        yield "These runs were made under different prompt versions, but agents read no prompt."
 
 
 def _about_the_tasks(board: Board) -> Iterator[str]:
@@ -73,7 +81,7 @@ def player_label(name: str, settings: Settings) -> str:
 def describe_player(settings: Settings) -> str:
     facts = [f"agent {settings.agent}"]
     if settings.model:
-        given = {name: getattr(settings, name) for name in _SAMPLING_SETTINGS} | settings.model_args
+        given = {_words(name): getattr(settings, name) for name in _SAMPLING_SETTINGS} | settings.model_args
         facts = [
             f"model {settings.model}",
             "with tools" if settings.tools else "without tools",
@@ -82,10 +90,14 @@ def describe_player(settings: Settings) -> str:
             f"prompt version {settings.prompt_version}",
         ]
     if settings.prices:
-        prices = ", ".join(f"{name} {price:g}" for name, price in settings.prices)
+        prices = ", ".join(f"{_words(name)} {price:g}" for name, price in settings.prices)
         facts.append(f"USD a million tokens as given ({prices})")
     facts += [f"{settings.repeats} repeats"] * (settings.repeats > 1)
     return plain_text(" ".join([f"{', '.join(facts)}.", *(each.note for each in settings.agent_provenance)]))
+
+
+def _words(field: str) -> str:
+    return field.replace("_", " ")
 
 
 def _task_count(section: Section, kind: str) -> str:
@@ -97,28 +109,25 @@ def _count(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"
 
 
-def _section(section: Section, labels: Mapping[str, str], ranked_by: Measure, heading: str) -> Iterator[str]:
-    def ranked(row: Standing | Difference) -> Estimate:
-        return row.outcome if ranked_by == "outcome" else row.reward
-
-    standings = section.standings
-    yield filled_table([standing_row(labels[each.run], each) for each in standings])
+def _section(board: Board, section: Section, heading: str) -> Iterator[str | Table]:
+    labels = {name: player_label(name, settings) for name, settings in board.settings.items()}
+    standings, ranked = section.standings, board.ranked
+    yield Table([standing_row(labels[each.run], each) for each in standings], list(map(ranked, standings)))
     if gaps := [line for each in standings for line in _incomplete_notes(each)]:
         yield "\n".join(gaps)
     if by_storm := [each for each in standings if ranked(each).by_storm]:
         yield f"{heading} By storm"
         yield f"Below {MIN_STORMS} storms, each storm's mean stands in place of a 95% interval."
-        yield filled_table([{"run": labels[each.run]} | _by_storm(ranked(each)) for each in by_storm])
+        yield Table([{"run": labels[each.run]} | _by_storm(ranked(each)) for each in by_storm], [])
     if section.differences:
         yield f"{heading} Paired differences"
-        yield filled_table(
-            [
-                {"run": labels[each.run], "minus": labels[each.minus], "tasks": ranked(each).tasks}
-                | _mean(ranked(each))
-                | _by_storm(ranked(each))
-                for each in section.differences
-            ]
-        )
+        rows = [
+            {"run": labels[each.run], "minus": labels[each.minus], "tasks": ranked(each).tasks}
+            | _mean(ranked(each))
+            | _by_storm(ranked(each))
+            for each in section.differences
+        ]
+        yield Table(rows, list(map(ranked, section.differences)))
 
 
 def standing_row(label: str, standing: Standing) -> dict[str, Any]:
@@ -164,7 +173,11 @@ def _incomplete_notes(standing: Standing) -> Iterator[str]:
         yield f"  - {count} failed with {plain_text(shorten(reason[:1000], 300, placeholder='…'))}"
 
 
-def filled_table(rows: Sequence[Mapping[str, Any]]) -> str:
-    """Format the rows, leaving out columns that are empty."""
+def filled_columns(rows: Sequence[Mapping[str, Any]]) -> list[str]:
+    """The columns that are not empty."""
     names = dict.fromkeys(name for row in sorted(rows, key=len, reverse=True) for name in row)
-    return format_table(rows, [name for name in names if any(row.get(name) is not None for row in rows)])
+    return [name for name in names if any(row.get(name) is not None for row in rows)]
+
+
+def filled_table(rows: Sequence[Mapping[str, Any]]) -> str:
+    return format_table(rows, filled_columns(rows))

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
 from statistics import fmean, median
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from sim.errors import InputError, unknown
 from sim.runs import (
@@ -42,6 +42,9 @@ class RunLike(Protocol):
     def index(self) -> RunIndex: ...
     @property
     def episodes(self) -> list[EpisodeRecord]: ...
+
+
+SomeRun = TypeVar("SomeRun", bound=RunLike)
 
 
 @dataclass(frozen=True)
@@ -123,15 +126,18 @@ class Board:
     sections: list[Section]
     """The first covers all the tasks. Each smaller set of tasks that some run played has one too."""
 
+    def ranked(self, row: Standing | Difference) -> Estimate:
+        """The row's figures in the measure that this board is ranked by."""
+        return row.outcome if self.ranked_by == "outcome" else row.reward
+
 
 def compare(runs: Sequence[RunLike], against: str | None = None) -> Board:
     """Differences are between all pairs, or from the run named `against`. Refuses runs that are unlike."""
-    named = _named(runs)
-    if against is not None and against not in named:
-        raise InputError(f"--against: {unknown('run', against, list(named))}")
-    widest = max(named, key=lambda name: len(named[name].index.task_set.tasks))
-    _check_alike(named, widest)
-    index, sections = named[widest].index, []
+    named = by_name(runs)
+    _check_known(against, named)
+    if refusal := _unlikeness(named):
+        raise InputError(refusal)
+    index, sections = max(runs, key=_width).index, []
     task_set = index.task_set
     with_code = any(run.index.settings.sandbox for run in runs)
     by_outcome = with_code and has_outcome(task_set.kind, index.settings.mode)
@@ -161,7 +167,33 @@ def compare(runs: Sequence[RunLike], against: str | None = None) -> Board:
     )
 
 
-def _named(runs: Sequence[RunLike]) -> dict[str, RunLike]:
+def compare_alike(runs: Sequence[RunLike], against: str | None = None) -> list[Board]:
+    """A board for each group of runs that can share one, as a folder may hold runs on several sets."""
+    _check_known(against, by_name(runs))
+    return [compare(group, against if against in by_name(group) else None) for group in alike(runs)]
+
+
+def alike(runs: Sequence[SomeRun]) -> list[list[SomeRun]]:
+    """Sort runs into groups that can share a board, the one with most runs first."""
+    groups: list[dict[str, SomeRun]] = []
+    for name, run in sorted(by_name(runs).items(), key=lambda named: -_width(named[1])):
+        if group := next((each for each in groups if not _unlikeness(each | {name: run})), None):
+            group[name] = run
+        else:
+            groups.append({name: run})
+    return sorted((list(group.values()) for group in groups), key=len, reverse=True)
+
+
+def _width(run: RunLike) -> int:
+    return len(run.index.task_set.tasks)
+
+
+def _check_known(against: str | None, names: Collection[str]) -> None:
+    if against is not None and against not in names:
+        raise InputError(f"--against: {unknown('run', against, list(names))}")
+
+
+def by_name(runs: Sequence[SomeRun]) -> dict[str, SomeRun]:
     """Name each run by as much of the end of its path as tells it from the others."""
     by_path = {run.folder.resolve(): run for run in runs}
     if any(run.index != by_path[run.folder.resolve()].index for run in runs):
@@ -172,7 +204,9 @@ def _named(runs: Sequence[RunLike]) -> dict[str, RunLike]:
     return {Path(*path.parts[-depth:]).as_posix(): run for path, run in by_path.items()}
 
 
-def _check_alike(runs: Mapping[str, RunLike], widest: str) -> None:
+def _unlikeness(runs: Mapping[str, RunLike]) -> str | None:
+    """Why the runs cannot share a board, if they cannot."""
+    widest = max(runs, key=lambda name: _width(runs[name]))
     index = runs[widest].index
     digests = {task.id: task.digest for task in index.task_set.tasks}
     prompts = {
@@ -180,16 +214,17 @@ def _check_alike(runs: Mapping[str, RunLike], widest: str) -> None:
     }
     if len(prompts) > 1:
         read = " and ".join(f"{name} read version {version}" for version, name in prompts.items())
-        raise InputError(f"models that read different prompts cannot share a board: {read}")
+        return f"models that read different prompts cannot share a board: {read}"
     for name, run in runs.items():
         refusal = f"{name} and {widest} cannot share a board"
         if (mode := run.index.settings.mode) != index.settings.mode:
-            raise InputError(f"{refusal}: their modes are {mode} and {index.settings.mode}")
+            return f"{refusal}: their modes are {mode} and {index.settings.mode}"
         for task in run.index.task_set.tasks:
             if task.id not in digests:
-                raise InputError(f"{refusal}: only {name} has the task {task.id!r}")
+                return f"{refusal}: only {name} has the task {task.id!r}"
             if task.digest != digests[task.id]:
-                raise InputError(f"{refusal}: they played versions of {task.id!r} with different digests")
+                return f"{refusal}: they played versions of {task.id!r} with different digests"
+    return None
 
 
 def _section(

@@ -16,6 +16,7 @@ from pathlib import Path
 
 from pydantic_core import to_json
 
+from floodgate.runs.board import player_label
 from floodgate.runs.comparison import summary
 from floodgate.runs.transcript import Transcript
 from sim.display import html_card
@@ -38,6 +39,9 @@ from sim.tasks import Task, load_task
 BOARD = "board.md"
 TRANSCRIPTS = "transcripts"
 
+_LOCK = ".lock"
+_LOCK_WAIT = 0.2  # seconds, since `Run.is_going` holds the lock for a moment
+
 # After writing the index, wait this many times as long, so that it takes at most 2% of a run's time.
 _PAUSE_PER_WRITE = 50
 
@@ -57,6 +61,11 @@ class Run:
         return html_card(f"Run {self.folder.resolve().name}", summary(self))
 
     @property
+    def label(self) -> str:
+        """What to call its player."""
+        return player_label(self.folder.resolve().name, self.index.settings)
+
+    @property
     def finished(self) -> bool:
         """Whether `index.json` has every grade. A run killed before its last index is not finished."""
         return sum(record.grade is not None for record in self.index.episodes) == len(self.index.planned())
@@ -65,6 +74,19 @@ class Run:
     def played(self) -> bool:
         """Whether the run holds anything worth keeping: a grade or an accepted decision."""
         return any(record.grade or record.decisions for record in self.records.values())
+
+    @property
+    def is_going(self) -> bool:
+        """Whether a command is playing this run now, so that its "interrupted" episodes have not ended."""
+        from filelock import FileLock, Timeout
+
+        if not self.finished and (lock := self.folder / _LOCK).is_file() and not lock.is_symlink():
+            try:
+                with FileLock(lock, blocking=False):
+                    pass
+            except OSError as error:
+                return isinstance(error, Timeout)
+        return False
 
     def remaining(self) -> list[Key]:
         """The episodes that have no grade yet."""
@@ -158,7 +180,7 @@ def _locked(folder: Path) -> Iterator[None]:
     """Keep other runs out of the folder. The system frees the lock when its process ends, however it ends."""
     from filelock import FileLock, Timeout
 
-    lock = FileLock(folder / ".lock", blocking=False)
+    lock = FileLock(folder / _LOCK, timeout=_LOCK_WAIT)
     with unwritable(folder):
         folder.mkdir(parents=True, exist_ok=True)
         try:

@@ -105,6 +105,17 @@ def test_unlike_runs_are_refused(change, cause):
     assert done.exit_code == 2 and cause in done.stderr and not done.stdout
 
 
+def test_one_folder_of_unlike_runs_gets_a_board_for_each():
+    stored("x/a", [1]), stored("x/b", [0.5]), stored("x/c", [0.25], mode="plan")
+    boards = json_lines(floodgate("board", "x", "--json", "--against", "b").stdout)
+    assert [(each["mode"], list(each["settings"])) for each in boards] == [
+        ("live", ["a", "b"]),
+        ("plan", ["c"]),
+    ]
+    assert floodgate("board", "x").stdout.count("# FloodGate board") == 2
+    assert "unknown run 'd'" in floodgate("board", "x", "--against", "d").stderr
+
+
 def test_an_agent_may_meet_a_model_of_another_prompt_version_aloud():
     done = floodgate("board", stored("a", [1]), stored("b", [1], model="m", prompt_version=2))
     assert done.exit_code == 0 and "different prompt versions" in done.stdout
