@@ -5,6 +5,7 @@ They may be JSON, a run, or a CSV plan; in a file, gzipped or not, or in a pipe.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
@@ -18,6 +19,7 @@ from sim.schema import Mode
 from sim.tasks import ShippedTasks, Task, TaskFile, known_tasks, parse_task
 
 _MAX_PIPED_BYTES = 256 * 2**20
+_JSON_OPENING = re.compile(rb"\s*(\[\s*)?(\{|]|$)")  # a CSV's title may start with a bracket too
 
 
 class Entry(NamedTuple):
@@ -70,7 +72,7 @@ def is_csv_plan(path: PathLike, *, task_named: bool) -> bool:
     if not task_named:
         return False
     with reading(path) as file:
-        return without_bom(file.read(4096)).lstrip()[:1] not in b"{["
+        return not _JSON_OPENING.match(without_bom(file.read(4096)))
 
 
 def task_document(tasks: TaskFile | ShippedTasks, task_id: str | None) -> Document | str:
