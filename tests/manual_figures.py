@@ -92,5 +92,6 @@ def server_limits():
         f"{server}.limits.MAX_VALUES {server}.limits.MAX_FIELDS {server}.limits.MAX_NAME_LENGTH",
         f"{server}.app.MAX_SESSIONS {server}.app.IDLE_SECONDS",
         f"{server}.generated.MAX_LISTED",
-        f"{room}.forms.MAX_FIELDS {room}.routes.MAX_WAITING {room}.upload.MAX_RUN_EPISODES",
+        f"{room}.forms.MAX_FIELDS {room}.serving.MAX_WAITING",
+        f"{room}.upload.MAX_BYTES {room}.upload.MAX_LISTED {room}.upload.MAX_RUN_EPISODES",
     )

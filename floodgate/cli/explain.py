@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import click
@@ -29,11 +32,15 @@ class _Job(NamedTuple):
     task_id: str | None
     task: Document | str
     """The task, or why there is none."""
-    submission: Document | None
+    submission: Document | None = None
+    endings: Mapping[int, list[str]] = {}
+    """For a run, why each repeat of this task stopped early."""
 
 
-def _explain(job: _Job) -> tuple[Item, str]:
+def _explain(job: _Job, as_json: bool) -> Item | str:
+    """The figures, or a refusal; or else the words."""
     from floodgate.review.explanations import describe, describe_task
+    from floodgate.review.reviews import review_of
     from scoring.explanation import explain, explain_task
 
     try:
@@ -44,21 +51,29 @@ def _explain(job: _Job) -> tuple[Item, str]:
             task = parse_task(job.task)
             if fields is None:
                 prices = explain_task(task)
-                return Item(prices.to_dict()), describe_task(prices, units_of(task.meta))
-            episode = explain(task, fields)
-            return Item(episode.to_dict()), describe(episode, units_of(task.meta))
+                return Item(prices.to_dict()) if as_json else describe_task(prices, units_of(task.meta))
+            if as_json:
+                return Item(explain(task, fields).to_dict())
+            ending = job.endings.get(fields.get("id", 1), []) if job.endings else []
+            return describe(review_of(task, fields), ending)
     except FAULTS as fault:
-        return Item.refused(job.task_id, fault), ""
+        return Item.refused(job.task_id, fault)
 
 
 def _jobs(
     submissions: str | None, tasks: str | None, task_ids: tuple[str, ...], mode: Mode | None
 ) -> list[_Job]:
-    if submissions:
-        entries, known = open_submissions(submissions, tasks, task_ids, mode)
-        return [_Job(task_id, task_document(known, task_id), document) for task_id, document in entries]
-    known = known_tasks(tasks)
-    return [_Job(task_id, task_document(known, task_id), None) for task_id in task_ids]
+    if not submissions:
+        known = known_tasks(tasks)
+        return [_Job(task_id, task_document(known, task_id)) for task_id in task_ids]
+    from floodgate.review.endings import ending
+    from floodgate.review.submissions import run_at
+
+    entries, known = open_submissions(submissions, tasks, task_ids, mode)
+    endings: dict[str | None, dict[int, list[str]]] = defaultdict(dict)
+    for record in run.episodes if (run := run_at(submissions)) else ():
+        endings[record.task_id][record.repeat] = ending(record)
+    return [_Job(name, task_document(known, name), document, endings[name]) for name, document in entries]
 
 
 @click.command()
@@ -85,10 +100,10 @@ def command(
     work = _jobs(submissions, tasks, task_ids, mode)
     with Progress("explanations", lambda: len(work)) as progress:
         report = Report(progress, (), as_json=as_json)
-        for item, text in run_jobs(_explain, work, jobs):
+        for result in run_jobs(partial(_explain, as_json=as_json), work, jobs):
             progress.advance()
-            if text and not as_json:
-                progress.echo(text + "\n")
+            if isinstance(result, str):
+                progress.echo(result + "\n")
             else:
-                report.add(item)
+                report.add(result)
     report.finish()

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from oracle.cli.batch import exit_on_fault, force_option
+from sim.io.files import STANDARD_INPUT
 from sim.outputs import FileKind, check_outputs, opening
 from sim.schema import MODES, Mode
 
@@ -61,8 +62,9 @@ def _figure(
     board: bool,
 ) -> Any:
     from floodgate import plots
+    from floodgate.review.endings import ending
     from floodgate.review.reviews import baseline
-    from floodgate.review.submissions import read_submission
+    from floodgate.review.submissions import read_submission, run_at
     from floodgate.runs import load_run
     from sim.runs import indexes_under
     from sim.tasks import load_task
@@ -80,4 +82,10 @@ def _figure(
         return plots.network(task)
     if submission is None or decision is not None:
         return plots.forecast(task, decision or 0, submission, only=only)
-    return plots.episode(task, submission, name=agent or str(submission.get("id") or "submission"), only=only)
+    name, ended = agent or str(submission.get("id") or Path(submissions or "").name), []
+    if submissions and (run := run_at(submissions)):
+        repeat = submission.get("id")
+        name = f"{run.label}, repeat {repeat}" if repeat else run.label
+        ended = ending(run.records.get((task.id, repeat or 1)))
+    name = "submission" if name == STANDARD_INPUT else name
+    return plots.episode(task, submission, name=name, only=only, notes=ended[:1])

@@ -11,15 +11,16 @@ import matplotlib.figure
 
 from floodgate.agents.flood import hold
 from floodgate.plots import flood
-from floodgate.plots.panels import WIDTH, Figure, Panel, render, sheet
+from floodgate.plots.panels import Figure, Panel, render, sheet
 from floodgate.plots.river import river_panel
 from floodgate.plots.scenes import Scene, scene_class, scene_of
 from floodgate.plots.scores import board_panels, regret_panel, rewards_panel, words_panel
 from floodgate.review import places
+from floodgate.review.explanations import describe_faults, describe_worst
 from floodgate.review.reviews import Review, review_of
 from floodgate.review.traces import read_releases
-from floodgate.runs import Run, compare
-from floodgate.runs.comparison import Board
+from floodgate.runs import Run
+from floodgate.runs.comparison import Board, compare_alike
 from sim.errors import InputError
 from sim.flood.observation import advance_on_true_flows, decisions, observe, play
 from sim.flood.task import FloodTask
@@ -73,17 +74,21 @@ def episode(
     name: str = "agent",
     beside: Mapping[str, Submission] | None = None,
     only: Sequence[str] = (),
+    notes: Sequence[str] = (),
 ) -> Figure:
     """A graded episode or plan, `beside` others by name: by default the oracle's and the operator's.
 
-    `only` names the dams and gauges to show.
+    `only` names the dams and gauges to show. `notes` go before the words on what was lost.
     """
     review = review_of(task := as_task(task), submission)
-    scores = [regret_panel(task, review.spans), rewards_panel(review.rewards(name), name)]
-    if review.worst:
-        scores.append(words_panel("The worst decision", review.worst_in_words()))
-    scene = scene_of(task, [(name, submission), *(review.others() if beside is None else beside).items()])
-    return sheet(_title(review, name), _caption(task), [*_groups(scene, only), scores], scene.legend)
+    others = review.others() if beside is None else beside
+    label = review.label(name, others)
+    scene = scene_of(task, [(label, submission), *others.items()])
+    groups = _groups(scene, only)
+    words = [*notes, *describe_faults(task, review.grade.violations)[:2], *describe_worst(review)]
+    rewards = rewards_panel(review.rewards(label), label)
+    scores = [regret_panel(task, review.spans), rewards, words_panel("What was lost", words)]
+    return sheet(_title(review, name), _caption(task), [*groups, scores], scene.legend)
 
 
 def hydrographs(task: Task, submissions: Mapping[str, Submission], *, only: Sequence[str] = ()) -> Figure:
@@ -96,16 +101,27 @@ def hydrographs(task: Task, submissions: Mapping[str, Submission], *, only: Sequ
 
 def regrets(task: Task, submission: Submission, *, name: str = "agent") -> Figure:
     """What each decision lost. The worst stands out."""
-    review = review_of(as_task(task), submission)
+    review = review_of(task, submission)
     return sheet(_title(review, name), _caption(review.task), [[regret_panel(review.task, review.spans)]])
 
 
 def board(runs: Board | Sequence[Run]) -> Figure:
-    """Each run's mean reward with its 95% interval or, below ten storms, with each storm's mean."""
-    compared = runs if isinstance(runs, Board) else compare(runs)
-    caption = " ".join(f"Data: {told.label}. {told.note}" for told, _ in compared.provenance)
-    groups = [[panel] for panel in board_panels(compared, 2 * WIDTH)]
-    return sheet(f"{compared.task_set}, {compared.mode} mode", caption, groups)
+    """Each run's mean with its 95% interval or, below ten storms, with each storm's mean.
+
+    Runs that cannot share a board get a panel for each.
+    """
+    boards = [runs] if isinstance(runs, Board) else compare_alike(runs)
+    titles = [f"{each.task_set}, {each.mode} mode" for each in boards]
+    sources = dict.fromkeys(told for each in boards for told, _ in each.provenance)
+    caption = " ".join(f"Data: {told.label}. {told.note}" for told in sources)
+    if len(boards) == 1:
+        return sheet(titles[0], caption, [[panel] for panel in board_panels(boards[0])])
+    groups = [
+        [panel._replace(title=f"{title}. {panel.title}")]
+        for each, title in zip(boards, titles, strict=True)
+        for panel in board_panels(each)
+    ]
+    return sheet(f"{len(boards)} boards", caption, groups)
 
 
 def save(figure: matplotlib.figure.Figure, path: PathLike) -> None:
@@ -131,7 +147,7 @@ def _groups(scene: Scene, only: Sequence[str]) -> list[list[Panel]]:
 
 def _title(review: Review, name: str) -> str:
     graded = review.grade
-    broken = " (a rule is broken)" * bool(graded.violations)
+    broken = f", as it {review.flaw}" if review.flaw else ""
     return f"{graded.task_id}, {graded.mode} mode: {name} scores {graded.reward:.3f}{broken}"
 
 

@@ -20,6 +20,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
+from floodgate.plots.labels import abbreviated, literal
 from oracle.cli.table import printable
 
 # Okabe and Ito's colours. Lines also differ in their dashes, and bands in their lightness.
@@ -30,6 +31,7 @@ WIDTH, HEIGHT = 3.6, 2.1  # of a panel, in inches
 SMALL = 7.5
 
 _MAX_COLUMNS = 4
+_BOLD_WIDTH = 0.66  # of an average letter, as a share of the font's size
 _RC: Any = {
     "font.size": 8.5,
     "text.color": INK,
@@ -84,12 +86,6 @@ class Figure(matplotlib.figure.Figure):
         return render(self, "png", dpi=100)
 
 
-def literal(text: str, most: int = 200) -> str:
-    """Text that Matplotlib draws as it is, and does not read as a formula."""
-    text = printable(text[: most + 1])
-    return (text if len(text) <= most else f"{text[: most - 1]}…").replace("$", r"\$")
-
-
 def marks(labels: Iterable[str]) -> list[Mark]:
     """The player's first, then the oracle's, then any others."""
     styles = [(BLUE, (), 2.0), (INK, (4, 2), 1.1), (PURPLE, (1, 1.2), 1.7), (GREEN, (5, 1.5, 1, 1.5), 1.3)]
@@ -124,21 +120,22 @@ def sheet(title: str, caption: str, groups: Sequence[Sequence[Panel]], legend: S
                 "bbox_to_anchor": (0.03, height - 0.32),
                 "bbox_transform": inches,
             }
-            labels = [literal(mark.label, 36) for mark in legend]
-            figure.legend(handles, labels, ncols=across, frameon=False, handlelength=2.6, **where)
-        bottom = height - top
+            labels = map(literal, abbreviated([mark.label for mark in legend], 40))
+            figure.legend(handles, list(labels), ncols=across, frameon=False, handlelength=2.6, **where)
+        bottom, each = height - top, width / columns
+        whole = [panel.title for row in rows for panel in row]
+        titles = dict(zip(whole, abbreviated(whole, int(11 * each)), strict=True))
         for row in rows:
             bottom -= row[0].height
-            each = width / columns
             for column, panel in enumerate(row):
-                _add(figure, panel._replace(width=each), column * each, bottom)
+                _add(figure, panel._replace(width=each), column * each, bottom, titles[panel.title])
     return figure
 
 
 def svg(panel: Panel) -> bytes:
     with _drawing, mpl.rc_context(_RC):
         figure = Figure(figsize=(panel.width, panel.height), facecolor="white")
-        _add(figure, panel, 0, 0)
+        _add(figure, panel, 0, 0, panel.title)
         return render(figure, "svg")
 
 
@@ -152,7 +149,7 @@ def render(figure: matplotlib.figure.Figure, kind: str, dpi: int = 130) -> bytes
         return file.getvalue()
 
 
-def _add(figure: Figure, panel: Panel, x: float, y: float) -> None:
+def _add(figure: Figure, panel: Panel, x: float, y: float, title: str) -> None:
     width, height = figure.get_size_inches()
     inner = panel.width - panel.left - 0.5, panel.height - 0.68
     axes = figure.add_axes(
@@ -161,9 +158,11 @@ def _add(figure: Figure, panel: Panel, x: float, y: float) -> None:
     # Left to themselves, even empty axis labels are placed by measuring every tick.
     axes.xaxis.set_label_coords(0.5, 0)
     axes.yaxis.set_label_coords(0, 0.5)
-    room = int((panel.width - 0.3) * 10.5) - int(len(panel.unit) * 0.75)
+    room = 72 * (panel.width - 0.3) - 0.55 * SMALL * len(panel.unit)  # in points
+    size = min(9, max(6.5, room / (_BOLD_WIDTH * max(1, len(title)))))
+    title = literal(title, round(room / (_BOLD_WIDTH * size)))
     top = (y + panel.height - 0.22) / height
-    figure.text((x + 0.12) / width, top, literal(panel.title, room), size=9, weight="bold")
+    figure.text((x + 0.12) / width, top, title, size=size, weight="bold")
     figure.text((x + panel.width - 0.1) / width, top, panel.unit, size=SMALL, color=GREY, ha="right")
     axes.set_label(panel.title)
     panel.draw(axes)

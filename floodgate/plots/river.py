@@ -7,7 +7,8 @@ from itertools import pairwise
 
 from matplotlib.axes import Axes
 
-from floodgate.plots.panels import BLUE, GREY, ORANGE, SKY, SMALL, Panel, literal
+from floodgate.plots.labels import abbreviated, literal
+from floodgate.plots.panels import BLUE, GREY, ORANGE, SKY, SMALL, Panel
 from floodgate.review import places
 from sim.flood.task import FloodTask
 
@@ -53,7 +54,7 @@ def river_panel(task: FloodTask) -> Panel:
         "The river",
         partial(_draw, task, hours, rows),
         "headwaters first",
-        height=0.75 + 0.22 * len(rows),
+        height=0.75 + 0.32 * len(rows),
         left=0.15,
     )
 
@@ -61,32 +62,26 @@ def river_panel(task: FloodTask) -> Panel:
 def _draw(
     task: FloodTask, hours: dict[tuple[str, str], float], at: dict[str, tuple[int, int]], axes: Axes
 ) -> None:
-    names, dams = places.names(task), task.network.dam_ids
+    dams, inches = task.network.dam_ids, axes.bbox.width / axes.figure.dpi
+    called = places.names(task)
+    names = dict(
+        zip(called, map(literal, abbreviated(list(called.values()), int(10.5 * inches))), strict=True)
+    )
     for upper, lower in hours:
+        # A tributary turns into its river at once. Further down its lane lie others, which it does not pass.
         (x, y), (to_x, to_y) = at[upper], at[lower]
         axes.plot(
-            [x, x, to_x], [y, max(y, to_y - 0.7), to_y], color=SKY, linewidth=2.2, solid_capstyle="round"
+            [x, to_x, to_x], [y, min(y + 0.6, to_y), to_y], color=SKY, linewidth=2.2, solid_capstyle="round"
         )
-    lanes, inches = max(lane for lane, _ in at.values()), axes.bbox.width / axes.figure.dpi
-    letters = int(5.5 * inches)
+    lanes = max(lane for lane, _ in at.values())
     for place, (x, y) in at.items():
         is_dam = place in dams
         axes.plot(
             x, y, "v" if is_dam else "o", color=BLUE if is_dam else ORANGE, markersize=8 if is_dam else 6
         )
-        axes.text(
-            lanes + 0.9, y, literal(names[place], letters), va="center", weight="bold" if is_dam else None
-        )
-        onward = [f"{time:.3g} h to next" for (upper, _), time in hours.items() if upper == place][:1]
-        told = ", ".join(["dam" if is_dam else "gauge", *onward])
-        axes.annotate(
-            told,
-            (lanes + 0.9, y),
-            (6.3 * letters, 0),
-            textcoords="offset points",
-            size=SMALL,
-            color=GREY,
-            va="center",
-        )
+        axes.text(lanes + 0.9, y, names[place], weight="bold" if is_dam else None)
+        onward = [f"{time:.3g} h to {names[to]}" for (upper, to), time in hours.items() if upper == place]
+        told = ", ".join(["dam" if is_dam else "gauge", *onward[:1]])
+        axes.text(lanes + 0.9, y + 0.08, told, size=SMALL, color=GREY, va="top")
     axes.set(xlim=(-0.6, max(4.5 * inches, 6 * lanes)), ylim=(len(at) - 0.5, -0.5))
     axes.set_axis_off()

@@ -10,16 +10,18 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from floodgate.plots.axes import amount_axis
-from floodgate.plots.panels import BLUE, GREY, INK, PALE, RED, SMALL, Panel, literal
+from floodgate.plots.labels import abbreviated, literal
+from floodgate.plots.panels import BLUE, GREY, INK, PALE, RED, SMALL, WIDTH, Panel
 from floodgate.plots.scenes import scene_class
 from floodgate.review.reviews import Span
 from floodgate.runs.board import player_label
-from floodgate.runs.comparison import Board, Section
+from floodgate.runs.comparison import Board, Estimate, Standing
 from sim.tasks import Task
 
 
 def regret_panel(task: Task, spans: Sequence[Span]) -> Panel:
-    return Panel("Regret by decision", partial(_regrets, task, spans), "cost")
+    title = "Regret by decision" if task.kind == "flood" else "Regret by period"
+    return Panel(title, partial(_regrets, task, spans), "points")
 
 
 def _regrets(task: Task, spans: Sequence[Span], axes: Axes) -> None:
@@ -41,55 +43,60 @@ def rewards_panel(rewards: Mapping[str, float], player: str) -> Panel:
             rows, [rewards[n] for n in ranked], color=[BLUE if n == player else PALE for n in ranked]
         )
         axes.bar_label(bars, fmt="%.3f", padding=3, size=SMALL)
-        axes.set_yticks(rows, [literal(name, 24) for name in ranked], color=INK)
+        axes.set_yticks(rows, [literal(name) for name in abbreviated(ranked, 26)], color=INK)
         axes.set(xlim=(0, 1), xticks=[0, 0.5, 1])
 
-    return Panel("Reward", draw, "1 is the best", left=1.55)
+    return Panel("Reward", draw, "1 is the best", left=1.7)
 
 
 def words_panel(title: str, sentences: Sequence[str]) -> Panel:
     def draw(axes: Axes) -> None:
         lines: list[str] = []
         for sentence in sentences:
-            if len(lines) + len(wrapped := textwrap.wrap(sentence, 52)) <= 10:
+            if len(lines) + len(wrapped := textwrap.wrap(sentence, 60)) <= 12:
                 lines += wrapped
-        axes.text(0, 1, "\n".join(map(literal, lines)), size=8, va="top", linespacing=1.45)
+        axes.text(0, 1, "\n".join(map(literal, lines)), size=SMALL, va="top", linespacing=1.35)
         axes.set_axis_off()
 
     return Panel(title, draw, left=0.12)
 
 
-def board_panels(board: Board, width: float) -> list[Panel]:
-    """The figures are the board's own."""
-    labels = {name: player_label(name, settings) for name, settings in board.settings.items()}
-    return [
-        Panel(
-            f"Mean reward, {section.tasks} task{'s' * (section.tasks != 1)}",
-            partial(_standings, section, labels),
-            "bars: 95% intervals"
-            if any(s.reward.interval for s in section.standings)
-            else "ticks: storms' means",
-            width,
-            0.8 + 0.3 * len(section.standings),
-            left=1.65,
+def board_panels(board: Board) -> list[Panel]:
+    """The board's own figures, in the measure that it is ranked by."""
+    names, panels = dict(zip(board.settings, abbreviated(list(board.settings), 90), strict=True)), []
+    for section in board.sections:
+        labels = [_label(player_label(names[s.run], board.settings[s.run]), s) for s in section.standings]
+        estimates = [board.ranked(each) for each in section.standings]
+        row_height = 0.16 + 0.14 * max(label.count("\n") + 1 for label in labels)
+        panels.append(
+            Panel(
+                f"Mean {board.ranked_by}, {section.tasks} task{'s' * (section.tasks != 1)}",
+                partial(_standings, labels, estimates),
+                "bars: 95% intervals" if any(each.interval for each in estimates) else "ticks: storms' means",
+                2 * WIDTH,
+                0.8 + row_height * len(labels),
+                left=2.3,
+            )
         )
-        for section in board.sections
-    ]
+    return panels
 
 
-def _standings(section: Section, labels: Mapping[str, str], axes: Axes) -> None:
-    names = []
-    for row, standing in enumerate(section.standings):
-        reward, gap = standing.reward, f"\nonly {standing.completed} of {standing.total} played"
-        names.append(literal(labels[standing.run], 25) + gap * (standing.completed < standing.total))
+def _label(name: str, standing: Standing) -> str:
+    lines = textwrap.wrap(name, 34)
+    if standing.completed < standing.total:
+        failed = sum(standing.failures.values())
+        lines.append(f"{standing.completed} of {standing.total} graded" + f", {failed} failed" * bool(failed))
+    return "\n".join(map(literal, lines))
+
+
+def _standings(labels: Sequence[str], estimates: Sequence[Estimate], axes: Axes) -> None:
+    for row, each in enumerate(estimates):
         axes.axhline(row, color=PALE, linewidth=0.6, zorder=0)
-        axes.plot(
-            list(reward.by_storm.values()), [row] * len(reward.by_storm), "|", color=GREY, markersize=10
-        )
-        if reward.interval:
-            axes.plot(reward.interval, [row, row], color=BLUE, linewidth=2.5)
-        if reward.mean is not None:
-            axes.plot(reward.mean, row, "o", color=BLUE, markersize=6)
-            axes.text(1.06, row, f"{reward.mean:.3f}", size=SMALL, va="center")
-    axes.set_yticks(range(len(names)), names, color=INK)
-    axes.set(xlim=(0, 1.03), xticks=[0, 0.5, 1], ylim=(len(names) - 0.5, -0.5))
+        axes.plot(list(each.by_storm.values()), [row] * len(each.by_storm), "|", color=GREY, markersize=10)
+        if each.interval:
+            axes.plot(each.interval, [row, row], color=BLUE, linewidth=2.5)
+        if each.mean is not None:
+            axes.plot(each.mean, row, "o", color=BLUE, markersize=6)
+            axes.text(1.05, row, f"{each.mean:.3f}", size=SMALL, va="center")
+    axes.set_yticks(range(len(labels)), labels, color=INK)
+    axes.set(xlim=(0, 1.03), xticks=[0, 0.5, 1], ylim=(len(labels) - 0.5, -0.5))

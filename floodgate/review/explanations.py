@@ -2,102 +2,205 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+import math
+from collections import UserString, defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from oracle.cli.table import format_number, format_table, plain_text
-from scoring.explanation import Decision, Explanation, TaskExplanation
+from floodgate.review import places
+from floodgate.review.reviews import Review
+from oracle.cli.table import format_table, plain_text
+from scoring.explanation import Decision, TaskExplanation
+from sim.flood.task import FloodTask
 from sim.flood.terms import COST_TERMS
-from sim.units import US, Units
+from sim.kinds import for_kind
+from sim.supply.task import SupplyTask
+from sim.tasks import Task
+from sim.units import US, Units, figure, points, units_of
+
+MAX_DAM_COLUMNS = 8
+"""With more dams, only the worst decision's regret is shared among them: the table could not be read."""
 
 _MAX_NAMED = 3
+_MAX_RELEASES_LISTED = 8
+_LIMITS = {
+    "release_min_cfs": "the release is {} under its lower limit",
+    "release_max_cfs": "the release is {} over its upper limit",
+    "ramp_up_cfs": "the release rises by {} more than it may in a step",
+    "ramp_down_cfs": "the release falls by {} more than it may in a step",
+    "storage_min_af": "the lake is {} under its lower limit",
+    "storage_max_af": "the lake is {} over its upper limit",
+    "outlets": "the release is {} more than the outlets can pass",
+}
+
+Faults = Sequence[Mapping[str, Any]]
 
 
-def when(decision: Decision) -> str:
-    unit = _WORDING[decision["kind"]].unit
-    first, last = decision["first"], decision["last"]
-    return f"{unit} {first}" if first == last else f"{unit}s {first}–{last}"
+def when(task: Task, first: int, end: int) -> str:
+    """The steps or days from `first`, counted from 0, to before `end`."""
+    return _wording(task).when(task, first, end)
 
 
-def describe_decision(
-    decision: Decision, names: Mapping[str, str] | None = None, units: Units = US
-) -> list[str]:
+def describe_faults(task: Task, faults: Faults) -> list[str]:
+    """A grade's violations or breaches, as sentences."""
+    return _wording(task).faults(task, faults) if faults else []
+
+
+def describe_worst(review: Review) -> list[str]:
+    """The decision that lost most, or that none lost anything. Nothing if none was legal."""
+    if worst := review.worst:
+        return describe_decision(review, worst)
+    if not review.spans:
+        return []
+    if review.grade.violations:
+        return ["Until then, every decision was as good as the oracle's."]
+    return ["Nothing was lost: the oracle could have done no better."]
+
+
+def describe_decision(review: Review, decision: Decision) -> list[str]:
     """What one decision lost, who caused and who paid it, and the oracle's choice, as plain sentences."""
-    wording = _WORDING[decision["kind"]]
-    regret, called = decision["regret"], dict(names or {})
-    if regret < 1e-6:
-        return [f"The decision for {when(decision)} was as good as the oracle's."]
-    sentences = [f"The decision for {when(decision)} lost {format_number(regret)}."]
+    task, regret, wording = review.task, decision["regret"], _wording(review.task)
+    made = f"The {wording.made} {when(task, *review.steps_of(decision))}"
+    if not review.is_loss(regret):
+        return [f"{made} were as good as the oracle's."]
+    lost = f"{made} lost {points(regret)}."
+    return [lost, *describe_payers(task, decision), *wording.choices(task, decision)]
+
+
+def describe_payers(task: Task, decision: Decision) -> list[str]:
+    """Where a decision's loss fell, and what it saved elsewhere."""
+    wording, sentences = _wording(task), []
+    called = wording.names(task)
     paid = {
         f"{called.get(place, place)} for {wording.paid_for[cost]}": amount
         for place, costs in decision["paid"].items()
         for cost, amount in costs.items()
     }
-    for heading, sign in ("Paid by", 1), ("Saved by", -1):
-        if largest := _largest({who: sign * amount for who, amount in paid.items()}, regret):
-            sentences.append(
-                f"{heading} {', '.join(f'{who} ({format_number(paid[who] * sign)})' for who in largest)}."
-            )
-    return sentences + wording.choices(decision, called, units)
+    for heading, amounts in ("Paid by", paid), ("Saved by", {who: -each for who, each in paid.items()}):
+        if largest := _largest(amounts, decision["regret"]):
+            sentences.append(f"{heading} {', '.join(f'{who} ({points(amounts[who])})' for who in largest)}.")
+    return sentences
 
 
-def _releases_compared(decision: Decision, called: Mapping[str, str], units: Units) -> list[str]:
+def _steps(task: FloodTask, first: int, end: int) -> str:
+    steps = f"step {first}" if end - first == 1 else f"steps {first}–{end - 1}"
+    return f"{places.time_label(task, first)} ({steps})"
+
+
+def _days(task: SupplyTask, first: int, end: int) -> str:
+    return f"day {end}" if end - first == 1 else f"days {first + 1}–{end}"
+
+
+def _flood_faults(task: FloodTask, faults: Faults) -> list[str]:
+    """A dam that breaks one limit again and again gets one sentence, as do releases that all stop at once."""
+    names, alike = places.names(task), defaultdict(list)
+    for fault in faults:
+        alike[fault["dam"], fault["limit"]].append(fault)
+    stops = [listed[0]["step"] for (_, limit), listed in alike.items() if limit == "missing"]
+    if len(stops) == len(alike) == len(task.dams) and len(set(stops)) == 1:
+        return [f"There are no releases from {_steps(task, stops[0], stops[0] + 1)} on."]
     sentences = []
+    for (dam, limit), (first, *later) in alike.items():
+        time = _steps(task, first["step"], first["step"] + 1)
+        if limit == "missing":
+            sentences.append(f"{names[dam]} has no releases from {time} on.")
+        else:
+            unit = units_of(task.meta).of_limit(limit)
+            what = _LIMITS[limit].format(f"{figure(first['amount'] / unit.size)} {unit.label}")
+            again = f" It is past that limit at {len(later):,} later step{'s' * (len(later) > 1)} too."
+            sentences.append(f"{names[dam]}, {time}: {what}.{again * bool(later)}")
+    return sentences
+
+
+def _supply_faults(task: SupplyTask, faults: Faults) -> list[str]:
+    return [f"There are no transfers from day {faults[0]['day']} on."]
+
+
+def _releases_compared(task: FloodTask, decision: Decision) -> list[str]:
+    names, unit, sentences = places.names(task), units_of(task.meta).flow, []
     for dam in _largest(decision["by_dam"], decision["regret"]):
-        made, oracle = (
-            _series(np.divide(decision[whose][dam], units.flow.size).tolist()) for whose in ("made", "oracle")
-        )
+        made, oracle = (_series(np.divide(decision[whose][dam], unit.size)) for whose in ("made", "oracle"))
         sentences.append(
-            f"{called.get(dam, dam)} lost {format_number(decision['by_dam'][dam])}: it released {made} "
-            f"{units.flow.label}, and the oracle would have released {oracle}."
+            f"{names[dam]} lost {points(decision['by_dam'][dam])}: it released {made} {unit.label}, "
+            f"and the oracle would have released {oracle}."
         )
     return sentences
 
 
-def _transfers_compared(decision: Decision, called: Mapping[str, str], units: Units) -> list[str]:
-    return [f"It moved {_moves(decision['made'])}; the oracle would have moved {_moves(decision['oracle'])}."]
+def _transfers_compared(task: SupplyTask, decision: Decision) -> list[str]:
+    """The amounts are a day's, so that they can be played. Each reservoir that paid much is in one."""
+    made, oracle = (np.mean(decision[whose], axis=0) for whose in ("made", "oracle"))
+    gap = np.abs(oracle - made)
+    pairs = sorted(map(tuple, np.argwhere(gap > 1e-9).tolist()), key=lambda pair: -gap[pair])
+    if not pairs:
+        return ["The oracle, which knows the weather, would have moved as much, but on other days."]
+    paid = {place.split()[-1]: max(costs.values()) for place, costs in decision["paid"].items()}
+    named: list[tuple[int, ...]] = []
+    for reservoir in map(int, _largest(paid, decision["regret"])):
+        named += [pair for pair in pairs if reservoir in pair and pair not in named][:1]
+    named = list(dict.fromkeys([*named, *pairs]))[:_MAX_NAMED]
+    moves = [f"{_playable(oracle[i, j])} from {i} to {j}, not {_playable(made[i, j])}" for i, j in named]
+    day = "That day" if len(decision["made"]) == 1 else "On an average day"
+    rest = " It differs on other pairs too." * (len(pairs) > len(named))
+    return [f"{day} the oracle, which knows the weather, would have moved {'; '.join(moves)}.{rest}"]
 
 
 class _Wording(NamedTuple):
     """How the decisions of one kind of task are put into words."""
 
-    unit: str
+    made: str
+    when: Callable[[Any, int, int], str]
+    names: Callable[[Any], Mapping[str, str]]
     paid_for: Mapping[str, str]
-    choices: Callable[[Decision, Mapping[str, str], Units], list[str]]
+    choices: Callable[[Any, Decision], list[str]]
+    faults: Callable[[Any, Faults], list[str]]
 
 
 _WORDING = {
-    "flood": _Wording("step", {name: term.words for name, term in COST_TERMS.items()}, _releases_compared),
+    "flood": _Wording(
+        "releases from",
+        _steps,
+        places.names,
+        {name: term.words for name, term in COST_TERMS.items()},
+        _releases_compared,
+        _flood_faults,
+    ),
     "supply": _Wording(
-        "day",
+        "transfers of",
+        _days,
+        lambda task: {},
         {"transfer_cost": "pumping", "shortage_cost": "shortage", "overflow_cost": "overflow"},
         _transfers_compared,
+        _supply_faults,
     ),
 }
 
 
-def describe(explanation: Explanation, units: Units = US) -> str:
-    """Each decision's regret by dam, and the worst one in words, as Markdown."""
-    rho = "" if explanation.rho is None else f", ρ {explanation.rho:.3f}"
-    parts = [
-        f"## {plain_text(explanation.task_id)}, {explanation.mode}: reward {explanation.reward:.3f}{rho}"
-    ]
-    if explanation.violations:
-        fault: dict[str, Any] = dict(explanation.violations[0])
-        if fault.get("amount") is not None:
-            fault["limit"], fault["amount"] = units.excess(fault["limit"], fault["amount"])
-        first = ", ".join(f"{name} {value}" for name, value in fault.items() if value is not None)
-        parts.append(plain_text(f"Violations: {len(explanation.violations)}. The first: {first}."))
-    if worst := explanation.worst:
-        rows = [
-            {"decision": when(each), "regret": each["regret"]}
-            | {f"by {d}": v for d, v in each["by_dam"].items()}
-            for each in explanation.decisions
-        ]
-        sentences = describe_decision(worst, units=units)
-        parts += [format_table(rows, list(rows[0])), "\n".join(map(plain_text, sentences))]
+def _wording(task: Task) -> _Wording:
+    return for_kind(_WORDING, task, "an explanation")
+
+
+def describe(review: Review, ending: Sequence[str] = ()) -> str:
+    """Each decision's regret by dam, and the worst one in words, as Markdown. `ending` is a run's note."""
+    task, graded = review.task, review.grade
+    rho = "" if graded.rho is None else f", ρ {graded.rho:.3f}"
+    parts = [f"## {plain_text(task.id)}, {graded.mode}: reward {graded.reward:.3f}{rho}"]
+    if faults := describe_faults(task, graded.violations):
+        more = [f"And {len(faults) - _MAX_NAMED} more."] * (len(faults) > _MAX_NAMED)
+        parts.append("\n".join(map(plain_text, [*ending, *faults[:_MAX_NAMED], *more])))
+    if worst := review.worst:
+        rows = []
+        for first, end, regret in review.spans:
+            by_dam = review.explained(first)["by_dam"] if len(worst["by_dam"]) <= MAX_DAM_COLUMNS else {}
+            lost = {"regret, points": regret} | {f"by {dam}": share for dam, share in by_dam.items()}
+            # A table sets a `str` to the left, as text.
+            cells = {title: UserString(figure(each * review.is_loss(each))) for title, each in lost.items()}
+            rows.append({"decision": when(task, first, end), **cells})
+        parts.append(format_table(rows, list(rows[0])))
+    if sentences := describe_worst(review):
+        parts.append("\n".join(map(plain_text, sentences)))
     return "\n\n".join(parts)
 
 
@@ -128,12 +231,13 @@ def _largest(amounts: Mapping[str, float], whole: float) -> list[str]:
     return sorted(notable, key=amounts.__getitem__, reverse=True)[:_MAX_NAMED]
 
 
-def _series(releases: list[float]) -> str:
-    return " / ".join(f"{value:,.0f}" if max(releases) >= 100 else f"{value:.3g}" for value in releases)
+def _series(releases: Any) -> str:
+    if len(releases) > _MAX_RELEASES_LISTED:
+        return f"on average {figure(releases.mean())}"
+    return " / ".join(map(figure, releases))
 
 
-def _moves(days: list[list[list[float]]]) -> str:
-    total = np.sum(days, axis=0)
-    moves = {f"{total[i, j]:.3g} from {i} to {j}": total[i, j] for i, j in np.argwhere(total > 1e-9)}
-    named = _largest(moves, total.max())
-    return ", ".join(named) + (" and more" if len(named) < len(moves) else "") if named else "nothing"
+def _playable(transfer: float) -> str:
+    """Rounded down, so that a transfer at its limit is not shown above it."""
+    digit = 10.0 ** min(0, math.floor(math.log10(max(transfer, 1e-9))) - 2)
+    return figure(math.floor(transfer / digit + 1e-6) * digit)

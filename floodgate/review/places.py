@@ -6,8 +6,9 @@ the lowest flow that has a cost, unless its levels move.
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -49,7 +50,7 @@ def lakes(task: FloodTask) -> list[Place]:
             pools.pop("guide", None)
         levels = pools | {"min": dam.storage_min_af, "max": dam.storage_max_af}
         places.append(_place(dam.id, facts[dam.id], levels, "elevation_ft_af"))
-    return places
+    return _told_apart(places)
 
 
 def gauges(task: FloodTask) -> list[Place]:
@@ -61,7 +62,7 @@ def gauges(task: FloodTask) -> list[Place]:
         control = {"control": stated.get("control_cfs", min(priced, default=None))}
         levels = _levels(stated.get("stages_cfs"), STAGES) | _levels(control, ("control",))
         places.append(_place(gauge.id, stated, levels, "rating_ft_cfs"))
-    return places
+    return _told_apart(places)
 
 
 def names(task: FloodTask) -> dict[str, str]:
@@ -92,6 +93,17 @@ def operator(task: FloodTask) -> tuple[str, dict[str, Any]] | None:
 def time_of(task: FloodTask, step: float) -> datetime:
     """When a step begins, in the task's own offset."""
     return task.start + timedelta(hours=step * task.step_hours)
+
+
+def time_label(task: FloodTask, step: int) -> str:
+    time = time_of(task, step)
+    return f"{time.day} {time:%b, %H:%M}"
+
+
+def _told_apart(places: list[Place]) -> list[Place]:
+    """Places that share a name have their ids after it."""
+    counts = Counter(place.name for place in places)
+    return [replace(p, name=f"{p.name} ({p.id})") if counts[p.name] > 1 else p for p in places]
 
 
 def _place(place: str, facts: Mapping[str, Any], levels: dict[str, float], table: str) -> Place:

@@ -1,35 +1,46 @@
-"""All that is shown of a graded episode, by figures and by the control room alike."""
+"""All that is shown of a graded episode, by figures and by the control room alike.
+
+Each part is solved when it is first asked for, and only once.
+"""
 
 from __future__ import annotations
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Container, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
+import numpy as np
 from cachetools import LRUCache, cached
 
-from floodgate.agents.baselines import play_baseline, played_rewards, stored_rewards
+from floodgate.agents.baselines import baseline_names, play_baseline, stored_rewards
 from floodgate.episodes import start_episode
 from floodgate.review import places
-from floodgate.review.explanations import describe_decision
 from floodgate.review.traces import read_releases, supply_trace
-from oracle.solution import Solution, solve
-from scoring.explanation import Decision, Explanation, explain, explain_commit
+from oracle.solution import solve
+from oracle.threshold import is_negligible
+from scoring.explanation import Decision, explain, explain_commit
+from scoring.flood import lazy_regret
 from scoring.grading import grade
-from scoring.reward import Grade
+from scoring.reward import Grade, reward_of
 from sim.flood.observation import decisions
+from sim.flood.rules import commit_violations
+from sim.flood.submission import FloodSubmission
 from sim.flood.task import FloodTask
 from sim.kinds import for_kind
 from sim.schema import Array, Mode
 from sim.supply.task import SupplyTask
-from sim.tasks import Task
-from sim.units import units_of
+from sim.tasks import Task, as_task
 
 Span = tuple[int, int, float]
 """A decision's first step or day from 0, the one after its last, and its regret."""
+
+MAX_DAM_DECISIONS = 100
+"""Past this many dams × decisions, no other player plays for a review: each takes as long as the grade."""
+
+_ORACLE = "scenario-optimal"
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,31 +50,73 @@ class Review(ABC):
     task: Task
     submission: Mapping[str, Any]
 
+    best_name: ClassVar[str]
+    """What to call the best play on the true weather."""
+
     @cached_property
     def grade(self) -> Grade:
         return grade(self.task, self.submission)
 
     @cached_property
-    def worst(self) -> Decision | None:
-        """The decision that lost most."""
-        return self._explained.worst
+    def spans(self) -> list[Span]:
+        """One for each legal decision."""
+        return [(*self.steps_of(each), each["regret"]) for each in self._explained]
 
     @property
-    def names(self) -> dict[str, str]:
-        """What people call each place, by its id."""
-        return {}
+    def worst(self) -> Decision | None:
+        """The legal decision that lost most, if any lost anything."""
+        first, _, regret = max(self.spans, key=lambda span: span[2], default=(0, 0, 0.0))
+        return self.explained(first) if self.is_loss(regret) else None
 
-    def worst_in_words(self) -> list[str]:
-        return describe_decision(self.worst, self.names, units_of(self.task.meta)) if self.worst else []
+    def explained(self, step: int) -> Decision:
+        """What the legal decision that holds this step or day lost, and what the oracle would have done."""
+        return next(each for each in self._explained if step < self.steps_of(each)[1])
 
-    def rewards(self, name: str) -> dict[str, float]:
-        """This episode's reward under `name`, beside the baselines'. They play if the task stores none."""
-        rewards = stored_rewards(self.task, self.mode) or _played_rewards(self.task, self.mode)
-        return rewards | {name: self.grade.reward}
+    def is_loss(self, regret: float) -> bool:
+        """Whether it is more than the solver's rounding, beside what the yardstick loses."""
+        return not is_negligible(regret, self._yardstick_regret)
+
+    @property
+    def is_large(self) -> bool:
+        return False
 
     @cached_property
-    def _explained(self) -> Explanation:
-        return explain(self.task, self.submission)
+    def baselines(self) -> dict[str, float]:
+        """The rewards to set beside this one. A large task that stores none has the scale's two marks."""
+        task, mode = self.task, self.mode
+        if stored := stored_rewards(task, mode):
+            return stored
+        if self.is_large:
+            return {"oracle": reward_of(0), "yardstick": reward_of(1)}
+        return {name: self._reward_of(name) for name in baseline_names(task)}
+
+    def label(self, name: str, others: Container[str]) -> str:
+        """The player's name, marked if one of `others` has it too, or a baseline with another reward."""
+        reward = self.grade.reward
+        is_taken = name in others or abs(self.baselines.get(name, reward) - reward) > 1e-5
+        return f"{name} (this episode)" if is_taken else name
+
+    def rewards(self, label: str) -> dict[str, float]:
+        """This episode's reward among the baselines'."""
+        return self.baselines | {label: self.grade.reward}
+
+    def others(self) -> dict[str, Mapping[str, Any]]:
+        """The submissions to set beside this one, by name."""
+        return {self.best_name: oracle(self.task, "plan")}
+
+    @property
+    def _yardstick_regret(self) -> float:
+        return float(self.grade["lazy"] - self.grade["optimum"])
+
+    def _reward_of(self, name: str) -> float:
+        if name == _ORACLE:
+            return reward_of(0)
+        is_this = baseline(self.task, name, self.mode) is self.submission
+        return self.grade.reward if is_this else _baseline_reward(self.task, name, self.mode)
+
+    @cached_property
+    def _explained(self) -> list[Decision]:
+        return explain(self.task, self.submission).decisions
 
     @property
     @abstractmethod
@@ -72,113 +125,147 @@ class Review(ABC):
 
     @property
     @abstractmethod
-    def spans(self) -> list[Span]:
-        """One for each legal decision."""
-
-    @abstractmethod
     def commits(self) -> list[Array]:
-        """The episode's commits, up to the first illegal one."""
+        """What was decided, a commit or a plan's day at a time, up to a live episode's first illegal one.
 
+        What is missing is NaN.
+        """
+
+    @property
+    def violations(self) -> list[Any]:
+        return self.grade.violations
+
+    @property
+    def flaw(self) -> str | None:
+        """Why it earns less than any whole, legal answer, if it does."""
+        limits = {violation["limit"] for violation in self.violations}
+        return None if not limits else "is unfinished" if limits == {"missing"} else "breaks a rule"
+
+    @property
+    def legal(self) -> int:
+        """How many of the commits stood."""
+        return len(self.commits) - bool(self.violations)
+
+    @property
     @abstractmethod
-    def decision_at(self, step: int) -> int:
-        """Which commit holds this step or day, each counted from 0."""
+    def commit_steps(self) -> int: ...
 
+    @staticmethod
     @abstractmethod
-    def others(self) -> dict[str, Mapping[str, Any]]:
-        """The submissions to set beside this one, by name."""
-
-    @abstractmethod
-    def time_label(self, step: int) -> str: ...
-
-    @abstractmethod
-    def describe_fault(self, fault: Mapping[str, Any]) -> str:
-        """One of the grade's violations or breaches, in words."""
+    def steps_of(decision: Decision) -> tuple[int, int]:
+        """Its first step or day from 0, and the one after its last."""
 
 
+@dataclass(frozen=True, eq=False)
 class FloodReview(Review):
     task: FloodTask
+    _live: dict[int, Decision] = field(default_factory=dict)
+
+    best_name = "oracle"
 
     @property
     def mode(self) -> Mode:
         return "live" if self.submission.get("mode") == "live" else "plan"
 
+    @property
+    def commit_steps(self) -> int:
+        task = self.task
+        return task.live.commit_steps if task.live else max(1, round(24 / task.step_hours))
+
+    @property
+    def commits(self) -> list[Array]:
+        if self.mode == "live" and self.violations:
+            return self._periods[: self.violations[0]["step"] // self.commit_steps + 1]
+        return self._periods
+
     @cached_property
-    def names(self) -> dict[str, str]:
-        return places.names(self.task)
+    def violations(self) -> list[Any]:
+        """A live grade would solve every decision, and these need no solver."""
+        if self.mode == "plan":
+            return self.grade.violations
+        last = self.task.initial_state.last_release_cfs
+        for number, commit in enumerate(self._periods):
+            if broken := commit_violations(self.task.network, number * self.commit_steps, last, commit):
+                return broken
+            last = commit[:, -1:]
+        return []
+
+    @property
+    def legal(self) -> int:
+        return 0 if self.mode == "plan" and self.violations else super().legal
 
     @cached_property
     def spans(self) -> list[Span]:
         if self.mode == "plan":
-            return [(each["first"], each["last"] + 1, each["regret"]) for each in self._explained.decisions]
-        length, regrets = self.task.commit_steps("live"), enumerate(self.grade["regrets"])
+            return super().spans
+        # The grade has the regrets. Only a decision that is shown needs the solves that share one among dams.
+        length, regrets = self.commit_steps, enumerate(self.grade["regrets"])
         return [(k * length, min((k + 1) * length, self.task.steps), regret) for k, regret in regrets]
 
-    @cached_property
-    def worst(self) -> Decision | None:
-        if self.mode == "plan" or not self.spans:
-            return self._explained.worst
-        # The grade has the regrets, so only one decision needs the many solves that share it among dams.
-        _, end, _ = max(self.spans, key=lambda span: span[2])
-        *_, last = decisions(self.task, read_releases(self.task, self.submission)[:, :end])
-        return explain_commit(*last)
-
-    def commits(self) -> list[Array]:
-        releases = read_releases(self.task, self.submission)
+    def explained(self, step: int) -> Decision:
         if self.mode == "plan":
-            return [] if self.grade.violations else [releases]
-        return [releases[:, first:end] for first, end, _ in self.spans]
+            return super().explained(step)
+        if (end := (step // self.commit_steps + 1) * self.commit_steps) not in self._live:
+            *_, last = decisions(self.task, read_releases(self.task, self.submission)[:, :end])
+            self._live[end] = explain_commit(*last)
+        return self._live[end]
 
-    def decision_at(self, step: int) -> int:
-        return step // self.task.commit_steps(self.mode)
+    @property
+    def is_large(self) -> bool:
+        return self.mode == "live" and len(self.task.dams) * len(self._periods) > MAX_DAM_DECISIONS
 
     def others(self) -> dict[str, Mapping[str, Any]]:
-        operator = places.operator(self.task)
-        return {"oracle": oracle(self.task, self.mode), **dict([operator] if operator else [])}
+        task, operator = self.task, places.operator(self.task)
+        if self.is_large and (plan := _stored_plan(task)):
+            best = {"best plan in hindsight": plan}
+        else:
+            best = {self.best_name: oracle(task, self.mode)}
+        return best | dict([operator] if operator else [])
 
-    def time_label(self, step: int) -> str:
-        time = places.time_of(self.task, step)
-        return f"{time.day} {time:%b, %H:%M}"
+    @staticmethod
+    def steps_of(decision: Decision) -> tuple[int, int]:
+        return decision["first"], decision["last"] + 1
 
-    def describe_fault(self, fault: Mapping[str, Any]) -> str:
-        what = "no release"
-        if fault["amount"] is not None:
-            limit, amount = units_of(self.task.meta).excess(fault["limit"], fault["amount"])
-            what = f"{amount:,.6g} past {limit}"
-        return f"{self.names[fault['dam']]}, {self.time_label(fault['step'])} (step {fault['step']}): {what}"
+    @property
+    def _yardstick_regret(self) -> float:
+        return lazy_regret(self.task) if self.mode == "live" else super()._yardstick_regret
+
+    @cached_property
+    def _periods(self) -> list[Array]:
+        """All the releases, with NaN for those that are missing."""
+        task, length = self.task, self.commit_steps
+        releases = FloodSubmission.read(self.submission, task.id, task.digest).releases(task.network)
+        return [releases[:, first : first + length] for first in range(0, task.steps, length)]
 
 
 class SupplyReview(Review):
     task: SupplyTask
 
+    best_name = "hindsight plan"
+
     @property
     def mode(self) -> Mode:
         return "live"
 
+    @property
+    def commit_steps(self) -> int:
+        return 1
+
     @cached_property
-    def spans(self) -> list[Span]:
-        # An explanation counts days from 1.
-        return [(each["first"] - 1, each["last"], each["regret"]) for each in self._explained.decisions]
-
     def commits(self) -> list[Array]:
-        return list(supply_trace(self.task, self.submission).transfers)
+        played = supply_trace(self.task, self.submission).transfers
+        return [*played, *[np.full(played.shape[1:], np.nan)] * bool(self.violations)]
 
-    def decision_at(self, step: int) -> int:
-        return step
-
-    def others(self) -> dict[str, Mapping[str, Any]]:
-        return {"hindsight plan": oracle(self.task, self.grade.mode)}
-
-    def time_label(self, step: int) -> str:
-        return f"day {step + 1}"
-
-    def describe_fault(self, fault: Mapping[str, Any]) -> str:
-        return f"The transfers stop before day {fault['day']}."
+    @staticmethod
+    def steps_of(decision: Decision) -> tuple[int, int]:
+        return decision["first"] - 1, decision["last"]  # an explanation counts days from 1
 
 
 _REVIEWS: dict[str, type[Review]] = {"flood": FloodReview, "supply": SupplyReview}
 
 
-def review_of(task: Task, submission: Mapping[str, Any]) -> Review:
+def review_of(task: Task | Mapping[str, Any], submission: Mapping[str, Any]) -> Review:
+    task = as_task(task)
     return for_kind(_REVIEWS, task, "a review")(task, submission)
 
 
@@ -186,18 +273,27 @@ def _key(task: Task, *rest: object) -> tuple[object, ...]:
     return task.id, task.digest, *rest
 
 
-@cached(LRUCache(64), key=_key, condition=threading.Condition())
 def baseline(task: Task, name: str, mode: Mode | None) -> dict[str, Any]:
-    """The submission of a built-in agent."""
-    return play_baseline(task, name, start_episode(task, mode).mode)
+    """The submission of a built-in agent, by default in the task's own mode."""
+    return _baseline(task, name, start_episode(task, mode).mode)
+
+
+_baseline = cached(LRUCache(64), key=_key, condition=threading.Condition())(play_baseline)
+
+
+@cached(LRUCache(1024), key=_key, condition=threading.Condition())
+def _baseline_reward(task: Task, name: str, mode: Mode) -> float:
+    return grade(task, baseline(task, name, mode)).reward
 
 
 @cached(LRUCache(64), key=_key, condition=threading.Condition())
-def oracle(task: Task, mode: Mode) -> Solution:
-    """The oracle's solution. In live mode it knows only the forecasts."""
-    return solve(task, mode)
+def oracle(task: Task, mode: Mode) -> Mapping[str, Any]:
+    """The best play, as a submission. In a live flood it knows only the forecasts."""
+    if mode == "live" and _ORACLE in baseline_names(task):
+        return baseline(task, _ORACLE, mode)
+    return _stored_plan(task) or solve(task)
 
 
-@cached(LRUCache(256), key=_key, condition=threading.Condition())
-def _played_rewards(task: Task, mode: Mode) -> dict[str, float]:
-    return played_rewards(task, mode)
+def _stored_plan(task: Task) -> Mapping[str, Any] | None:
+    stored = task.fresh_reference
+    return stored and stored.model_dump(include={"releases_cfs", "transfers"}, exclude_none=True)

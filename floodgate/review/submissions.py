@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from floodgate.runs import Run, load_run
 from scoring.inputs import Entry, open_submissions
 from sim.errors import InputError, located
 from sim.io.files import PathLike
+from sim.runs import INDEX, index_path, read_document
 from sim.schema import Mode
 from sim.tasks import Task, parse_task
 
@@ -42,6 +44,13 @@ def only_submission(
         if task_id is None:
             raise InputError("missing" if fields.get("task_id") is None else "should be a string")
         return load_task(task_id), fields
+
+
+def run_at(path: PathLike) -> Run | None:
+    """The run, if the submissions at `path` are a run's."""
+    file = index_path(path)
+    is_run = file.name == INDEX and file.is_file() and read_document(file).peek("kind") == "run"
+    return load_run(file) if is_run else None
 
 
 def _label(entry: Entry) -> str | None:

@@ -24,6 +24,24 @@ TERMS = {
     "control flow": "The flow that the dams try to keep a gauge under.",
     "guide": "The storage at which a lake is normally kept. Above it lies the room for floods.",
     "baseline": "A built-in player that needs no model, to compare others with.",
+    "ρ": "Regret as a share of the yardstick's: 0 is the oracle's play, and 1 the yardstick's. The reward "
+    "falls as it rises. A board gives the middle episode's, and counts an illegal one as the worst.",
+    "interval": "The range in which the mean over many more storms like these would lie, with 95% "
+    "confidence. It is given from ten storms up.",
+    "storm": "One weather event. Several tasks may be made from it, so they count as one piece of evidence.",
+    "tier": "A group of a set's tasks, such as the easy ones. A board gives each tier's mean.",
+    "paired difference": "One run's mean minus another's, on the tasks that both completed. If its interval "
+    "holds 0, these tasks do not tell the two apart.",
+    "completed": "How many episodes have a grade, of all that the run is to play. Failed ones have none.",
+    "refusal": "An answer that could not be read, or that broke a rule. The player is told why and tries "
+    "again. Three in a row end the episode, which then earns less than 0.2.",
+    "ending": "An episode is graded if it finished, or was ended by refusals. It failed if the provider or "
+    "the player's code had an error, and is then tried again when the run is resumed.",
+    "tokens": "The text that a model read and wrote, as its provider counts it. Part of what it read may "
+    "have been read from a cache, or written to one. The cost is in US dollars, at the run's prices.",
+    "blind": "A yardstick: the best of several simple operators who read no forecast.",
+    "solver": "A yardstick: the best of several simple operators and solvers, some of which read forecasts.",
+    "given": "A yardstick: releases that come with the task.",
 }
 
 BASELINES = {

@@ -13,19 +13,21 @@ from cachetools import LRUCache, cached
 from pydantic_core import to_json
 
 from floodgate.episodes import start_episode
-from floodgate.episodes.scoring_terms import yardstick_words
-from floodgate.plots.scenes import scene_of
+from floodgate.episodes.scoring_terms import is_ranked_by_outcome, yardstick_words
+from floodgate.plots.scenes import Scene, scene_of
 from floodgate.plots.scores import regret_panel
+from floodgate.review.endings import ending
+from floodgate.review.explanations import describe_faults, describe_payers, describe_worst, when
 from floodgate.review.reviews import Review, review_of
+from floodgate.room.choices import choices
 from floodgate.room.kinds import decision_view
 from floodgate.room.pages import Page, Visit, about, charts, data_url, image
-from floodgate.runs import Transcript
-from sim.schema import Array
+from floodgate.runs import Transcript, TranscriptTurn
+from sim.runs import EpisodeRecord
 from sim.tasks import Task
 from sim.units import units_of
 
 _MAX_FRAMES = 30  # a long episode skips days when it is replayed automatically
-_MAX_FAULTS_LISTED = 8
 _SECTIONS = {"episode": "review"}
 
 
@@ -40,19 +42,25 @@ class Replay:
     post: bool = False
     """Whether `state` is too long for a link, and must be posted."""
     transcript: Transcript | None = None
-    failure: str | None = None
-    """Why the episode has no grade."""
+    record: EpisodeRecord | None = None
+    """For an episode of a run."""
+    is_going: bool = False
+    """Whether that run is being played now."""
+
+    @property
+    def is_graded(self) -> bool:
+        return self.record is None or self.record.grade is not None
 
     def page(self, visit: Visit, *, at_end: bool = False) -> Page:
         review = _review(self.task, self.submission)
-        commits = review.commits()
         # An episode that stopped early has a page for the decision at which it stopped.
-        shown = len(commits) + bool(review.grade.violations)
-        last = shown - 1 if self.failure and shown else shown
+        shown = len(review.commits) if self.is_graded or review.mode == "live" else 1
+        last = shown if self.is_graded else shown - 1
         at = visit.count("go" if visit.get("go") else "at", 1, last + 1, last + 1 if at_end else 1) - 1
         values = {
             "section": _SECTIONS.get(self.address, self.address),
             "replay": self,
+            "ending": ending(self.record, is_going=self.is_going),
             "at": at,
             "shown": shown,
             "last": last,
@@ -60,53 +68,72 @@ class Replay:
         }
         if at == shown:
             return Page("result", values | self._result(review, visit))
-        values |= self._decision(review, commits, at, visit)
+        values |= self._decision(review, at, visit)
         if visit.get("run") and not self.post and at < last:
             onward = min(last, at + math.ceil(shown / _MAX_FRAMES)) + 1
-            values["running"] = urlencode(self.state | {"at": onward, "part": values["part"], "run": 1})
+            values["running"] = urlencode(self.state | {"at": onward, "run": 1})
         return Page("replay", values)
 
-    def _decision(self, review: Review, commits: list[Array], at: int, visit: Visit) -> dict[str, Any]:
-        task, graded = self.task, review.grade
-        episode = start_episode(task, review.mode)
-        for earlier in commits[:at]:
-            episode.commit(earlier)
-        commit = commits[at] if at < len(commits) else None
-        turns = [turn for turn in self.transcript.turns if turn.decision == at] if self.transcript else []
-        return decision_view(episode, visit, commit) | {
-            "commit": None if commit is None else commit.tolist(),
-            "regret": graded["regrets"][at] if commit is not None and "regrets" in graded else None,
-            "turns": [
-                turn for turn in turns if turn.reply or turn.reasoning or turn.tool_calls or not turn.accepted
-            ],
+    def _decision(self, review: Review, at: int, visit: Visit) -> dict[str, Any]:
+        task, is_live = self.task, review.mode == "live"
+        best = review.explained(at * review.commit_steps) if at < review.legal else None
+        if is_live:
+            episode = start_episode(task, "live")
+            for earlier in review.commits[:at]:
+                episode.commit(earlier)
+            view = decision_view(episode, visit, review.commits[at] if best else None)
+        else:
+            others = review.others() if self.is_graded else {}
+            view = about(task) | charts(self._scene(self.player, others), visit) | {"mode": "plan"}
+        table = choices(review, at, best)
+        return view | {
+            "periods": view["decisions"] if is_live else len(review.commits),
+            "choices": table,
+            "best": best,
+            "when": best and when(task, *review.steps_of(best)),
+            "lost": (lost := best["regret"] if best and review.is_loss(best["regret"]) else 0),
+            "payers": describe_payers(task, best) if best and lost else [],
+            "faults": describe_faults(task, table["faults"]) if table["rows"] else [],
+            "turns": self._turns(at) if is_live or at == 0 else [],
         }
 
+    def _turns(self, decision: int) -> list[TranscriptTurn]:
+        """Those in which anything was said. An agent's accepted array is in the table already."""
+        turns = (
+            [turn for turn in self.transcript.turns if turn.decision == decision] if self.transcript else []
+        )
+        return [
+            turn for turn in turns if turn.reply or turn.reasoning or turn.tool_calls or not turn.accepted
+        ]
+
     def _result(self, review: Review, visit: Visit) -> dict[str, Any]:
-        task, graded = self.task, review.grade
-        scene = scene_of(task, [(self.player, self.submission), *review.others().items()])
-        worst = max(review.spans, key=lambda span: span[2], default=None)
-        faults = {
-            heading: (
-                len(listed),
-                [review.describe_fault(each) for each in listed[:_MAX_FAULTS_LISTED]],
-            )
-            for heading, listed in (
-                ("Broken rules", graded.violations),
-                ("Limits crossed", graded.get("breaches")),
-            )
-            if listed
-        }
-        return (about(task) | charts(scene, visit)) | {
+        task, graded, others = self.task, review.grade, review.others()
+        label, worst = review.label(self.player, others), review.worst
+        faults = {"Broken rules": graded.violations, "Limits crossed": graded.get("breaches", [])}
+        broken = graded.violations and graded.violations[0].get("step", review.legal) // review.commit_steps
+        turns = self.transcript.turns if self.transcript else ()
+        return (about(task) | charts(self._scene(label, others), visit)) | {
             "mode": graded.mode,
             "grade": graded,
             "yardstick": yardstick_words(task, graded.mode),
-            "rewards": sorted(review.rewards(self.player).items(), key=lambda item: -item[1]),
-            "regrets": image(regret_panel(task, review.spans)) if worst else None,
-            "worst": worst and {"at": review.decision_at(worst[0]), "when": review.time_label(worst[0])},
-            "sentences": review.worst_in_words(),
-            "faults": faults,
+            "by_outcome": is_ranked_by_outcome(task, graded.mode),
+            "label": label,
+            "flaw": review.flaw,
+            "baselines": review.baselines,
+            "rewards": sorted(review.rewards(label).items(), key=lambda item: -item[1]),
+            "regrets": worst and image(regret_panel(task, review.spans)),
+            "worst": worst and review.steps_of(worst)[0] // review.commit_steps,
+            "sentences": describe_worst(review),
+            "faults": {
+                heading: describe_faults(task, listed) for heading, listed in faults.items() if listed
+            },
+            "broken": broken or 0,
+            "refusals": [turn for turn in turns if turn.accepted is False],
             "download": data_url("application/json", _as_json(self.submission)),
         }
+
+    def _scene(self, label: str, others: Mapping[str, Mapping[str, Any]]) -> Scene:
+        return scene_of(self.task, [(label, self.submission), *others.items()])
 
 
 def _as_json(submission: Mapping[str, Any]) -> bytes:

@@ -4,17 +4,16 @@ from __future__ import annotations
 
 from floodgate.agents import FLOOD_AGENTS, SUPPLY_AGENTS
 from floodgate.review.reviews import baseline
-from floodgate.room.pages import Page, Visit
-from floodgate.room.play import choices
+from floodgate.room.pages import Page, Visit, task_choices
 from floodgate.room.replay import Replay
+
+_AGENTS = {"flood": FLOOD_AGENTS, "supply": SUPPLY_AGENTS}
 
 
 def watch(visit: Visit) -> Page:
     if not visit.get("task"):
-        agents = {"flood": list(FLOOD_AGENTS), "supply": list(SUPPLY_AGENTS)}
-        return Page(
-            "choose", {"title": "Watch", "section": "watch", "agents": agents, "tasks": choices(visit)}
-        )
+        tasks = {kind: task_choices(visit.catalog, kind) for kind in _AGENTS}
+        return Page("watch", {"title": "Watch", "section": "watch", "agents": _AGENTS, "tasks": tasks})
     task, agent = visit.task(), visit.get("agent")
     submission = baseline(task, agent, visit.mode())
     state = {"task": task.id, "agent": agent, "mode": submission["mode"]}

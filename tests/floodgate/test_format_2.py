@@ -5,6 +5,7 @@ import pytest
 
 import floodgate
 from floodgate.review.explanations import describe
+from floodgate.review.reviews import review_of
 from sim.tasks import validate_task
 from tests.basins import one_dam, random_fields, random_plans, submission, with_additions
 from tests.commands import write_lines
@@ -30,7 +31,7 @@ def test_an_explanation_adds_up_to_the_grade_in_both_modes():
 
 
 def test_an_explanation_names_the_outlets():
-    explained = floodgate.explain(NARROW, {"mode": "live", "releases_cfs": {"dam": [80, 0, 60, 60]}})
+    explained = review_of(NARROW, {"mode": "live", "releases_cfs": {"dam": [80, 0, 60, 60]}})
     assert "Paid by dam for release beyond the outlets (600" in describe(explained)
 
 

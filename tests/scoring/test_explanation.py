@@ -105,7 +105,7 @@ def test_the_command_explains_episodes_and_tasks(tmp_path):
     file = write_lines(tmp_path / "played.jsonl", submission(TASK, [[50] * 4], "live"), {"task_id": "other"})
     done = run("floodgate", "explain", file, "--tasks", tasks)
     assert (done.returncode, f"{file}:2: task_id: unknown task 'other'" in done.stderr) == (2, True)
-    assert "Paid by town for flow (500.000)." in done.stdout
+    assert "Paid by town for flow (500 points)." in done.stdout
     assert "it released 50 / 50 cfs, and the oracle would have released 80 / 0." in done.stdout
     [prices] = json_lines(run("floodgate", "explain", "--task", "one-dam", "--tasks", tasks, "--json").stdout)
     assert prices["channel_price"] == {"town": pytest.approx([1, 10, 1, 1])}

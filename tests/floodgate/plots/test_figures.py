@@ -3,11 +3,16 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 pytest.importorskip("matplotlib")
 
+from matplotlib.transforms import Bbox
+
 import floodgate
 from floodgate import plots
+from floodgate.plots.labels import abbreviated
 from floodgate.plots.panels import render
 from floodgate.plots.river import reaches
 from floodgate.review import places
@@ -17,6 +22,7 @@ from tests import basins, reservoirs
 from tests.commands import write_lines
 from tests.floodgate.runs.commands import BEST, small_set
 from tests.floodgate.runs.commands import floodgate as command
+from tests.floodgate.runs.test_board import stored
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
 
@@ -117,6 +123,61 @@ def test_the_river_is_found_from_the_routes():
     assert set(reaches(task)) == told
 
 
+def three_dams(*names):
+    fields = basins.one_dam() | {"live": None}
+    fields["dams"] = [fields["dams"][0] | {"id": f"d{n}", "meta": {"name": x}} for n, x in enumerate(names)]
+    fields["routes"] = [{"from": dam["id"], "to": "town", "weights": [1]} for dam in fields["dams"]]
+    return validate_task(fields)
+
+
+def test_the_water_of_dams_side_by_side_passes_no_other_dam():
+    [axes] = plots.network(three_dams("a", "b", "c")).axes
+    dams = [
+        Bbox(np.add(line.get_xydata(), [[-0.1], [0.1]])) for line in axes.lines if line.get_marker() == "v"
+    ]
+    rivers = [line.get_path() for line in axes.lines if len(line.get_xdata()) > 1]
+    assert [sum(river.intersects_bbox(dam, filled=False) for dam in dams) for river in rivers] == [1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["Blue Mountain Upper Dam", "Blue Mountain Lower Dam"],
+        [f"The Blue Mountain Irrigation District's {n} Dam and its Reservoir at Long Creek" for n in "AB"],
+        ["Twin", "Twin"],
+    ],
+)
+def test_alike_names_get_different_titles_that_fit(names):
+    task = three_dams(*names)
+    figure = plots.hydrographs(task, {"hold": {"releases_cfs": {"d0": [50] * 4, "d1": [50] * 4}}})
+    titles, units = figure.texts[2::2], figure.texts[3::2]
+    assert len({title.get_text() for title in titles}) == 3
+    assert all(
+        t.get_window_extent().x1 < u.get_window_extent().x0 for t, u in zip(titles, units, strict=True)
+    )
+
+
+@given(st.lists(st.text("ab", min_size=28, max_size=40).map(lambda middle: f"{'x' * 20}{middle}{'y' * 20}")))
+def test_abbreviated_names_stay_apart(names):
+    labels = abbreviated(names, 26)
+    assert len(set(labels)) == len(set(names)) and all(len(label) <= 26 for label in labels)
+
+
+def test_a_board_tells_long_names_apart_counts_failures_and_draws_unlike_runs(tmp_path):
+    long = tmp_path / "qwen3-235b-a22b-instruct-2507"
+    runs = (
+        stored(f"{long}-fp8", ["401", "401"]),
+        stored(f"{long}-awq", [1, 1]),
+        stored(f"{long}-q4", [1], mode="plan"),
+    )
+    live, plan = plots.board([load_run(run) for run in runs]).axes
+    assert [label.get_text() for label in (*live.get_yticklabels(), *plan.get_yticklabels())] == [
+        f"{long.name}-awq",
+        f"{long.name}-fp8\n0 of 2 graded, 2 failed",
+        f"{long.name}-q4",
+    ]
+
+
 def test_a_supply_episode_marks_its_losses():
     task = reservoirs.pair()
     nothing = {"transfers": np.zeros((4, 2, 2))}
@@ -126,7 +187,7 @@ def test_a_supply_episode_marks_its_losses():
     }
     assert marked == {"^": [1, 2, 3, 4], "v": []}
     assert panel(figure, "Cost so far").lines[0].get_ydata()[-1] == floodgate.grade(task, nothing).cost
-    assert "rule is broken" in " ".join(texts(plots.episode(task, {"transfers": []})))
+    assert "as it is unfinished" in " ".join(texts(plots.episode(task, {"transfers": []})))
 
 
 def test_a_board_draws_the_boards_own_interval(tmp_path):
@@ -140,6 +201,7 @@ def test_a_board_draws_the_boards_own_interval(tmp_path):
     assert "$rule$" in texts(figure)
     episode = "--tasks", tasks, "--task", "t3", "--place", "town", "--out", tmp_path / "t3.svg"
     assert command("plot", tmp_path / "$rule$", *episode).exit_code == 0
+    assert "t3, live mode: $rule$ scores" in (tmp_path / "t3.svg").read_text()
     assert command("plot", tmp_path, "--board", "--out", tmp_path / "board.svg").exit_code == 0
     assert (tmp_path / "board.svg").read_bytes() == render(figure, "svg")
 
@@ -163,5 +225,5 @@ def test_the_command_draws_agents_and_files_and_names_what_is_wrong(tmp_path):
     ]:
         result = plot(*arguments)
         assert result.exit_code == 2 and message in result.stderr
-    assert "t1, live mode: submission scores 0.215" in out.read_text()
+    assert "t1, live mode: plans.jsonl scores 0.215" in out.read_text()
     assert "should end in .png" in plot("--task", "t0", out=tmp_path / "a.gif").stderr

@@ -1,0 +1,160 @@
+"""Boards and lists of episodes, in a browser."""
+
+import json
+import shutil
+
+import pytest
+from markdown_it import MarkdownIt
+
+import floodgate
+from floodgate.generator import GeneratedTasks
+from floodgate.room import review
+from floodgate.room.pages import Visit
+from floodgate.server.catalog import Catalog
+from floodgate.server.generated import GeneratedCatalog
+from tests import basins
+from tests.commands import write_lines
+from tests.floodgate.room import reviewing
+from tests.floodgate.room.browsing import click
+from tests.floodgate.room.reviewing import BEST, HOLD, PAIR, cells, check_page, copies, playing
+from tests.floodgate.room.texts import SCRIPT
+from tests.floodgate.runs.commands import floodgate as command
+
+room, runs = reviewing.room, reviewing.runs
+
+LONG = "qwen3-235b-a22b-instruct-2507"
+MARKUP = f"{SCRIPT} [link](http://other.invalid) ![](http://other.invalid/a.png) **bold**"
+
+
+def markdown_tables(text):
+    tables = []
+    for token in MarkdownIt().enable("table").parse(text):
+        if token.type == "table_open":
+            tables.append([])
+        elif token.type == "tr_open":
+            tables[-1].append([])
+        elif token.type == "inline" and token.level > 3:
+            tables[-1][-1].append("".join(child.content for child in token.children))
+    return tables
+
+
+@pytest.mark.browser
+def test_a_board_has_every_figure_of_board_md_and_explains_it(page, runs):
+    tasks, folder = copies(10), runs / "whole"
+    for name, good in (f"{LONG}-fp8", 7), (f"{LONG}-awq", 3):
+        with playing(folder / name, tasks, model=MARKUP, max_tokens=99) as play:
+            for n, task in enumerate(tasks):
+                play(BEST if n < good else HOLD if n < 9 else ["No."] * 3, task)
+    command("run", "--tasks", folder / f"{LONG}-fp8.jsonl", "--agent", "hold", "--out", folder / "lazy")
+    page.goto("/review?group=runs/whole")
+
+    (titles, *standings), (_, *pairs) = markdown_tables(command("board", folder).stdout)
+    assert {"95% interval", "median ρ", "outcome", "tier a", "ended by refusals", "cost, USD"} < set(titles)
+    assert page.locator(".standings thead th").count() == len(titles)
+    for table, rows in (".standings", standings), (".paired", pairs):
+        plain = [[c.split("\n")[0].replace(",", "").strip("–") for c in row] for row in cells(page, table)]
+        assert plain == rows
+    assert [row[0] for row in standings] == [f"{LONG}-fp8", f"{LONG}-awq", "lazy"]
+    assert f"model {MARKUP}, without tools, max tokens 99" in page.inner_text(".board")
+    assert page.locator(".board a").count() == 3 and page.locator(".board img").count() == 0
+
+    for word, meaning in ("Median ρ", "share of the yardstick's"), ("hold", "Leaves every gate"):
+        page.locator(".standings").get_by_role("button", name=word).click()
+        assert meaning in page.inner_text(":popover-open")
+        page.keyboard.press("Escape")
+    page.get_by_label("Differences from").select_option("lazy")
+    click(page, "Show")
+    assert [row[1] for row in cells(page, ".paired")] == ["lazy", "lazy"]
+
+    check_page(page)
+    page.eval_on_selector(".standings", "table => table.parentNode.scrollLeft = 999")
+    assert 0 < page.locator(".standings tbody th").first.bounding_box()["x"] < 50
+
+
+@pytest.mark.browser
+def test_a_flood_run_and_a_supply_run_in_one_folder_each_keep_their_means(page, runs):
+    with playing(runs / "mixed/flood") as play:
+        play(BEST)
+    with playing(runs / "mixed/supply", [PAIR]) as play:
+        play(["[[0, 0], [0, 0]]"] * 4)
+    page.goto("/review?group=runs/mixed")
+    assert [row[1] for row in cells(page, ".standings")] == ["1.000", "0.215"]
+    assert "2 boards" in page.inner_text("main")
+
+
+@pytest.mark.browser
+def test_failed_episodes_are_counted_as_failed_and_those_not_played_sort_last(page, runs):
+    tasks = copies(205)
+    with playing(runs / "part/model", tasks) as play:
+        for n, replies in (2, HOLD), (10, BEST), (100, BEST[:1] + HOLD[:1]):
+            play(replies, tasks[n])
+        for n in 0, 1:
+            play([], tasks[n], failure="Error code: 401")
+    page.goto("/review?group=runs/part")
+    assert "2 failed with Error code: 401" in page.inner_text(".board")
+    click(page, "model", "link")
+
+    def first():
+        return [row[0] for row in cells(page, "#episodes")[:6]]
+
+    assert first() == ["t2", "t100", "t10", "t0", "t1", "t3"]
+    click(page, "Reward", "link")
+    assert first() == ["t10", "t100", "t2", "t0", "t1", "t3"]
+    click(page, "Task", "link")
+    assert first() == ["t0", "t1", "t2", "t10", "t100", "t3"]
+    click(page, "Task", "link")
+    assert first() == ["t100", "t10", "t2", "t1", "t0", "t204"]
+    click(page, "2", "link")
+    assert first() == ["t7", "t6", "t5", "t4", "t3"]
+    click(page, "2 failed", "link")
+    assert [row[-1] for row in cells(page, "#episodes")] == ["failed\nError code: 401"] * 2
+    check_page(page)
+
+
+def visit(runs, tasks, **fields):
+    return Visit(tasks if isinstance(tasks, Catalog) else Catalog([tasks]), [runs], fields, None, True)
+
+
+def test_only_runs_inside_the_given_folder_are_read(tmp_path):
+    for name in "runs/shown", "private":
+        with playing(tmp_path / name) as play:
+            play(BEST)
+    (tmp_path / "runs/link").symlink_to(tmp_path / "private")
+    asked = tmp_path / "runs", tmp_path / "private.jsonl"
+    assert list(review.boards(visit(*asked)).values["boards"][0]["players"]) == ["shown"]
+    for name in "runs/link", "runs/../private", str(tmp_path / "private"):
+        with pytest.raises(floodgate.InputError, match="unknown run"):
+            review.episodes(visit(*asked, name=name))
+
+
+def test_a_run_cannot_bring_its_own_tasks(tmp_path):
+    with playing(run := tmp_path / "run") as play:
+        play(BEST)
+    shutil.rmtree(run / "transcripts")
+    asked = {"name": "run", "task": "one-dam"}
+    assert "Decision 1 of 2" in review.episode(visit(run, tmp_path / "run.jsonl", **asked)).html()
+    changed = write_lines(tmp_path / "changed.jsonl", basins.one_dam(storage_af=501))
+    for tasks, fields, cause in [
+        ("supply-v1", {}, "is not served here"),
+        (changed, {}, "another version"),
+        (changed, {"task": "other"}, "has not played"),
+    ]:
+        with pytest.raises(floodgate.InputError, match=cause):
+            review.episode(visit(run, tasks, **asked | fields))
+
+
+def test_a_damaged_run_leaves_the_others_their_board(tmp_path):
+    with playing(tmp_path / "runs/sound") as play:
+        play(BEST)
+    (tmp_path / "runs/cut").mkdir()
+    (tmp_path / "runs/cut/index.json").write_text(json.dumps({"kind": "run"}))
+    page = review.boards(visit(tmp_path / "runs", "supply-v1")).html()
+    assert "1.000" in page and "cannot be read" in page and str(tmp_path) not in page
+
+
+def test_a_run_of_generated_tasks_is_replayed_beyond_those_that_are_listed(tmp_path):
+    generated = GeneratedTasks("supply", difficulty="easy", name="made")
+    with playing(tmp_path / "run", [generated[5000]]) as play:
+        play([])
+    asked = visit(tmp_path / "run", GeneratedCatalog([generated]), name="run", task="made-5000")
+    assert "Day 1 of 90" in review.episode(asked).html()
