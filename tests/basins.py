@@ -49,6 +49,13 @@ def one_dam(**changes):
     }
 
 
+def misforecast():
+    """`one_dam`, ranked by the outcome, with a first forecast that misses the flood in step 1."""
+    fields = one_dam() | {"id": "misforecast", "meta": {"ranked_by": "outcome"}}
+    fields["live"]["forecasts"][0]["local_cfs"]["town"] = [[20] * 4] * 2
+    return validate_task(fields)
+
+
 def random_fields(seed, dams=None, steps=None, scenarios=3, flow=5000.0, rate_orders=0):
     """1–12 dams, some in series, 0–3 gauges of unequal length, and often an uneven last commit."""
     rng = np.random.default_rng(seed)

@@ -20,12 +20,13 @@ class FloodEnv(gymnasium.Env[Any, Any]):
     """One step is one live decision.
 
     `task` is a task or its id, or a set's name, a list or `GeneratedTasks`, from which each `reset` draws
-    one. With `reward="regret"` an episode's rewards sum to −ρ. With `"cost"` they sum to minus its true cost
-    over `lazy`, the cost of the task's yardstick, and no LP is solved.
+    one. An episode's rewards sum to minus the ρ that the task is ranked by: regret's, or the outcome's.
+    `reward="regret"` always takes regret's. With `"cost"` they sum to minus the true cost over `lazy`, the
+    cost of the task's yardstick, and no LP is solved.
     """
 
     def __init__(
-        self, task: Tasks | None = None, reward: Reward = "regret", render_mode: None = None
+        self, task: Tasks | None = None, reward: Reward = "ranked", render_mode: None = None
     ) -> None:
         self._tasks = FloodTasks(task, reward)
         self.observation_space, self.action_space = self._tasks.observation_space, self._tasks.action_space

@@ -84,13 +84,14 @@ class FloodBatch:
         )
         commits = releases_for(network, before, actions, steps)
         after = advance(network, before, truth, commits)
-        if self._tasks:
-            losses = np.array([_regret(t, _part(before, i), commits[i]) for i, t in enumerate(self._tasks)])
-        elif after.step < network.steps:
+        if after.step < network.steps:
             losses = after.cost - before.cost
         else:  # the end also pays for the peaks, the storage left, and the water on its way
             self._cost = simulate(network, before, truth, commits).cost
-            losses = self._cost - before.cost
+            losses = self._cost - before.cost - self._numbers["least"]
+        for index, task in enumerate(self._tasks):
+            if self.packed[index].by_regret:
+                losses[index] = _regret(task, _part(before, index), commits[index])
         self._releases[..., before.step : after.step], self._losses[:, self._decision] = commits, losses
         self.state, self._decision = after, self._decision + 1
         rewards: Array = -losses / self._numbers["reward_scale"]
@@ -99,7 +100,11 @@ class FloodBatch:
     def final_info(self) -> dict[str, Any]:
         """What the last step reports. In place of each value is a list, with one for each episode."""
         if self._tasks:
-            played = zip(self._tasks, self._releases, self._losses.tolist(), strict=True)
+            regrets = (
+                lost.tolist() if each.by_regret else None
+                for each, lost in zip(self.packed, self._losses, strict=True)
+            )
+            played = zip(self._tasks, self._releases, regrets, strict=True)
             return {"grade": [grade_live(task, made, None, lost).to_dict() for task, made, lost in played]}
         return {
             "cost": self._cost.tolist(),

@@ -9,11 +9,13 @@ from typing import Any, Literal, get_args
 import numpy as np
 from gymnasium.spaces import Box
 
+from floodgate.episodes.scoring_terms import is_ranked_by_outcome
 from floodgate.generator import GeneratedTasks
 from floodgate.gym.flood_spaces import BOUND, action_space, gauge_scale, outlooks
 from floodgate.gym.tasks import Tasks, listed_tasks
 from oracle.flood.answers import lazy_cost
-from scoring.flood import lazy_regret
+from oracle.threshold import is_negligible
+from scoring.flood import lazy_regret, outcome_scale
 from sim.errors import InputError
 from sim.flood.network import Network
 from sim.flood.task import FloodTask
@@ -21,7 +23,7 @@ from sim.flood.task import FloodTask
 DEFAULT_TASKS = "flood-v1-sample"
 MAX_KEPT = 20_000  # a generator with more tasks than this seldom repeats one, so none is kept
 
-Reward = Literal["regret", "cost"]
+Reward = Literal["ranked", "regret", "cost"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +45,9 @@ class Packed:
     """One record of the river's `layout`."""
     outlooks: list[Any]
     task: FloodTask | None
-    """Only regrets need it, and it is ten times the size of the rest."""
+    """Only grades need it, and it is ten times the size of the rest."""
+    by_regret: bool
+    """Whether its steps pay regrets, and not true costs."""
 
 
 class FloodTasks:
@@ -51,15 +55,15 @@ class FloodTasks:
 
     def __init__(self, given: Tasks | None, reward: Reward) -> None:
         if reward not in get_args(Reward):
-            raise InputError(f"reward: should be 'regret' or 'cost', not {reward!r}")
-        self.by_regret = reward == "regret"
+            raise InputError(f"reward: should be 'ranked', 'regret' or 'cost', not {reward!r}")
+        self._reward, self._graded = reward, reward != "cost"
         self.task: Callable[[int], Any]
         if isinstance(given, GeneratedTasks):
             given.of_one_shape("flood")
             # Choosing a yardstick and refusing dull storms both take LPs, which the cost reward never solves.
-            self.task = given.__getitem__ if self.by_regret else given.first_draw
+            self.task = given.__getitem__ if self._graded else given.first_draw
             known, self._count = [given.first_draw(0)], len(given)
-            self._keeps = not self.by_regret and self._count <= MAX_KEPT
+            self._keeps = not self._graded and self._count <= MAX_KEPT
         else:
             known = listed_tasks(DEFAULT_TASKS if given is None else given, FloodTask, "FloodGate/Flood-v0")
             self.task, self._count, self._keeps = known.__getitem__, len(known), True
@@ -89,6 +93,7 @@ class FloodTasks:
     def _pack(self, index: int) -> Packed:
         task: FloodTask = self.task(index)
         network, state, lazy = task.network, task.initial_state, lazy_cost(task)
+        by_regret, least, scale = self._pay(task, lazy)
         numbers: dict[str, Any] = network.limits | {
             "storage_af": state.storage_af,
             "past_releases_cfs": state.past_releases_cfs,
@@ -97,7 +102,8 @@ class FloodTasks:
             "local_cfs": task.truth.local_cfs,
             "gauge_scale": gauge_scale(network),
             "lazy": np.array(lazy),
-            "reward_scale": np.array(lazy_regret(task) if self.by_regret else max(1.0, lazy)),
+            "reward_scale": np.array(scale),
+            "least": np.array(least),
         }
         for name, curves in network.curves.items():
             numbers[f"{name} levels"] = curves.levels(0, network.costed.shape[1])
@@ -108,4 +114,14 @@ class FloodTasks:
         river = self._rivers.setdefault((shared, commit_steps, layout), River(network, commit_steps, layout))
         record = np.concatenate([*numbers.values()], axis=None, dtype=float).tobytes()
         seen = list(outlooks(task, self.format))
-        return Packed(index, task.id, river, record, seen, task if self.by_regret else None)
+        return Packed(index, task.id, river, record, seen, task if self._graded else None, by_regret)
+
+    def _pay(self, task: FloodTask, lazy: float) -> tuple[bool, float, float]:
+        """Whether the task pays regrets, the loss that is forgiven, and the loss beyond it that earns −1."""
+        if self._reward == "cost":
+            return False, 0.0, max(1.0, lazy)
+        if self._reward == "ranked" and is_ranked_by_outcome(task, "live"):
+            least, lazy = outcome_scale(task)
+            if not is_negligible(lazy - least, lazy):
+                return False, least, lazy - least
+        return True, 0.0, lazy_regret(task)

@@ -26,7 +26,7 @@ class FloodVectorEnv(NativeVectorEnv):
         self,
         num_envs: int,
         task: Tasks | None = None,
-        reward: Reward = "regret",
+        reward: Reward = "ranked",
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         render_mode: None = None,
     ) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import Annotated, NamedTuple
 
@@ -15,10 +15,12 @@ from floodgate.agents.blind import RULES, TWO_SETTINGS, BlindOperator, blind_rel
 from floodgate.agents.flood import hold, scenario_optimal
 from floodgate.agents.rule_curve import rule_curve
 from floodgate.episodes import start_episode
-from scoring.flood import lazy_regret
+from floodgate.episodes.scoring_terms import is_ranked_by_outcome
+from oracle.threshold import is_negligible
+from scoring.flood import lazy_regret, outcome_scale
 from scoring.reward import partial_reward, reward_of
 from sim.errors import InputError
-from sim.flood.observation import Agent, Observation, advance_on_true_flows, observe, play
+from sim.flood.observation import Agent, Observation, advance_on_true_flows, decisions, observe, play
 from sim.flood.rules import make_legal, release_excess
 from sim.flood.task import FloodTask
 from sim.schema import Array, Many, Name, Schema, Series
@@ -69,12 +71,13 @@ class Decision:
 
     @cached_property
     def observation(self) -> Observation:
-        return _observation_after(self.task, self.past)
+        """What a commit is judged on."""
+        return _judged_after(self.task, self.past)
 
     def briefing(self) -> str:
         """What a model that had made the same commits would read in an evaluation."""
         episode = start_episode(self.task, "live")
-        for commit in _commits(self.task, self.past):
+        for _, commit in decisions(self.task, self.past):
             turn = episode.commit(commit)
             assert turn.accepted, turn.message
         return episode.briefing()
@@ -93,9 +96,23 @@ class Decision:
         return self.score(commit).reward
 
 
+def outcome_at_stake(task: FloodTask) -> float | None:
+    """The loss against hindsight that stands for ρ = 1, if the task pays by the outcome."""
+    if not is_ranked_by_outcome(task, "live"):
+        return None
+    least, lazy = outcome_scale(task)
+    return None if is_negligible(lazy - least, lazy) else lazy - least
+
+
+def judged_regrets(task: FloodTask, releases: Array) -> list[float]:
+    """What each commit among `releases` would lose as the reply to its row."""
+    return [_regret(_as_judged(task, seen), commit) for seen, commit in decisions(task, releases)]
+
+
 def decisions_of(task: FloodTask) -> Iterator[tuple[str, Decision]]:
     """Each decision with something at stake, and the play that reached it. No state comes twice."""
-    least_stake, met = LEAST_STAKE * lazy_regret(task), set()
+    outcome, met = outcome_at_stake(task), set()
+    least_stake = LEAST_STAKE * (outcome or lazy_regret(task))
     for quality, agent in ("good", scenario_optimal), ("middling", rule_curve), ("poor", _erratic(task)):
         releases = play(task, "live", _in_whole_cfs(agent))
         for step in _starts(task):
@@ -107,12 +124,14 @@ def decisions_of(task: FloodTask) -> Iterator[tuple[str, Decision]]:
             # Where the best commit is simply to shut the gates, some blind operator loses nothing. A model
             # must learn those decisions too, so they stay, and are measured against the least stake.
             if max(regrets) > least_stake:
-                yield quality, Decision(task, past, float(f"{max(min(regrets), least_stake):.9g}"))
+                # In hindsight some blind commit is often right by luck, so the episode's scale stands.
+                scale = outcome or max(min(regrets), least_stake)
+                yield quality, Decision(task, past, float(f"{scale:.9g}"))
 
 
 def blind_regrets(task: FloodTask, past: Array) -> list[float]:
     """The regrets of the commits of operators who read no forecast, if they took over after `past`."""
-    seen, now = _observation_after(task, past), past.shape[1]
+    seen, now = _judged_after(task, past), past.shape[1]
     regrets = {(held := hold(seen)).tobytes(): _regret(seen, held)}
     tried: dict[BlindOperator, float] = {}
 
@@ -162,16 +181,20 @@ def _starts(task: FloodTask) -> range:
     return range(0, task.steps, task.commit_steps("live"))
 
 
-def _commits(task: FloodTask, past: Array) -> Iterator[Array]:
-    length = task.commit_steps("live")
-    return (past[:, step : step + length] for step in range(0, past.shape[1], length))
+def _judged_after(task: FloodTask, past: Array) -> Observation:
+    state = advance_on_true_flows(task, task.initial_state, past) if past.size else task.initial_state
+    return _as_judged(task, observe(task, "live", state))
 
 
-def _observation_after(task: FloodTask, past: Array) -> Observation:
-    state = task.initial_state
-    for commit in _commits(task, past):
-        state = advance_on_true_flows(task, state, commit)
-    return observe(task, "live", state)
+def _as_judged(task: FloodTask, seen: Observation) -> Observation:
+    """The decision with its forecast or, if the task pays by the outcome, with the true flows in its place.
+
+    Regret against a faulty forecast would pay for trusting it. Regrets against the truth add up to the
+    episode's loss against hindsight.
+    """
+    if outcome_at_stake(task):
+        return replace(seen, network=task.network, scenarios=task.truth.after(seen.state.step)[None])
+    return seen
 
 
 def _in_whole_cfs(agent: Agent) -> Agent:

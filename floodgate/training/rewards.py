@@ -113,8 +113,8 @@ class PlanReward(_ReplyReward):
 class DecisionReward(_ReplyReward):
     """Grades replies to decision rows, by the regret that an episode's grade would give the same commit.
 
-    ρ is that regret over the best blind commit's. Like `PlanReward`, it never raises, gives 0 to a reply that
-    cannot be read, and gives a partial reward to a commit that breaks rules.
+    ρ is that regret over the best blind commit's. On a task that is ranked by the outcome, it is what the
+    commit adds to the episode's `outcome_rho`. Faults and broken rules are treated as by `PlanReward`.
     """
 
     def __call__(

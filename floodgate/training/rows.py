@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, Literal, TypeAlias, get_args
 
 from floodgate.episodes import start_episode
-from floodgate.training.decisions import decisions_of
+from floodgate.training.decisions import decisions_of, outcome_at_stake
 from floodgate.training.sources import Tasks, each_task
 from scoring.flood import grade_plans
 from sim.errors import InputError
@@ -56,6 +56,12 @@ def rows_of(task: Task, mode: RowMode | None, *, completed: bool = False) -> Ite
 
 
 def _decision_rows(task: FloodTask, completed: bool) -> Iterator[Row]:
+    if completed and outcome_at_stake(task):
+        raise InputError(
+            f"{task.id!r} is ranked by the outcome, so its decisions have no demonstration: the LP's answer "
+            "would trust a faulty forecast, and hindsight's would use flows that the prompt lacks. Take its "
+            "rows without completions, and demonstrations from other tasks"
+        )
     for quality, decision in decisions_of(task):
         row = _row(task, "decision", decision.briefing())
         row |= {"step": decision.past.shape[1], "reached_by": quality, "decision": decision.stored()}

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
 from floodgate.episodes import SIMULATIONS, Episode, FloodEpisode, SupplyEpisode, start_episode
 from floodgate.episodes.tools import DESCRIPTIONS, arguments_schema
+from floodgate.training.decisions import judged_regrets, outcome_at_stake
 from floodgate.training.rewards import dense_reward, text_of
 from floodgate.training.sources import TaskFinder, Tasks
+from scoring.flood import LiveGrade
 from scoring.grading import grade
 from sim.errors import InputError
 from sim.flood.task import FloodTask
@@ -67,10 +70,10 @@ class _Tools:
 
     def get_reward(self) -> float:
         """The episode's reward, however far it got."""
-        return self._dense_reward() if self._dense else self.episode.grade().reward
+        return self._dense_reward() if self._dense else self.episode.reward()
 
     def _dense_reward(self) -> float:
-        return dense_reward(self.episode.grade())
+        raise NotImplementedError
 
 
 class FloodTools(_Tools):
@@ -85,6 +88,15 @@ class FloodTools(_Tools):
     @_tool_of(FloodEpisode)
     def commit(self, releases_cfs: dict[str, list[float]]) -> str:
         return self.episode.use_tool("commit", releases_cfs)
+
+    def _dense_reward(self) -> float:
+        task, so_far = self.episode.task, self.episode.grade()
+        assert isinstance(task, FloodTask)
+        if isinstance(so_far, LiveGrade) and (stake := outcome_at_stake(task)):
+            made = np.array([*self.episode.submission()["releases_cfs"].values()])
+            losses = judged_regrets(task, made) if so_far.rho is None else []
+            so_far = replace(so_far, rho=so_far.outcome_rho, regrets=losses, lazy_regret=stake)
+        return dense_reward(so_far)
 
 
 class SupplyTools(_Tools):

@@ -5,7 +5,7 @@ import pytest
 
 import floodgate
 from sim.tasks import validate_task, write_tasks
-from tests.basins import one_dam, random_task
+from tests.basins import misforecast, one_dam, random_task
 
 gymnasium = pytest.importorskip("gymnasium")
 env_checker = pytest.importorskip("gymnasium.utils.env_checker")
@@ -126,3 +126,13 @@ def test_an_observation_tells_nothing_of_the_true_flows_to_come():
         env = gymnasium.make(ID, task=task | {"format": 2}, reward="cost")
         seen.append([env.reset()[0].tolist(), *(env.step([0, 0])[0].tolist() for _ in range(2))])
     assert seen[0][:2] == seen[1][:2] and seen[0][2] != seen[1][2]
+
+
+def test_a_task_ranked_by_the_outcome_pays_that_unless_regret_is_asked_for():
+    def trusting(env):
+        return np.array([30 / 1950 * (env.unwrapped.episode.decision == 0), 0])  # 80 cfs throughout
+
+    rewards, info = roll_out(gymnasium.make(ID, task=misforecast()), trusting)
+    assert (-sum(rewards), info["grade"]["outcome_rho"]) == pytest.approx([720 / 540] * 2)
+    regrets, same = roll_out(gymnasium.make(ID, task=misforecast(), reward="regret"), trusting)
+    assert (sum(regrets), info["grade"]["rho"], same["grade"]["rho"]) == pytest.approx([0] * 3, abs=1e-6)

@@ -13,7 +13,7 @@ from floodgate.gym.flood_vector import FloodVectorEnv
 from sim.flood.physics import simulate
 from sim.flood.terms import COST_TERMS
 from sim.tasks import as_task, validate_task
-from tests.basins import ADDITIONS, one_dam, random_fields, with_additions
+from tests.basins import ADDITIONS, misforecast, one_dam, random_fields, with_additions
 from tests.vectors import assert_equals_the_stock_one, assert_same
 
 ID = "floodgate.gym:FloodGate/Flood-v0"
@@ -61,7 +61,9 @@ def test_it_equals_the_stock_one_to_the_last_bit(name, mode):
 
 @pytest.mark.parametrize("mode", AutoresetMode)
 def test_it_equals_the_stock_one_in_regrets_and_grades(mode):
-    assert_equals_the_stock_one(ID, 3, mode, {"task": four_rivers()}, steps=8, tolerance=1e-7)
+    assert_equals_the_stock_one(
+        ID, 3, mode, {"task": [*four_rivers()[:2], misforecast()]}, steps=8, tolerance=1e-7
+    )
 
 
 @pytest.mark.parametrize("name", SETS)

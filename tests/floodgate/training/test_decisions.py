@@ -15,7 +15,7 @@ from floodgate.training import DecisionReward, FloodTools, PlanReward, demonstra
 from oracle.flood.decision import best_decision, value_commit
 from sim.flood.rules import make_legal
 from sim.tasks import validate_task
-from tests.basins import one_dam, random_fields, with_additions
+from tests.basins import misforecast, one_dam, random_fields, with_additions
 
 TASK = validate_task(one_dam())
 BEST = '{"releases_cfs": {"dam": [80, 0]}}'
@@ -168,3 +168,26 @@ def test_a_generator_is_never_listed_whole():
 def test_an_unknown_mode_is_refused(make, mode):
     with pytest.raises(floodgate.InputError, match="mode: should be 'decision' or 'plan'"):
         make([TASK], mode)
+
+
+def test_a_task_ranked_by_the_outcome_pays_for_the_true_flows():
+    # Hindsight pays 360 and holding 900. Trusting the forecast sends 80 cfs into the flood, for 720 more.
+    task, trusting = misforecast(), {"dam": [80, 80]}
+    first, *_ = prompts([task], "decision")
+    assert first["prompt"][0]["content"] == start_episode(task).briefing()
+    dense = DecisionReward([task], dense=True)([BEST, json.dumps(trusting)], [first["decision"]] * 2)
+    assert [*map(rho_of, dense)] == pytest.approx([0, 720 / 540], abs=1e-6)
+
+    tools, plain = FloodTools([task], dense=True), FloodTools([task])
+    for env in tools, plain:
+        env.reset(task.id)
+        env.commit(trusting)
+    assert tools.get_reward() == pytest.approx(0.1 / (1 + 720 / 270))
+    tools.commit(trusting), plain.commit(trusting)
+    assert plain.episode.grade().reward == pytest.approx(1)
+    assert rho_of(tools.get_reward()) == pytest.approx(720 / 540)
+    assert plain.get_reward() == plain.episode.grade().outcome_reward < 0.21
+
+    with pytest.raises(floodgate.InputError, match="ranked by the outcome"):
+        demonstrations([task])
+    assert demonstrations([task], "plan")
