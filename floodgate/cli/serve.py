@@ -50,6 +50,12 @@ from sim.errors import counted
     help="A name by which a proxy or a browser reaches the server. May be repeated.",
 )
 @click.option("--public", is_flag=True, help="Ask for no token, even for tasks that do not ship.")
+@click.option(
+    "--jobs",
+    type=click.IntRange(1, 8),
+    metavar="N",
+    help="Grade live floods in N processes; 1 is the server's own.  [default: one a core, up to 3]",
+)
 @click.option("--max-sessions", type=click.IntRange(1), metavar="N", help="At one time.  [default: 256]")
 @click.option(
     "--idle-seconds",
@@ -83,10 +89,13 @@ def command(
         from floodgate.server import create_app
         from floodgate.server.generated import GeneratedCatalog
         from floodgate.server.listening import is_loopback, listen, run, url_of
+        from floodgate.server.threads import default_jobs
 
         listeners = [listen(host, port) for port in dict.fromkeys(ports)]
         on_network = not is_loopback(listeners[0])
-        given = {name: limit for name, limit in limits.items() if limit is not None}
+        given = {"jobs": default_jobs()} | {
+            name: limit for name, limit in limits.items() if limit is not None
+        }
         served = GeneratedCatalog(map(read_recipe, recipes)) if recipes else tasks
         app = create_app(served, allowed_hosts=allowed_hosts, public=on_network, public_tasks=public, **given)
         if room:

@@ -170,10 +170,10 @@ class Episode(ABC):
         """What a model reads after a commit: the verdict, and the next decision if there is a new one."""
         return f"{turn.message}\n\n{self._update()}" if turn.accepted and not turn.done else turn.message
 
-    def grade(self) -> Grade:
-        """The grader's verdict on the accepted commits. It holds the reference: not for the agent."""
+    def grade(self, grader: Callable[[Task, dict[str, Any]], Grade] | None = None) -> Grade:
+        """The verdict on the accepted commits, made once. It holds the reference: not for the agent."""
         if self._graded is None or self._graded[0] != self.decision:
-            self._graded = self.decision, self._grade()
+            self._graded = self.decision, grader(self.task, self.submission()) if grader else self._grade()
         return self._graded[1]
 
     def reward(self) -> float:

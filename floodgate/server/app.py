@@ -20,6 +20,7 @@ from floodgate.server.limits import MAX_MESSAGE_SIZE, check_rpc_request, read_me
 from floodgate.server.messages import FloodGateAction, FloodGateObservation, FloodGateState
 from floodgate.server.origins import OriginGuard
 from floodgate.server.sockets import SocketGuard, rpc_error
+from scoring.workers import Graders
 from sim.errors import InputError
 from sim.io.files import PathLike, without_bom
 
@@ -36,11 +37,14 @@ def create_app(
     public: bool = False,
     token: str | None = None,
     public_tasks: bool = False,
+    jobs: int = 1,
 ) -> FastAPI:
     """Serve task files or shipped sets, by default all shipped sets.
 
     Tasks that do not ship need a token, unless `public_tasks` is set. It is `token`, or FLOODGATE_TOKEN, or
     else a random one; `app.state.token` has it. `public` only lets programs call the server by any host name.
+    With `jobs` above 1, that many processes grade live floods. They import the main script, so keep its
+    work under `if __name__ == "__main__"`.
 
     `/` is left free, and what is added to the app is behind the same check of hosts and origins.
     `app.state.catalog` has the tasks.
@@ -63,8 +67,10 @@ def create_app(
     access = Access(token, public=public_tasks)
     app.state.catalog, app.state.access, app.state.token = tasks, access, access.token
     app.state.in_play = {}
+    if graders := Graders(jobs) if jobs > 1 else None:
+        app.router.on_shutdown.append(graders.close)
     server = HTTPEnvServer(
-        partial(FloodGateEnvironment, tasks, access, app.state.in_play),
+        partial(FloodGateEnvironment, tasks, access, app.state.in_play, graders),
         FloodGateAction,
         FloodGateObservation,
         concurrency_config=ConcurrencyConfig(max_concurrent_envs=max_sessions, session_timeout=idle_seconds),

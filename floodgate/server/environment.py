@@ -18,6 +18,7 @@ from floodgate.server.access import Access, request_has_token
 from floodgate.server.catalog import Catalog
 from floodgate.server.messages import FloodGateAction, FloodGateObservation, FloodGateState, Start
 from floodgate.server.threads import hide_internal_errors, in_thread, loader_pool, solver_pool, step_pool
+from scoring.workers import Graders
 from sim.errors import InputError, located
 from sim.tasks import Task
 
@@ -27,10 +28,12 @@ NAME = "floodgate"
 class FloodGateEnvironment(Environment[FloodGateAction, Observation, FloodGateState]):
     SUPPORTS_CONCURRENT_SESSIONS = True
 
-    def __init__(self, catalog: Catalog, access: Access, in_play: dict[object, str]) -> None:
+    def __init__(
+        self, catalog: Catalog, access: Access, in_play: dict[object, str], graders: Graders | None
+    ) -> None:
         """The shared `in_play` holds the task of each unfinished episode, which the room withholds."""
         super().__init__()
-        self._catalog, self._access, self._in_play = catalog, access, in_play
+        self._catalog, self._access, self._in_play, self._graders = catalog, access, in_play, graders
         self._lock = asyncio.Lock()  # tool calls over HTTP may come at the same time
         self._closed = False
         self._set_episode(None, Start())
@@ -107,9 +110,12 @@ class FloodGateEnvironment(Environment[FloodGateAction, Observation, FloodGateSt
             fields = {"text": reply, "accepted": accepted, "tool_name": action.tool_name, "result": reply}
         self._steps += 1
         reward = 0.0
-        if self._grade is None and (grade := episode.result()):  # the reward is paid only once
+        if self._grade is None and episode.done:  # the reward is paid only once
+            # Without stored answers, each worker would solve again what this process has solved.
+            if self._graders and episode.is_slow_to_grade and episode.task.fresh_reference:
+                episode.grade(self._graders.grade)
+            self._grade, reward = episode.result(), episode.reward()
             self._in_play.pop(id(self), None)
-            self._grade, reward = grade, grade["reward"]
         return FloodGateObservation(
             reward=reward, done=episode.done, grade=self._grade, **fields, **episode.observation()
         )

@@ -16,6 +16,8 @@ Result = TypeVar("Result")
 # More threads would only compete for Python's lock, and each thread that solves keeps a solver's memory.
 SOLVER_THREADS = min(max(4, os.cpu_count() or 1), 8)
 OTHER_THREADS = 4
+# Sessions take about a third of an episode's time, so their one process cannot keep more workers busy.
+MAX_JOBS = 3
 
 _log = logging.getLogger(__name__)
 
@@ -23,6 +25,12 @@ _log = logging.getLogger(__name__)
 solver_pool = ThreadPoolExecutor(SOLVER_THREADS, "solver")
 loader_pool = ThreadPoolExecutor(OTHER_THREADS, "loader")
 step_pool = ThreadPoolExecutor(OTHER_THREADS, "session")
+
+
+def default_jobs() -> int:
+    """How many processes should grade: one for each core that this one may use."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(cores, MAX_JOBS)
 
 
 async def in_thread(pool: ThreadPoolExecutor, work: Callable[[], Result]) -> Result:

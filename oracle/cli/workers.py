@@ -101,18 +101,20 @@ def _start_worker(dismissed: Any, packages: list[str], path: list[str]) -> None:
 @contextmanager
 def _ctrl_c_blocked() -> Iterator[None]:
     """Put Ctrl-C off. A worker that starts in the block inherits that until it has set its own handler."""
-    if sys.platform == "win32" or threading.current_thread() is not threading.main_thread():
+    if sys.platform == "win32":
         yield
         return
-    # The mask holds for this thread only. Through another, Ctrl-C would still cut a worker's start short.
+    # The mask holds for this thread only. Through another, Ctrl-C would still interrupt the main one.
     pressed: list[object] = []
-    handler = signal.signal(signal.SIGINT, lambda number, _: pressed.append(number))
+    is_main = threading.current_thread() is threading.main_thread()
+    handler = signal.signal(signal.SIGINT, lambda number, _: pressed.append(number)) if is_main else None
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
     try:
         yield
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        signal.signal(signal.SIGINT, handler)
+        if is_main:
+            signal.signal(signal.SIGINT, handler)
         if pressed:
             signal.raise_signal(signal.SIGINT)
 
