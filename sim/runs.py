@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain
+from operator import attrgetter
 from pathlib import Path
 from typing import Annotated, Literal, Self, TypeAlias
 
@@ -118,11 +119,15 @@ class Tokens(Schema):
     cost_usd: Dollars | None = None
     """None unless every one of these tokens has a price."""
 
-    def __add__(self, other: Tokens) -> Tokens:
-        counts = {name: count + getattr(other, name) for name, count in self if name != "cost_usd"}
-        costs = [each.cost_usd for each in (self, other) if each.input or each.output]
+    @classmethod
+    def total(cls, parts: Sequence[Tokens]) -> Tokens:
+        counts = {name: sum(map(attrgetter(name), parts)) for name in cls.model_fields if name != "cost_usd"}
+        costs = [each.cost_usd for each in parts if each.input or each.output]
         known = [cost for cost in costs if cost is not None]
-        return Tokens(**counts, cost_usd=sum(known) if known and known == costs else None)
+        return cls(**counts, cost_usd=sum(known) if known and known == costs else None)
+
+    def __add__(self, other: Tokens) -> Tokens:
+        return Tokens.total([self, other])
 
 
 class StoredGrade(Schema):

@@ -10,7 +10,7 @@ from floodgate.room import run_folders
 from floodgate.room.boards import board_view
 from floodgate.room.pages import Page, Visit
 from floodgate.room.replay import Replay
-from floodgate.runs import Run
+from floodgate.runs import Run, load_run
 from floodgate.runs.comparison import alike
 from sim.errors import InputError
 from sim.runs import MAX_REPEATS, EpisodeRecord
@@ -42,7 +42,7 @@ def boards(visit: Visit) -> Page:
     runs, faults = [], []
     for name in groups[group] if group else ():
         try:
-            runs.append(run_folders.load(name, found[name]))
+            runs.append(run_folders.figures_of(name, found[name]))
         except InputError as fault:
             faults.append(str(fault))
     names = {folder: name for name, folder in found.items()}
@@ -55,7 +55,7 @@ def boards(visit: Visit) -> Page:
 
 def episodes(visit: Visit) -> Page:
     """The page that lists a run's episodes."""
-    run = run_folders.requested_run(visit)
+    run = run_folders.figures_of(visit.get("name"), run_folders.requested_folder(visit))
     rows = _rows(run)
     endings = Counter(row["ending"] for row in rows)
     columns = {key: named for key, named in _COLUMNS.items() if any(row.get(key) is not None for row in rows)}
@@ -73,7 +73,9 @@ def episodes(visit: Visit) -> Page:
 def episode(visit: Visit) -> Page:
     """The page that replays one episode of a run."""
     name, task_id, repeat = visit.get("name"), visit.get("task"), visit.count("repeat", 1, MAX_REPEATS)
-    run = run_folders.requested_run(visit)
+    folder = run_folders.requested_folder(visit)
+    with run_folders.hiding_file_errors(name):
+        run = load_run(folder)
     if not (record := run.records.get((task_id, repeat))):
         raise InputError(f"the run {name!r} has not played {task_id!r}, repeat {repeat}")
     task = run_folders.served_task(visit, next(t for t in run.index.task_set.tasks if t.id == task_id))

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import logging
 import re
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
+
+from cachetools import LRUCache, cached
 
 from floodgate.room.pages import Visit
 from floodgate.runs import Run, load_run
@@ -19,6 +22,7 @@ from sim.runs import INDEX, RunTask
 from sim.tasks import Task
 
 _FOLDER_PATTERNS = ("", "*/", "*/*/", "*/*/*/")
+_CACHED_EPISODES = 50_000
 
 _log = logging.getLogger(__name__)
 
@@ -55,15 +59,15 @@ def may_see(visit: Visit, folder: Path) -> bool:
     if visit.has_token:
         return True
     try:
-        return _is_on_shipped_tasks(folder, (folder / INDEX).stat().st_mtime_ns, visit.catalog)
-    except (InputError, OSError):
+        return _is_on_shipped_tasks(folder, _version(folder), visit.catalog)
+    except InputError:
         return False
 
 
 @lru_cache(1024)
-def _is_on_shipped_tasks(folder: Path, _modified: int, catalog: Catalog) -> bool:
-    """The time is part of the cache's key, so that a run is read again when it changes."""
-    task_set = load_run(folder).index.task_set
+def _is_on_shipped_tasks(folder: Path, _version: object, catalog: Catalog) -> bool:
+    """The version is part of the cache's key, so that a run is read again when it changes."""
+    task_set = (_if_finished(folder) or load_run(folder)).index.task_set
     if not all(task.id in catalog.shipped_ids for task in task_set.tasks):
         return False
     # A run on a named set has a copy of its tasks, as has a run on private tasks that took the same ids.
@@ -73,18 +77,36 @@ def _is_on_shipped_tasks(folder: Path, _modified: int, catalog: Catalog) -> bool
     )
 
 
-def requested_run(visit: Visit) -> Run:
+def requested_folder(visit: Visit) -> Path:
     name, found = visit.get("name"), find_runs(visit)
     if name not in found and visit.has_token:
         raise InputError(unknown("run", name, list(found)))
     if name not in found or not may_see(visit, found[name]):
         raise TokenNeeded
-    return load(name, found[name])
+    return found[name]
 
 
-def load(name: str, folder: Path) -> Run:
+def figures_of(name: str, folder: Path) -> Run:
+    """The run, for a board or a list: its episodes may lack their submissions."""
     with hiding_file_errors(name):
-        return load_run(folder)
+        return _if_finished(folder) or load_run(folder)
+
+
+def _version(folder: Path) -> tuple[object, ...]:
+    """What changes when a run's index is written again."""
+    with suppress(OSError):  # Reading the run says what is wrong.
+        file = (folder / INDEX).stat()
+        return folder, file.st_ino, file.st_mtime_ns, file.st_size
+    return (folder,)
+
+
+@cached(LRUCache(_CACHED_EPISODES, lambda run: len(run.records) if run else 1), _version, threading.Lock())
+def _if_finished(folder: Path) -> Run | None:
+    """An unfinished run cannot be kept, as its transcripts change without its index."""
+    if not (run := load_run(folder)).finished:
+        return None
+    records = {key: record.model_copy(update={"submission": {}}) for key, record in run.records.items()}
+    return Run(folder, run.index.model_copy(update={"episodes": tuple(records.values())}), records)
 
 
 @contextmanager

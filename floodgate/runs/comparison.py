@@ -273,7 +273,7 @@ def _standing(
     counted = [value for value in map(_MEASURES[ranked_by], records) if value is not None]
     ungraded = len(tasks) * repeats - len(grades)
     rho = median([math.inf if grade.rho is None else grade.rho for grade in grades] or [math.inf])
-    usage = sum((record.tokens for record in records), Tokens())
+    usage = Tokens.total([record.tokens for record in records])
     return Standing(
         run=name,
         reward=estimate(means["reward"], _storm_lookup(tasks)),

@@ -70,7 +70,7 @@ def transcript_of(
             "ending": ending,
             "reason": reason,
             "decisions": episode.decision,
-            "tokens": sum((turn.tokens for turn in turns if turn.tokens), Tokens()),
+            "tokens": Tokens.total([turn.tokens for turn in turns if turn.tokens]),
             "seconds": round(seconds, 3),
             "grade": grade,
             "submission": episode.submission(),

@@ -143,6 +143,23 @@ def test_a_run_cannot_bring_its_own_tasks(tmp_path):
             review.episode(visit(run, tasks, **asked | fields))
 
 
+def test_a_board_follows_a_run_as_it_is_played_and_when_it_is_played_again(tmp_path):
+    def mean():
+        [board] = review.boards(visit(tmp_path / "runs", "supply-v1")).values["boards"]
+        return next(block for block in board["blocks"] if isinstance(block, dict))["rows"][0].get("mean")
+
+    with playing(tmp_path / "runs/model", tasks := copies(2)) as play:
+        assert mean() is None
+        play(BEST)
+        assert mean() == "1.000"
+        play(HOLD, tasks[1])
+    assert mean() == "0.607"
+    shutil.rmtree(tmp_path / "runs/model")
+    with playing(tmp_path / "runs/model") as play:
+        play(HOLD)
+    assert mean() == "0.215"
+
+
 def test_a_damaged_run_leaves_the_others_their_board(tmp_path):
     with playing(tmp_path / "runs/sound") as play:
         play(BEST)
