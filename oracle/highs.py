@@ -23,7 +23,10 @@ TIME_LIMIT_ENV, TIME_LIMIT = "FLOODGATE_SOLVE_SECONDS", 600.0
 _Status = highspy.HighsModelStatus
 # Warm starts take few iterations, so presolve and exact edge weights cost more than they save.
 _QUICK = {"presolve": "off", "simplex_dual_edge_weight_strategy": 1}
-_STEEPEST_EDGE = {"simplex_dual_edge_weight_strategy": 2}
+# HiGHS's own scaling would undo ranked units, and its noise on the costs would drown the least of them.
+_RANKED = _QUICK | {"simplex_scale_strategy": 0, "dual_simplex_cost_perturbation_multiplier": 0.0}
+# Running a route backwards magnifies rounding at every step, so a factorisation may need safer pivots.
+_STABLE = {"factor_pivot_threshold": 0.5}
 _PROVEN = {"mip_rel_gap": 1e-8, "mip_abs_gap": 1e-8, "mip_feasibility_tolerance": 1e-8}
 
 
@@ -34,30 +37,44 @@ class Bounds(NamedTuple):
     row_high: Array
 
 
+class Units(NamedTuple):
+    """What HiGHS is to count as 1, as its tolerances are absolute."""
+
+    columns: Array
+    rows: Array
+    ranked: bool = False
+    """Whether they also steer the search: the smaller a unit, the sooner its bounds are looked after."""
+
+
 class Program:
     """The matrix and costs of a family of LPs that differ only in their bounds."""
 
     def __init__(
-        self,
-        matrix: Any,
-        cost: Array,
-        integer: Flags | None = None,
-        *,
-        unit: float = 1.0,
-        cost_unit: float | None = None,
+        self, matrix: Any, cost: Array, integer: Flags | None = None, units: Units | None = None
     ) -> None:
-        """HiGHS's tolerances are absolute, so it counts an LP's values in `unit`, and costs likewise."""
-        self.matrix, self.unit, self.cost_unit = sparse.csc_array(matrix), unit, cost_unit or _cost_unit(cost)
-        self.cost = cost / self.cost_unit
+        self.matrix, self.cost = sparse.csc_array(matrix), cost
+        self.units = units = units or Units(np.ones(len(cost)), np.ones(matrix.shape[0]))
+        self.cost_unit = _cost_unit(cost * units.columns)
         self.integrality = np.zeros(len(cost), np.int32) if integer is None else integer.astype(np.int32)
+        factors = np.repeat(units.columns, np.diff(self.matrix.indptr)) / units.rows[self.matrix.indices]
+        self.scaled_entries, self.scaled_cost = (
+            self.matrix.data * factors,
+            cost * units.columns / self.cost_unit,
+        )
 
-    def like(self, matrix: Any, cost: Array) -> Program:
-        """Another LP in the same units."""
-        return Program(matrix, cost, unit=self.unit, cost_unit=self.cost_unit)
+    def part(self, rows: Flags, columns: Flags) -> Program:
+        """The same LP with only some rows and columns."""
+        matrix = self.matrix
+        kept = rows[matrix.indices] & np.repeat(columns, np.diff(matrix.indptr))
+        starts = np.append(0, kept).cumsum(dtype=np.int32)[matrix.indptr[np.append(columns, True)]]
+        entries = matrix.data[kept], rows.cumsum(dtype=np.int32)[matrix.indices[kept]] - 1, starts
+        units = self.units._replace(columns=self.units.columns[columns], rows=self.units.rows[rows])
+        shape = len(units.rows), len(units.columns)
+        return Program(sparse.csc_array(entries, shape), self.cost[columns], units=units)
 
     @property
     def nbytes(self) -> int:
-        return int(12 * self.matrix.nnz + 16 * len(self.cost))
+        return int(20 * self.matrix.nnz + 32 * len(self.cost) + 8 * self.matrix.shape[0])
 
 
 def _cost_unit(cost: Array) -> float:
@@ -69,25 +86,25 @@ def _cost_unit(cost: Array) -> float:
 @dataclass(frozen=True)
 class Optimum:
     objective: float
+    values: Array
     basis: Basis
     basic: Indices
     """The basic variables, if they were asked for: a column's index, or −1 − a row's."""
     _solution: highspy.HighsSolution
-    _unit: float
-    _cost_unit: float
-
-    @property
-    def values(self) -> Array:
-        values = self._solution.col_value
-        return np.fromiter(values, float, len(values)) * self._unit
+    _program: Program
 
     @property
     def duals(self) -> Array:
         """How the objective changes with each row's bound."""
-        return np.array(self._solution.row_dual) * self._cost_unit
+        return np.array(self._solution.row_dual) * self._program.cost_unit / self._program.units.rows
 
 
-_Held: TypeAlias = tuple[Program, Bounds]
+class _Held(NamedTuple):
+    """The LP that a solver still has, and where it ended."""
+
+    program: Program
+    bounds: Bounds
+    basis: Basis
 
 
 class _Solvers(threading.local):
@@ -108,29 +125,38 @@ def minimise(
     *,
     list_basic: bool = False,
     warm: bool = False,
-    far: bool = False,
 ) -> Optimum:
-    """Solve from the basis `start`, or from cold. If it is `far`, exact edge weights repay their cost.
+    """Solve from the basis `start`, or from cold.
 
-    The result depends on the arguments alone, except that if `warm`, the last digits and the choice among
-    ties may depend on the thread's last solve: where only columns' bounds differ, only those are sent.
+    The result depends on the arguments alone, except that with `warm` and a `start`, the last digits and the
+    choice among ties may depend on the thread's last solve, as only what differs from it is sent.
     """
-    highs, held, _solvers.holds = _solvers.highs, _solvers.holds if warm else None, None
-    if program.unit != 1:
-        bounds = Bounds(*(each / program.unit for each in bounds))
-    status = _run(highs, program, bounds, start, _QUICK | (_STEEPEST_EDGE if far else {}), held)
-    if status not in (_Status.kOptimal, _Status.kTimeLimit):
-        # A poor start can fail where HiGHS's defaults succeed, so only they may call an LP infeasible.
-        status = _run(highs, program, bounds, None, {})
+    highs, held, _solvers.holds = _solvers.highs, _solvers.holds if warm and start else None, None
+    quick = _RANKED if program.units.ranked else _QUICK
+    # A poor start can fail where HiGHS's defaults succeed, so only they may call an LP infeasible.
+    for basis, options in (start, quick), (start, quick | _STABLE), (None, quick | _STABLE), (None, _STABLE):
+        status, held = _run(highs, program, bounds, basis, options, held), None
+        if status == _Status.kTimeLimit:
+            break
+        if status == _Status.kOptimal and (optimum := _checked(highs, program, bounds, list_basic)):
+            _solvers.holds = _Held(program, bounds, optimum.basis) if warm else None
+            return optimum
     _require_optimum(highs, status)
-    _solvers.holds = (program, bounds) if warm else None
+    raise SolverError("HiGHS found no optimum that keeps the LP's rows")
+
+
+def _checked(highs: Any, program: Program, bounds: Bounds, list_basic: bool) -> Optimum | None:
+    """HiGHS's optimum, unless rounding has spoilt it, which HiGHS itself can miss."""
+    solution = highs.getSolution()
+    scaled = np.fromiter(solution.col_value, float, len(program.cost))
+    values = scaled * program.units.columns
+    activity = program.matrix @ values
+    beyond = np.maximum(bounds.row_low - activity, activity - bounds.row_high) / program.units.rows
+    if not beyond.max(initial=0) <= 1e-6 + 1e-12 * np.abs(scaled).max(initial=0):
+        return None
+    basic = highs.getBasicVariables()[1] if list_basic else np.empty(0, np.intp)
     return Optimum(
-        highs.getObjectiveValue() * program.cost_unit * program.unit,
-        highs.getBasis(),
-        highs.getBasicVariables()[1] if list_basic else np.empty(0, np.intp),
-        highs.getSolution(),
-        program.unit,
-        program.cost_unit,
+        highs.getObjectiveValue() * program.cost_unit, values, highs.getBasis(), basic, solution, program
     )
 
 
@@ -170,7 +196,7 @@ def search_integer(program: Program, bounds: Bounds, max_nodes: int | None = Non
     if finished:
         _require_optimum(highs, status)
     bound = highs.getObjectiveValue() if finished else highs.getInfo().mip_dual_bound
-    values = np.array(solution.col_value) if solution.value_valid else None
+    values = np.array(solution.col_value) * program.units.columns if solution.value_valid else None
     return IntegerOptimum(bound * program.cost_unit, values, finished)
 
 
@@ -212,7 +238,7 @@ def _run(
         highs.setOptionValue(option, value)
     if _load(highs, program, bounds, held) == highspy.HighsStatus.kError:
         return _Status.kLoadError
-    if start is not None:
+    if start is not None and not (held and held.program is program and held.basis is start):
         highs.setBasis(start)
     highs.run()
     if not chosen:
@@ -221,15 +247,22 @@ def _run(
 
 
 def _load(highs: Any, program: Program, bounds: Bounds, held: _Held | None) -> Any:
-    low, high, *rows = bounds
-    if held and held[0] is program and all(map(np.array_equal, held[1][2:], rows)):
-        changed = np.flatnonzero((low != held[1].column_low) | (high != held[1].column_high))
-        return highs.changeColsBounds(len(changed), changed, low[changed], high[changed])
-    matrix = program.matrix
+    matrix, units = program.matrix, program.units
+    scaled = [
+        each / unit for each, unit in zip(bounds, (units.columns,) * 2 + (units.rows,) * 2, strict=True)
+    ]
+    if held and held.program is program:
+        for change, at in (highs.changeColsBounds, 0), (highs.changeRowsBounds, 2):
+            moved = np.flatnonzero((bounds[at] != held.bounds[at]) | (bounds[at + 1] != held.bounds[at + 1]))
+            status = change(len(moved), moved, scaled[at][moved], scaled[at + 1][moved])
+            if status == highspy.HighsStatus.kError:
+                break
+        return status
     return highs.passModel(
         *(matrix.shape[1], matrix.shape[0], matrix.nnz),
         *(int(highspy.MatrixFormat.kColwise), int(highspy.ObjSense.kMinimize), 0.0),
-        *(program.cost, *bounds, matrix.indptr, matrix.indices, matrix.data, program.integrality),
+        *(program.scaled_cost, *scaled, matrix.indptr, matrix.indices),
+        *(program.scaled_entries, program.integrality),
     )
 
 

@@ -15,7 +15,8 @@ from cachetools import LRUCache, cached
 from oracle.errors import InfeasibleError
 from oracle.flood.answers import plan_optimum
 from oracle.supply.answers import Hindsight, hindsight
-from scoring.grading import grade
+from scoring.flood import grade_live, legal_part
+from scoring.grading import grade, warn_if_stale
 from scoring.reward import Grade
 from scoring.supply import supply_answers
 from sim.flood.observation import Observation, advance_on_true_flows, decisions, observe
@@ -83,8 +84,7 @@ class TaskExplanation(Result):
 def explain(task: Task | Mapping[str, Any], submission: Mapping[str, Any]) -> Explanation:
     """Which decision and dam lost how much, who paid, and what the oracle would have done."""
     task = as_task(task)
-    decisions_of, graded = for_kind(_EXPLAINERS, task, "an explanation"), grade(task, submission)
-    explained = list(decisions_of(task, submission, graded))
+    graded, explained = for_kind(_EXPLAINERS, task, "an explanation")(task, submission)
     shared = {
         name: graded[name] for name in ("task_id", "task_digest", "mode", "reward", "rho", "violations")
     }
@@ -145,13 +145,16 @@ def explain_commit(observation: Observation, commit: Array) -> Decision:
     )
 
 
-def _flood_decisions(task: FloodTask, submission: Mapping[str, Any], graded: Grade) -> Iterator[Decision]:
-    releases = FloodSubmission.read(submission, task.id, task.digest).releases(task.network)
-    if graded.mode == "live":
-        legal = releases[:, : len(graded["regrets"]) * task.commit_steps("live")]
-        yield from (explain_commit(*made) for made in decisions(task, legal))
-    elif not graded.violations:
-        yield from _plan_days(task, releases)
+def _explain_flood(task: FloodTask, submission: Mapping[str, Any]) -> tuple[Grade, list[Decision]]:
+    given = FloodSubmission.read(submission, task.id, task.digest)
+    releases = given.releases(task.network)
+    if given.mode == "plan":
+        graded = grade(task, submission)
+        return graded, [] if graded.violations else list(_plan_days(task, releases))
+    warn_if_stale(task)
+    legal_steps, _ = legal_part(task, releases)
+    explained = [explain_commit(*made) for made in decisions(task, releases[:, :legal_steps])]
+    return grade_live(task, releases, regrets=[each["regret"] for each in explained]), explained
 
 
 def _plan_days(task: FloodTask, releases: Array) -> Iterator[Decision]:
@@ -170,7 +173,11 @@ def _plan_days(task: FloodTask, releases: Array) -> Iterator[Decision]:
         state = advance_on_true_flows(task, state, commit)
 
 
-def _supply_periods(task: SupplyTask, submission: Mapping[str, Any], _: Grade) -> Iterator[Decision]:
+def _explain_supply(task: SupplyTask, submission: Mapping[str, Any]) -> tuple[Grade, list[Decision]]:
+    return grade(task, submission), list(_supply_periods(task, submission))
+
+
+def _supply_periods(task: SupplyTask, submission: Mapping[str, Any]) -> Iterator[Decision]:
     """A period's regret is its cost, plus the bound from its end, less the bound from its start."""
     plan = SupplySubmission.read(submission, task.id, task.digest).plan(task.network.size, task.horizon)
     network, played = task.network, task.simulate(plan)
@@ -225,7 +232,7 @@ def _best_from(task: SupplyTask, day: int, storage: Array) -> Hindsight:
     return hindsight(task, storage, day)
 
 
-_EXPLAINERS: dict[str, Callable[[Any, Mapping[str, Any], Grade], Iterator[Decision]]] = {
-    "flood": _flood_decisions,
-    "supply": _supply_periods,
+_EXPLAINERS: dict[str, Callable[[Any, Mapping[str, Any]], tuple[Grade, list[Decision]]]] = {
+    "flood": _explain_flood,
+    "supply": _explain_supply,
 }

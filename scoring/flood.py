@@ -94,8 +94,8 @@ def grade_live(
     task: FloodTask, releases: Array, label: Any = None, regrets: list[float] | None = None
 ) -> LiveGrade:
     """Grade an episode's releases, `(dam, step)`. A caller that already has the `regrets` may pass them."""
-    network, commit_steps, yardstick = task.network, task.commit_steps("live"), lazy_regret(task)
-    legal_steps, violations = _legal_part(task, releases, commit_steps)
+    legal_steps, violations = legal_part(task, releases)
+    network, yardstick = task.network, lazy_regret(task)
     if regrets is None:
         regrets = answers.regrets(task, releases[:, :legal_steps])
     rho = None if violations else sum(regrets) / yardstick
@@ -126,9 +126,9 @@ def grade_live(
     )
 
 
-def _legal_part(task: FloodTask, releases: Array, commit_steps: int) -> tuple[int, list[Violation]]:
+def legal_part(task: FloodTask, releases: Array) -> tuple[int, list[Violation]]:
     """How many steps come before the first illegal commit, at which the episode ends, and its faults."""
-    network, last = task.network, task.initial_state.last_release_cfs
+    network, last, commit_steps = task.network, task.initial_state.last_release_cfs, task.commit_steps("live")
     if (ramp_origin(network, releases) == releases).all() and not commit_violations(
         network, 0, last, releases
     ):

@@ -22,6 +22,7 @@ from oracle.cli.batch import (
     jobs_option,
     json_option,
     run_jobs,
+    skip_last_collection,
 )
 from scoring.grading import Fault, grade_each, stale_reference
 from scoring.inputs import Entry, open_submissions, task_document
@@ -125,6 +126,7 @@ def command(
 
     A run's folder or index.json is graded again, by default on the tasks that it was made on.
     """
+    skip_last_collection()
     # Looking for pydantic's plugins means reading every installed package's metadata.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     gc.set_threshold(50_000)  # by default it would scan the parsed submissions' numbers again and again

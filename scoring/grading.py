@@ -28,8 +28,7 @@ def grade(task: Task | Mapping[str, Any], submission: Mapping[str, Any]) -> Grad
 def grade(task: Task | Mapping[str, Any], submission: Mapping[str, Any]) -> Grade:
     """Grade one submission, whose `task_id` may be left out. Raises `InputError` if it is refused."""
     task = as_task(task)
-    if remark := stale_reference(task):
-        warnings.warn(remark, stacklevel=2)
+    warn_if_stale(task)
     [result] = grade_each(task, [submission])
     if isinstance(result, Exception):
         raise result
@@ -42,6 +41,11 @@ def grade_each(
     """Grade many submissions to one task at once. A refused one has its error in place of a grade."""
     task = as_task(task)
     return for_kind(GRADERS, task, "grading")(task, submissions)
+
+
+def warn_if_stale(task: Task) -> None:
+    if remark := stale_reference(task):
+        warnings.warn(remark, stacklevel=3)
 
 
 def stale_reference(task: Task) -> str | None:

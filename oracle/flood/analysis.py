@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from oracle.flood.decision import best_decision, two_stage_optimum, value_commit
 from oracle.flood.fast.spillways import minimise_exactly
-from oracle.flood.fast.stage import stage_of
-from oracle.highs import Bounds, minimise
+from oracle.flood.fast.stage import Stage, stage_of
+from oracle.highs import Optimum, minimise
 from sim.flood.observation import Observation
 from sim.flood.terms import COST_TERMS
 from sim.schema import Array, Indices
+
+MAX_GROUPS = 4
 
 
 class Attribution(NamedTuple):
@@ -36,32 +39,41 @@ def attribute(observation: Observation, commit: Array) -> Attribution:
     """Split a commit's regret by who caused it, and by who pays it.
 
     The dams are held to their commits one after another, and each is charged the rise in the least cost.
-    Dams share a river, so the order matters: the charge is the mean of one order and its reverse.
+    Dams share a river, so the order matters: the charge is the mean of one order and its reverse. Each step
+    takes an LP, so many dams are held in groups, whose members share the rise by their marginal costs.
     """
-    stage, count = stage_of(observation), len(commit)
-    best = two_stage_optimum(stage, observation)
+    stage, held = stage_of(observation), np.ones(len(commit), bool)
+    groups = np.array_split(np.arange(len(commit)), min(len(commit), MAX_GROUPS))
 
-    def holding(dams: Indices) -> Bounds:
-        return stage.two_stage_bounds(observation, commit, dams)
+    # Letting each group go, and then holding each again, passes through both orders.
+    path = [two_stage_optimum(stage, observation, commit)]
+    for group in (groups * 2)[:-1]:
+        held[group] ^= True
+        bounds, start = stage.two_stage_bounds(observation, commit, np.flatnonzero(held)), path[-1].basis
+        if held.any():  # a spillway's binaries are then relaxed, to save time, so a cost may fall short
+            path.append(minimise(stage.two_stage, bounds, start))
+        else:
+            path.append(minimise_exactly(stage, observation, bounds, start))
+    given, best = path[0], path[len(groups)]
 
-    given, by_dam = (
-        minimise_exactly(stage, observation, holding(np.arange(count)), best.basis),
-        np.zeros(count),
-    )
-    for order in np.arange(count), np.arange(count)[::-1]:
-        optima = [best]
-        for length in range(1, count):
-            optima.append(minimise(stage.two_stage, holding(order[:length]), optima[-1].basis))
-        # Between the two ends a spillway's binaries are relaxed, to save time, so a cost may fall short.
-        totals = np.clip([each.objective for each in (*optima, given)], best.objective, given.objective)
-        by_dam[order] += np.diff(totals) / len(observation.scenarios) / 2
+    by_dam = np.zeros(len(commit))
+    for index, (group, ends) in enumerate(zip(groups * 2, pairwise([*path, given]), strict=True)):
+        tight, loose = ends if index < len(groups) else ends[::-1]
+        most, least = np.clip([tight.objective, loose.objective], best.objective, given.objective)
+        by_dam[group] += (most - least) / len(observation.scenarios) / 2 * _shares(stage, tight, loose, group)
 
-    paid = {
-        curve: stage.paid(given, term.quantity) - stage.paid(best, term.quantity)
-        for curve, term in COST_TERMS.items()
-    }
-    best_commit = stage.read(best, "release")[0, :, : observation.commit_steps] + 0.0
+    more = stage.two_stage.cost * (given.values - best.values)
+    paid = {curve: stage.expected(more, term.quantity).sum(axis=1) for curve, term in COST_TERMS.items()}
+    best_commit = stage.read(best.values, "release")[0, :, : observation.commit_steps] + 0.0
     return Attribution(max(0.0, float(by_dam.sum())), np.maximum(by_dam, 0.0), paid, best_commit)
+
+
+def _shares(stage: Stage, tight: Optimum, loose: Optimum, dams: Indices) -> Array:
+    """Each dam's share of what holding them all costs: how far it was moved, times its marginal cost."""
+    marginal = stage.two_stage.cost - tight.duals @ stage.two_stage.matrix
+    losses = stage.expected(marginal * (tight.values - loose.values), "release")
+    own = np.maximum(losses[dams, : len(stage.layout.committed)].sum(axis=1), 0.0)
+    return own / own.sum() if own.any() else np.full(len(dams), 1 / len(dams))
 
 
 def shadow_prices(observation: Observation) -> tuple[Array, Array]:

@@ -87,14 +87,15 @@ def plan_optimum(task: FloodTask) -> tuple[float, Array]:
     except UnprovenError as fault:
         raise InputError(f"{fault}, so there is no plan mode: use fewer steps, or concave tables") from None
     lazy = lazy_cost(task)
-    # A searched yardstick is in whole cfs, and what its rounding costs is no scale for rewards.
-    given = task.gives_yardstick("plan")
-    is_rounded_optimum = (
-        given and (abs(task.lazy_releases("plan") - plan) <= tolerance_cfs(task.network)).all()
-    )
-    if is_rounded_optimum or is_negligible(lazy - optimum, lazy):
+    if _rounds_to_yardstick(task, plan) or is_negligible(lazy - optimum, lazy):
         raise InputError(_no_gain(task, lazy, optimum))
     return optimum, plan
+
+
+def _rounds_to_yardstick(task: FloodTask, plan: Array) -> bool:
+    """A searched yardstick is in whole cfs, and what its rounding costs is no scale for rewards."""
+    near = abs(task.lazy_releases("plan") - plan) <= tolerance_cfs(task.network)
+    return task.gives_yardstick("plan") and bool(near.all())
 
 
 def _no_gain(task: FloodTask, lazy: float, optimum: float) -> str:
@@ -129,16 +130,18 @@ def solve_lazy_regret(task: FloodTask) -> float:
 def solve_hindsight(task: FloodTask) -> float:
     """The least cost on the true flows, with the storage limits and exact outlets priced, not enforced.
 
-    Where the search cannot prove it, the best proven bound stands for it.
+    Where the search cannot prove it, the best proven bound stands for it. Where plan mode's yardstick is the
+    best plan but for rounding, its cost does, so that the task has no outcome.
     """
     from oracle.flood.decision import best_decision
 
     try:
-        return best_decision(
+        least, plan = best_decision(
             replace(observe(task, "plan", task.initial_state), mode="live"), exact=True
-        ).value
+        )
     except UnprovenError as fault:
         return fault.bound
+    return lazy_cost(task) if _rounds_to_yardstick(task, plan) else least
 
 
 def regrets(task: FloodTask, releases: Array, *, warm: bool = True) -> list[float]:

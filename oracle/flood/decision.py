@@ -12,7 +12,7 @@ from oracle.flood.fast.spillways import minimise_exactly
 from oracle.flood.fast.stage import Stage, expected_cost, stage_of
 from oracle.flood.fast.warm import WARM_STARTS, Situation, Solved
 from oracle.flood.fast.working import first_vertex, solve
-from oracle.highs import Optimum, basis_of, minimise
+from oracle.highs import Basis, Optimum, basis_of, minimise
 from sim.flood.observation import Observation
 from sim.flood.rules import holding, make_legal
 from sim.schema import Array
@@ -39,67 +39,78 @@ def best_decision(observation: Observation, *, exact: bool = False) -> BestCommi
     """With `exact`, even a live observation's later releases answer to the real outlet tables."""
     stage = stage_of(observation, exact=exact)
     optimum = two_stage_optimum(stage, observation)
-    commit = stage.read(optimum, "release")[0, :, : observation.commit_steps]
+    commit = stage.read(optimum.values, "release")[0, :, : observation.commit_steps]
     # The solver's rounding may leave it just outside a limit.
     commit = make_legal(observation.network, observation.state.last_release_cfs, commit)
     return BestCommit(expected_cost(stage, observation, optimum.objective), commit + 0.0)
 
 
-def two_stage_optimum(stage: Stage, observation: Observation) -> Optimum:
-    """Solve over every commit. It starts from no earlier solve, so ties always fall the same way."""
+def best_after(observation: Observation, commit: Array) -> tuple[float, Array]:
+    """The expected cost given a live commit, and the best releases from it on, `(scenario, dam, step)`."""
+    stage = stage_of(observation)
+    given = _solve_in_turn(stage, observation, commit)
+    releases = stage.read(stage.join([each.values for each in given]), "release")
+    return expected_cost(stage, observation, stage.total(given)), releases + 0.0
+
+
+def two_stage_optimum(stage: Stage, observation: Observation, commit: Array | None = None) -> Optimum:
+    """Solve for one commit, or over all. It starts from no earlier solve, so ties always fall alike."""
+    start = None
     if len(observation.scenarios) > 1 and not stage.layout.structure.kinks:
         held = holding(observation.network, observation.state, observation.commit_steps)
         with suppress(InfeasibleError):  # holding is only a start, and need not be legal
-            return _solve_together(stage, observation, _solve_in_turn(stage, observation, held))
-    return minimise_exactly(stage, observation, stage.two_stage_bounds(observation))
+            start = _stacked(stage, _solve_in_turn(stage, observation, held if commit is None else commit))
+    return minimise_exactly(stage, observation, stage.two_stage_bounds(observation, commit), start)
 
 
 def value_commit(observation: Observation, commit: Array, *, warm: bool = True) -> Valuation:
     """Value a commit beside the best one. Without `warm`, even the last digit is free of earlier solves."""
     stage = stage_of(observation)
     if observation.mode == "plan":
-        optimum = minimise_exactly(stage, observation, stage.two_stage_bounds(observation, commit))
-        totals = optimum.objective, two_stage_optimum(stage, observation).objective
+        totals = [two_stage_optimum(stage, observation, each).objective for each in (commit, None)]
     elif warm:
         totals = _from_earlier_solves(stage, observation, commit)
     else:
         given = _solve_in_turn(stage, observation, commit)
-        totals = stage.total(given), _solve_together(stage, observation, given).objective
+        best = minimise(stage.two_stage, stage.two_stage_bounds(observation), _stacked(stage, given))
+        totals = [stage.total(given), best.objective]
     return Valuation(*(expected_cost(stage, observation, total) for total in totals))
 
 
-def _from_earlier_solves(stage: Stage, observation: Observation, commit: Array) -> tuple[float, float]:
+def _from_earlier_solves(stage: Stage, observation: Observation, commit: Array) -> list[float]:
     """The objectives for the commit and for the best one, each from the nearest solve that is remembered."""
     situation = Situation.of(observation, commit)
     bounds = stage.two_stage_bounds(observation)
     if known := WARM_STARTS.nearest(situation):
         before, after, working = known
         if (after.situation.state, after.situation.commit) == (situation.state, situation.commit):
-            return after.given.objective, after.best.objective  # a replay agrees to the last digit
-        given, working = solve(stage, stage.committed(bounds, observation, commit), after.given, working)
+            return [after.given.objective, after.best.objective]  # a replay agrees to the last digit
+        given, working, _ = solve(stage, stage.committed(bounds, observation, commit), after.given, working)
         best, same = before.best, before.situation.state == situation.state  # as at every first decision
     else:
         given, working = first_vertex(stage, bounds, _solve_in_turn(stage, observation, commit))
         best, same = given, False
     if not same:
-        best, working = solve(stage, bounds, best, working)
+        best, working, _ = solve(stage, bounds, best, working)
     WARM_STARTS.keep(Solved(situation, best, given), working)
-    return given.objective, best.objective
+    return [given.objective, best.objective]
 
 
-def _solve_together(stage: Stage, observation: Observation, given: list[Optimum]) -> Optimum:
+def _stacked(stage: Stage, given: list[Optimum]) -> Basis:
     """Given a commit, the scenarios are small separate LPs, whose bases are a good start for the whole."""
-    start = basis_of(stage.stack(given), *stage.two_stage.matrix.shape)
-    return minimise(stage.two_stage, stage.two_stage_bounds(observation), start, far=stage.is_wide)
+    return basis_of(stage.stack(given), *stage.two_stage.matrix.shape)
 
 
 def _solve_in_turn(stage: Stage, observation: Observation, commit: Array) -> list[Optimum]:
-    """Solve the driest scenario from cold, and each wetter one from the most alike of those before it."""
-    bounds, local = stage.scenario_bounds(observation, commit), observation.scenarios.local_cfs
+    """Solve the wettest scenario from cold, and then whichever is most like one that is solved, from that."""
+    bounds, scenarios = stage.scenario_bounds(observation, commit), observation.scenarios
+    flows = np.hstack([each.reshape(len(bounds), -1) for each in (scenarios.inflow_cfs, scenarios.local_cfs)])
     solved: dict[int, Optimum] = {}
-    for index in np.argsort(local.sum(axis=(1, 2)), kind="stable").tolist():
-        alike = min(solved, key=lambda other: np.abs(local[other] - local[index]).sum(), default=None)
-        solved[index] = minimise(
-            stage.scenario, bounds[index], None if alike is None else solved[alike].basis, list_basic=True
-        )
+    apart, alike = np.full(len(bounds), np.inf), np.zeros(len(bounds), int)
+    while waiting := [index for index in range(len(bounds)) if index not in solved]:
+        index = min(waiting, key=apart.item) if solved else int(flows.sum(axis=1).argmax())
+        start = solved[alike[index]].basis if solved else None
+        solved[index] = minimise(stage.scenario, bounds[index], start, list_basic=True, warm=True)
+        from_this = np.abs(flows - flows[index]).sum(axis=1)
+        apart, alike = np.minimum(apart, from_this), np.where(from_this < apart, index, alike)
     return [solved[index] for index in range(len(bounds))]

@@ -15,7 +15,7 @@ def sift(program: Program, bounds: Bounds, optional: Flags) -> tuple[float, Arra
 
     They are let in, the most promising first, until the duals show that no other would lower the cost.
     """
-    rows, cost = program.matrix.shape[0], program.cost * program.cost_unit
+    rows, cost = program.matrix.shape[0], program.cost
     columns, waiting, start = np.flatnonzero(~optional), optional & (bounds.column_high > 0), None
     while True:
         low, high = bounds.column_low[columns], bounds.column_high[columns]

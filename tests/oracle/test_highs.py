@@ -73,3 +73,20 @@ def test_the_time_limit_is_for_each_solve_and_not_for_all_of_a_threads(monkeypat
 
     with ThreadPoolExecutor(1) as fresh_thread:
         assert fresh_thread.submit(solve_then_limit).result() == 1
+
+
+def test_an_optimum_that_breaks_a_row_is_solved_again_and_never_returned(monkeypatch):
+    """On long routes HiGHS has called such a point optimal, 20 cfs off a row, after unstable pivots."""
+    usual, spoilt = highspy.Highs.getSolution, [True]
+
+    def solution(highs):
+        found = usual(highs)
+        if spoilt and spoilt.pop():
+            found.col_value = [3.0, 1.99]
+        return found
+
+    monkeypatch.setattr(highspy.Highs, "getSolution", solution)
+    assert minimise(PROGRAM, bounds()).values == pytest.approx([3, 2])
+    spoilt += [True] * 4
+    with pytest.raises(SolverError, match="keeps the LP's rows"):
+        minimise(PROGRAM, bounds())

@@ -52,6 +52,16 @@ def test_only_the_dam_that_strayed_is_blamed():
     ]
 
 
+def test_the_dam_that_strayed_is_found_among_more_dams_than_groups():
+    fields = one_dam() | {"live": None}
+    for index in range(8):
+        fields["dams"] += one_dam(id=f"apart-{index}", release_cost=[{"above": 100, "rate": 2}])["dams"]
+    task, releases = validate_task(fields), np.array([[80.0, 0, 80, 80]] + [[100] * 4] * 8)
+    releases[1, 3], releases[2, 3], releases[8, 2] = 130, 110, 120
+    blamed = floodgate.explain(task, submission(task, releases)).worst["by_dam"]
+    assert list(blamed.values()) == pytest.approx([0, 60, 20, 0, 0, 0, 0, 0, 40])
+
+
 def test_a_plan_that_leans_on_the_tolerance_is_explained_and_an_illegal_one_is_not():
     task = validate_task(one_dam(storage_max_af=600, storage_cost=[], past_releases_cfs=[100]))
     leaning = floodgate.explain(task, submission(task, [[80, 17, 100, 100]]))

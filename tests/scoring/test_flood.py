@@ -202,3 +202,9 @@ def test_grading_many_equals_grading_each():
         alone = floodgate.grade(task, submissions[index])
         assert (together[index].id, together[index].violations) == (index, alone.violations)
         assert together[index].cost == pytest.approx(alone.cost)
+
+
+def test_a_yardstick_that_is_the_best_plan_but_for_rounding_gives_no_outcome():
+    task = validate_task(one_dam() | {"format": 2, "lazy_releases_cfs": {"plan": {"dam": [79.9, 0, 80, 80]}}})
+    graded = floodgate.grade(task, {"mode": "live", "releases_cfs": {"dam": [79, 0, 80, 80]}})
+    assert graded.reward > 0.9 and graded.outcome_reward is None

@@ -32,7 +32,7 @@ def minimise_exactly(
 
     # Often the relaxed optimum loses nothing by keeping to the stretches that its lakes lie in.
     dams, kinks = zip(*stage.layout.structure.kinks, strict=True)
-    before = np.roll(stage.read(relaxed, "storage"), 1, axis=-1)
+    before = np.roll(stage.read(relaxed.values, "storage"), 1, axis=-1)
     before[..., 0] = observation.state.storage_af
     with suppress(InfeasibleError):
         rounded = given((before[:, dams] >= np.array(kinks)[:, None]).astype(float))
@@ -42,10 +42,9 @@ def minimise_exactly(
     # Flows are counted in the LP's unit here too, but a binary must stay 0 or 1.
     program, integer = stage.two_stage, np.zeros(len(bounds.column_low), bool)
     integer[binaries] = True
-    units = np.where(integer, 1.0, program.unit)
-    whole = Program(program.matrix * (units / program.unit), program.cost, integer)
-    scaled = Bounds(*(each / units for each in bounds[:2]), *(each / program.unit for each in bounds[2:]))
-    bound, found, finished = search_integer(whole, scaled, max(1, MAX_WORK // len(integer)))
+    units = program.units._replace(columns=np.where(integer, 1.0, program.units.columns))
+    whole = Program(program.matrix, program.cost, integer, units)
+    bound, found, finished = search_integer(whole, bounds, max(1, MAX_WORK // len(integer)))
     if found is None or not finished:
-        raise UnprovenError(expected_cost(stage, observation, bound * program.cost_unit * program.unit))
+        raise UnprovenError(expected_cost(stage, observation, bound))
     return given(found[binaries].round())

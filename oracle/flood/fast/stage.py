@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import threading
 from collections.abc import Hashable, Sequence
 from typing import Any
@@ -12,11 +11,12 @@ from cachetools import cached
 from scipy import sparse
 
 from oracle.flood.fast.template import template_of
+from oracle.flood.fast.units import flow_unit, units_of
 from oracle.flood.layout import WEATHER, Layout
 from oracle.flood.limits import limits, weather
 from oracle.flood.segments import parts
 from oracle.flood.structure import Structure
-from oracle.highs import Bounds, Optimum, Program
+from oracle.highs import Bounds, Optimum, Program, Units
 from oracle.matrices import matrix_cache
 from sim.flood.observation import Observation
 from sim.schema import Array, Indices
@@ -47,19 +47,20 @@ class Stage:
         if scenarios.probabilities is not None:
             self._weights = scenarios.shares * len(scenarios)
         matrix, cost = cut.matrix[:, self._quantity], segments.slope[chosen]
-        self.scenario = Program(matrix, cost, unit=flow_unit(observation))
+        columns, rows, ranked = units_of(observation, layout, cut)
+        units = Units(columns[self._quantity], rows, ranked)
+        self.scenario = Program(matrix, cost, units=units)
         summed = self.join(np.outer(self._weights, cost))
         summed[: self._first_columns] = cost[: self._first_columns] * len(scenarios)
-        self.two_stage = self.scenario.like(self._repeated(matrix), summed)
+        units = Units(self._tile(units.columns), self._join_rows([rows] * len(scenarios)), ranked)
+        self.two_stage = Program(self._repeated(matrix), summed, units=units)
+        self.owners = self.join(self._quantity + len(cut.free) * np.arange(len(scenarios))[:, None])
+        """For each column of `two_stage`: which of `quantities` it is part of."""
+        self._anchors = np.tile(segments.anchor[cut.free], len(scenarios))
         self._leeway, row_leeway = self._leeways(observation)
         self.row_leeway = self._join_rows([row_leeway] * len(scenarios))
         """How far each row of `two_stage` commonly moves. Equations always bind."""
-        self.nbytes = 6 * self.scenario.nbytes + self.two_stage.nbytes + self.row_leeway.nbytes
-
-    @property
-    def is_wide(self) -> bool:
-        """Whether so many dams share the commit that freeing it takes thousands of iterations."""
-        return self.layout.structure.dams >= 7
+        self.nbytes = 6 * self.scenario.nbytes + self.two_stage.nbytes + 3 * self.owners.nbytes
 
     def _check_past(self, observation: Observation) -> None:
         low, high = limits(self.layout, observation)
@@ -89,9 +90,10 @@ class Stage:
             np.zeros(layout.size),
             network.limits["release_max_cfs"] - network.limits["release_min_cfs"],
         )
-        leeway[layout.at("storage")] = self.scenario.unit + 3 * span * network.af_per_cfs
+        unit = flow_unit(observation)
+        leeway[layout.at("storage")] = unit + 3 * span * network.af_per_cfs
         for flows, feeders in zip(layout.at("flow"), layout.structure.feeders[len(span) :], strict=True):
-            leeway[flows] = self.scenario.unit + sum(w * span.item(dam) for dam, _, w in feeders) / 4
+            leeway[flows] = unit + sum(w * span.item(dam) for dam, _, w in feeders) / 4
         moved = leeway.copy()
         moved[layout.at("release")] = span / 8
         moved[layout.at("storage")] /= 8
@@ -153,25 +155,21 @@ class Stage:
             basic.append(moved[column | row] if index else moved)
         return np.concatenate(basic)
 
-    def segments(self) -> tuple[Indices, Array, Array, Array]:
-        """For each column of `two_stage`: which of `quantities` it is part of, its anchor, start and end."""
-        return self._owners(), self._tile(self._anchor), self._tile(self._start), self._tile(self._end)
-
-    def _owners(self) -> Any:
-        return self.join(self._quantity + len(self._cut.free) * np.arange(self._scenarios)[:, None])
+    def segments(self) -> tuple[Array, Array, Array]:
+        """The anchor, start and end of each column of `two_stage`."""
+        return self._tile(self._anchor), self._tile(self._start), self._tile(self._end)
 
     def quantities(self, values: Array) -> Array:
         """What the columns of `two_stage` add up to, scenario by scenario. The first has the first stage."""
-        anchors = np.tile(self.layout.segments.anchor[self._cut.free], self._scenarios)
-        return anchors + np.bincount(self._owners(), values, len(anchors))
+        return self._anchors + np.bincount(self.owners, values, len(self._anchors))
 
     def leeway(self) -> Array:
         """How far each of `quantities` commonly moves from one optimum to another."""
         return np.tile(self._leeway, self._scenarios)
 
-    def read(self, optimum: Optimum, name: str) -> Array:
-        """A quantity in an optimum of `two_stage`, `(scenario, place, step)` from the decision on."""
-        free, first = self.quantities(optimum.values).reshape(self._scenarios, -1), self._cut.first_free
+    def read(self, values: Array, name: str) -> Array:
+        """A quantity in a solution of `two_stage`, `(scenario, place, step)` from the decision on."""
+        free, first = self.quantities(values).reshape(self._scenarios, -1), self._cut.first_free
         free[:, :first] = free[0, :first]
         by_position = np.zeros((self._scenarios, self.layout.size))
         by_position[:, self._cut.free] = free
@@ -184,12 +182,10 @@ class Stage:
         own = len(self._position) - self._first_columns
         return column[self._ahead(name)] + own * np.arange(self._scenarios)[:, None, None]
 
-    def paid(self, optimum: Optimum, name: str) -> Array:
-        """What each place expects to pay for a quantity, above the least that its curve can cost."""
-        costs = self.two_stage.cost * self.two_stage.cost_unit * optimum.values / self._scenarios
-        return np.bincount(self._tile(self._position), costs, self.layout.size)[self.layout.at(name)].sum(
-            axis=1
-        )
+    def expected(self, amounts: Array, name: str) -> Array:
+        """Amounts for the columns of `two_stage`, summed to a quantity's `(place, step)`, for a scenario."""
+        sums = np.bincount(self._tile(self._position), amounts, self.layout.size)
+        return sums[self._ahead(name)] / self._scenarios
 
     def marginal_costs(self, optimum: Optimum, name: str) -> Array:
         """What one cfs more of `inflow` or `local` would add to a one-scenario optimum, `(place, step)`."""
@@ -204,18 +200,6 @@ class Stage:
 def expected_cost(stage: Stage, observation: Observation, total: float) -> float:
     """The expected cost of the whole horizon, from the `total` of the scenarios' objectives."""
     return observation.state.cost + stage.floor + total / len(observation.scenarios)
-
-
-def flow_unit(observation: Observation) -> float:
-    """The cfs that HiGHS is to count as 1. Its tolerances are absolute, and suit rivers of ordinary size."""
-    sizes = observation.state.storage_af, observation.scenarios.inflow_cfs, observation.scenarios.local_cfs
-    largest = max(np.abs(each).max(initial=0) for each in sizes) or 1.0
-    gates = observation.network.limits["release_max_cfs"]
-    smallest = gates.min(where=gates > 0, initial=largest)
-    if smallest >= 1 / 4 and largest <= 2**32:
-        return 1.0
-    middle = max(math.sqrt(smallest * largest) / 2**12, largest / 2**32)
-    return 16.0 ** round(math.log(middle, 16))  # a power of two loses no digits
 
 
 def stage_key(observation: Observation, *, exact: bool = False) -> Hashable:

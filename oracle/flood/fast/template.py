@@ -6,12 +6,10 @@ import threading
 from typing import Any, NamedTuple
 
 import numpy as np
-import pyomo.core as pyo
 
-from oracle.flood import model as flood_model
 from oracle.flood.layout import FIRST_STAGE, WEATHER, Layout, quantities
 from oracle.flood.structure import Structure
-from oracle.matrices import Matrices, matrices_of, matrix_cache
+from oracle.matrices import Matrices, load_pyomo, matrices_of, matrix_cache
 from sim.schema import Array, Indices
 
 
@@ -30,6 +28,9 @@ class Cut(NamedTuple):
     high: Array
     first_rows: int
     first_free: int
+    free_steps: Indices
+    row_steps: Indices
+    """These two count from the decision."""
 
 
 class Template:
@@ -39,6 +40,11 @@ class Template:
     """
 
     def __init__(self, structure: Structure, steps: int) -> None:
+        load_pyomo()
+        import pyomo.core as pyo
+
+        from oracle.flood.model import define_scenario
+
         self.steps, horizon = steps, range(steps)
         known = quantities(structure, horizon, horizon)
         model = pyo.ConcreteModel()
@@ -49,7 +55,7 @@ class Template:
                 raise AssertionError(f"the model reads {name}[{place}, {step}], which `quantities` lacks")
             return model.quantity[name, place, step]
 
-        flood_model.define_scenario(model, structure, horizon, horizon, value)
+        define_scenario(model, structure, horizon, horizon, value)
         assert not [*model.component_objects(pyo.Objective)], "every cost must come from COST_TERMS"
         model.cost = pyo.Objective(expr=0)
         form = matrices_of(model)
@@ -97,6 +103,8 @@ class Template:
             self._high[rows],
             int(shared.sum()),
             int((used & first_stage).sum()),
+            step[columns] - now,
+            self._row_step[rows] + shift - now,
         )
 
 

@@ -33,44 +33,45 @@ class WorkingSet:
     """`stage.two_stage` with only some `rows`, and each quantity's segments from `least` to `most`."""
 
     def __init__(self, stage: Stage, least: Array, most: Array, rows: Flags) -> None:
-        whole, (quantity, anchor, start, end) = stage.two_stage, stage.segments()
-        cost, kept = whole.cost * whole.cost_unit, (end > least[quantity]) & (start < most[quantity])
+        whole, quantity, (anchor, start, end) = stage.two_stage, stage.owners, stage.segments()
+        kept = (end > least[quantity]) & (start < most[quantity])
         self._columns, self._rows, self._idle = (np.flatnonzero(each) for each in (kept, rows, ~rows))
         self.variables = np.concatenate([self._columns, -1 - self._rows[::-1]])
-        matrix = whole.matrix[:, self._columns]
-        self.program, self._idle_matrix = (
-            whole.like(matrix[self._rows], cost[kept]),
-            matrix[self._idle].tocsr(),
-        )
+        self.program = whole.part(rows, kept)
 
         # A dropped segment is as full or as empty as it is anywhere in the stretch.
-        dropped = np.where(kept, 0.0, parts(least[quantity], anchor, start, end))
-        self.dropped_cost, self._shift = float((cost * dropped).sum()), whole.matrix @ dropped
-        self._base = stage.quantities(dropped)
+        self._dropped = np.where(kept, 0.0, parts(least[quantity], anchor, start, end))
+        self.dropped_cost = float((whole.cost * self._dropped).sum())
+        self._shift = (whole.matrix @ self._dropped)[rows]
 
         # Each stretch runs to the ends of its outermost segments.
-        self._quantity, start, end = quantity[kept], start[kept], end[kept]
+        quantity, start, end = quantity[kept], start[kept], end[kept]
         self._least, self._most = least.copy(), most.copy()
-        np.minimum.at(self._least, self._quantity, start)
-        np.maximum.at(self._most, self._quantity, end)
-        self._lowest = np.flatnonzero((start == self._least[self._quantity]) & np.isfinite(start))
-        self._highest = np.flatnonzero((end == self._most[self._quantity]) & np.isfinite(end))
+        np.minimum.at(self._least, quantity, start)
+        np.maximum.at(self._most, quantity, end)
+        self._lowest = np.flatnonzero((start == self._least[quantity]) & np.isfinite(start))
+        self._highest = np.flatnonzero((end == self._most[quantity]) & np.isfinite(end))
         arrays = (each for each in vars(self).values() if isinstance(each, np.ndarray))
-        self.nbytes = self.program.nbytes + 12 * self._idle_matrix.nnz + sum(each.nbytes for each in arrays)
+        self.nbytes = self.program.nbytes + sum(each.nbytes for each in arrays)
 
     def narrow(self, bounds: Bounds) -> Bounds:
         """Restrict the full LP's bounds to this set."""
         low, high = bounds.column_low[self._columns], bounds.column_high[self._columns]
         low[self._lowest], high[self._highest] = -np.inf, np.inf
-        return Bounds(low, high, *((bound - self._shift)[self._rows] for bound in bounds[2:]))
+        return Bounds(low, high, *(bound[self._rows] - self._shift for bound in bounds[2:]))
+
+    def widen(self, values: Array) -> Array:
+        """The whole LP's values, from those of this set's columns."""
+        whole = self._dropped.copy()
+        whole[self._columns] = values
+        return whole
 
     def around(self, stage: Stage, bounds: Bounds, values: Array) -> WorkingSet:
-        """This set if it holds these values of its columns, and otherwise a larger one that does."""
-        quantities = self._base + np.bincount(self._quantity, values, len(self._base))
-        slack = _slack(bounds, self._shift[self._idle] + self._idle_matrix @ values, self._idle)
+        """This set if it holds these values of the whole LP, and otherwise a larger one that does."""
+        quantities, slack = stage.quantities(values), _slack(stage, bounds, values)[self._idle]
         if (slack >= 0).all() and ((self._least <= quantities) & (quantities <= self._most)).all():
             return self
-        rows, leeway = np.ones(len(self._shift), bool), stage.leeway()
+        rows, leeway = np.ones(len(stage.row_leeway), bool), stage.leeway()
         rows[self._idle] = slack <= stage.row_leeway[self._idle]
         least, most = (
             np.minimum(self._least, quantities - leeway),
@@ -91,20 +92,22 @@ def first_vertex(stage: Stage, bounds: Bounds, scenarios: list[Optimum]) -> tupl
     """The scenarios' optima under one commit as one, and a working set around it."""
     values = stage.join([each.values for each in scenarios])
     quantities, leeway = stage.quantities(values), stage.leeway()
-    rows = _slack(bounds, stage.two_stage.matrix @ values) <= stage.row_leeway
+    rows = _slack(stage, bounds, values) <= stage.row_leeway
     vertex = Vertex(stage.total(scenarios), _variables(stage), stage.stack(scenarios), None)
     return vertex, WorkingSet(stage, quantities - leeway, quantities + leeway, rows)
 
 
-def solve(stage: Stage, bounds: Bounds, vertex: Vertex, working: WorkingSet) -> tuple[Vertex, WorkingSet]:
-    """The optimum of `stage.two_stage`, starting from `vertex`, and a working set that holds it."""
+def solve(
+    stage: Stage, bounds: Bounds, vertex: Vertex, working: WorkingSet
+) -> tuple[Vertex, WorkingSet, Array]:
+    """The optimum of `stage.two_stage`, starting from `vertex`; a working set that holds it; its values."""
     while True:  # each round but the last adds a segment or a row
         used, start = working, working.start(stage, vertex)
-        far = stage.is_wide and vertex.basis is None  # as when the scenarios' bases have just been stacked
-        optimum = minimise(used.program, used.narrow(bounds), start, list_basic=True, warm=True, far=far)
+        optimum = minimise(used.program, used.narrow(bounds), start, list_basic=True, warm=True)
         vertex = Vertex(optimum.objective + used.dropped_cost, used.variables, optimum.basic, optimum.basis)
-        if (working := used.around(stage, bounds, optimum.values)) is used:
-            return vertex, working
+        values = used.widen(optimum.values)
+        if (working := used.around(stage, bounds, values)) is used:
+            return vertex, working, values
 
 
 def _variables(stage: Stage) -> Indices:
@@ -112,5 +115,6 @@ def _variables(stage: Stage) -> Indices:
     return np.concatenate([np.arange(columns), np.arange(-rows, 0)])
 
 
-def _slack(bounds: Bounds, activity: Array, rows: Indices | slice = slice(None)) -> Array:
-    return np.minimum(activity - bounds.row_low[rows], bounds.row_high[rows] - activity)
+def _slack(stage: Stage, bounds: Bounds, values: Array) -> Array:
+    activity = stage.two_stage.matrix @ values
+    return np.minimum(activity - bounds.row_low, bounds.row_high - activity)

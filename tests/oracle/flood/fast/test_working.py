@@ -32,7 +32,7 @@ def test_a_set_that_is_too_narrow_gives_too_little_and_grows_until_it_is_right(l
     narrow = working.WorkingSet(stage, values - sliver, values + sliver, rows)
     right = minimise(stage.two_stage, bounds).objective
     assert minimise(narrow.program, narrow.narrow(bounds)).objective + narrow.dropped_cost < 0.999 * right
-    found, grown = working.solve(stage, bounds, vertex, narrow)
+    found, grown, _ = working.solve(stage, bounds, vertex, narrow)
     assert found.objective == pytest.approx(right, 1e-10)
     assert set(grown.variables) > set(narrow.variables)
 
