@@ -84,3 +84,10 @@ def test_one_repeat_of_a_run_is_chosen_by_its_id():
     assert "holds 2 submissions to 'other'" in floodgate("plot run --task other --out a.svg", 2)
     task, submission = read_submission("run", task_id="other", label="2")
     assert (task.id, submission["id"]) == ("other", 2)
+
+
+def test_a_picture_gets_one_error_and_a_bracket_may_open_the_title_of_a_csv():
+    Path("a.png").write_bytes(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\n" * 50)
+    assert floodgate("grade a.png", 2) == "error: a.png: is not UTF-8 text, so it holds no JSON submission\n"
+    Path("titled.txt").write_text("[Draft] Releases\n" + Path("plan.csv").read_text())
+    assert json_lines(floodgate(f"grade titled.txt {TASK} --json"))[0]["reward"] == pytest.approx(1)
