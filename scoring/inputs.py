@@ -57,10 +57,10 @@ def read_entries(
         return iter([Entry(task_ids[0], plan_document(path, load_task(task_ids[0]), mode or "plan"))]), None
     if mode:
         raise InputError(f"{path}: --mode is for a CSV plan, with --task ID; JSON names its own mode")
-    if isinstance(path, InMemory) or Path(path).is_file():
-        # Read as JSON Lines, a picture would get an error for each of its thousands of lines.
-        if b"\0" in (opening := _opening(path)) and not _JSON_OPENING.match(opening):
-            raise InputError(f"{path}: is not UTF-8 text, so it holds no JSON submission")
+    # Read as JSON Lines, a picture would get an error for each of its thousands of lines.
+    opening = _opening(path) if isinstance(path, InMemory) or Path(path).is_file() else b""
+    if b"\0" in opening and not _JSON_OPENING.match(opening):
+        raise InputError(f"{path}: is not UTF-8 text, so it holds no JSON submission")
     documents, tasks_of_run = read_submissions(path)
     entries = (Entry(document.peek("task_id"), document) for document in documents)
     return (_only_to(task_ids, entries, path) if task_ids else entries), tasks_of_run

@@ -16,6 +16,7 @@ from floodgate.plots.scenes import scene_class
 from floodgate.review.reviews import Span
 from floodgate.runs.board import player_label
 from floodgate.runs.comparison import Board, Estimate, Standing
+from sim.errors import counted
 from sim.tasks import Task
 
 
@@ -70,7 +71,7 @@ def board_panels(board: Board) -> list[Panel]:
         row_height = 0.16 + 0.14 * max(label.count("\n") + 1 for label in labels)
         panels.append(
             Panel(
-                f"Mean {board.ranked_by}, {section.tasks} task{'s' * (section.tasks != 1)}",
+                f"Mean {board.ranked_by}, {counted(section.tasks, 'task')}",
                 partial(_standings, labels, estimates),
                 "bars: 95% intervals" if any(each.interval for each in estimates) else "ticks: storms' means",
                 2 * WIDTH,

@@ -13,6 +13,7 @@ from floodgate.review import places
 from floodgate.review.reviews import Review
 from oracle.cli.table import format_table, plain_text
 from scoring.explanation import Decision, TaskExplanation
+from sim.errors import counted
 from sim.flood.task import FloodTask
 from sim.flood.terms import COST_TERMS
 from sim.kinds import for_kind
@@ -109,7 +110,7 @@ def _flood_faults(task: FloodTask, faults: Faults) -> list[str]:
         else:
             unit = units_of(task.meta).of_limit(limit)
             what = _LIMITS[limit].format(f"{figure(first['amount'] / unit.size)} {unit.label}")
-            again = f" It is past that limit at {len(later):,} later step{'s' * (len(later) > 1)} too."
+            again = f" It is past that limit at {counted(len(later), 'later step')} too."
             sentences.append(f"{names[dam]}, {time}: {what}.{again * bool(later)}")
     return sentences
 
@@ -184,16 +185,19 @@ def _wording(task: Task) -> _Wording:
 
 def describe(review: Review, ending: Sequence[str] = ()) -> str:
     """Each decision's regret by dam, and the worst one in words, as Markdown. `ending` is a run's note."""
-    task, graded = review.task, review.grade
+    task = review.task
+    if has_columns := isinstance(task, FloodTask) and len(task.dams) <= MAX_DAM_COLUMNS:
+        review.explain_all()
+    graded = review.grade
     rho = "" if graded.rho is None else f", ρ {graded.rho:.3f}"
     parts = [f"## {plain_text(task.id)}, {graded.mode}: reward {graded.reward:.3f}{rho}"]
     if faults := describe_faults(task, graded.violations):
         more = [f"And {len(faults) - _MAX_NAMED} more."] * (len(faults) > _MAX_NAMED)
         parts.append("\n".join(map(plain_text, [*ending, *faults[:_MAX_NAMED], *more])))
-    if worst := review.worst:
+    if review.worst:
         rows = []
         for first, end, regret in review.spans:
-            by_dam = review.explained(first)["by_dam"] if len(worst["by_dam"]) <= MAX_DAM_COLUMNS else {}
+            by_dam = review.explained(first)["by_dam"] if has_columns else {}
             lost = {"regret, points": regret} | {f"by {dam}": share for dam, share in by_dam.items()}
             # A table sets a `str` to the left, as text.
             cells = {title: UserString(figure(each * review.is_loss(each))) for title, each in lost.items()}

@@ -18,15 +18,14 @@ from cachetools import LRUCache, cached
 from floodgate.agents.baselines import baseline_names, play_baseline, stored_rewards
 from floodgate.episodes import start_episode
 from floodgate.review import places
-from floodgate.review.traces import read_releases, supply_trace
+from floodgate.review.traces import supply_trace
 from oracle.solution import solve
 from oracle.threshold import is_negligible
 from scoring.explanation import Decision, explain, explain_commit
-from scoring.flood import lazy_regret
+from scoring.flood import grade_live, lazy_regret, legal_part
 from scoring.grading import grade
 from scoring.reward import Grade, reward_of
 from sim.flood.observation import decisions
-from sim.flood.rules import commit_violations
 from sim.flood.submission import FloodSubmission
 from sim.flood.task import FloodTask
 from sim.kinds import for_kind
@@ -71,6 +70,9 @@ class Review(ABC):
     def explained(self, step: int) -> Decision:
         """What the legal decision that holds this step or day lost, and what the oracle would have done."""
         return next(each for each in self._explained if step < self.steps_of(each)[1])
+
+    def explain_all(self) -> None:  # noqa: B027
+        """Say that every decision will be asked for, so that their solves give the grade too."""
 
     def is_loss(self, regret: float) -> bool:
         """Whether it is more than the solver's rounding, beside what the yardstick loses."""
@@ -160,6 +162,7 @@ class Review(ABC):
 class FloodReview(Review):
     task: FloodTask
     _live: dict[int, Decision] = field(default_factory=dict)
+    """The live decisions that have been explained, by their first steps."""
 
     best_name = "oracle"
 
@@ -167,28 +170,28 @@ class FloodReview(Review):
     def mode(self) -> Mode:
         return "live" if self.submission.get("mode") == "live" else "plan"
 
+    @cached_property
+    def grade(self) -> Grade:
+        if not self._live or len(self._live) < self.legal:
+            return grade(self.task, self.submission)
+        regrets = [self._live[first]["regret"] for first in sorted(self._live)]
+        return grade_live(self.task, self._releases, regrets=regrets)
+
     @property
     def commit_steps(self) -> int:
         task = self.task
         return task.live.commit_steps if task.live else max(1, round(24 / task.step_hours))
 
-    @property
+    @cached_property
     def commits(self) -> list[Array]:
-        if self.mode == "live" and self.violations:
-            return self._periods[: self.violations[0]["step"] // self.commit_steps + 1]
-        return self._periods
+        stops = self.mode == "live" and self.violations
+        firsts = range(0, self.violations[0]["step"] + 1 if stops else self.task.steps, self.commit_steps)
+        return [self._releases[:, first : first + self.commit_steps] for first in firsts]
 
     @cached_property
     def violations(self) -> list[Any]:
         """A live grade would solve every decision, and these need no solver."""
-        if self.mode == "plan":
-            return self.grade.violations
-        last = self.task.initial_state.last_release_cfs
-        for number, commit in enumerate(self._periods):
-            if broken := commit_violations(self.task.network, number * self.commit_steps, last, commit):
-                return broken
-            last = commit[:, -1:]
-        return []
+        return self.grade.violations if self.mode == "plan" else legal_part(self.task, self._releases)[1]
 
     @property
     def legal(self) -> int:
@@ -202,17 +205,22 @@ class FloodReview(Review):
         length, regrets = self.commit_steps, enumerate(self.grade["regrets"])
         return [(k * length, min((k + 1) * length, self.task.steps), regret) for k, regret in regrets]
 
+    def explain_all(self) -> None:
+        if self.mode == "live":
+            self._live.update((each["first"], each) for each in self._explained)
+
     def explained(self, step: int) -> Decision:
         if self.mode == "plan":
             return super().explained(step)
-        if (end := (step // self.commit_steps + 1) * self.commit_steps) not in self._live:
-            *_, last = decisions(self.task, read_releases(self.task, self.submission)[:, :end])
-            self._live[end] = explain_commit(*last)
-        return self._live[end]
+        if (first := step - step % self.commit_steps) not in self._live:
+            *_, last = decisions(self.task, self._releases[:, : first + self.commit_steps])
+            self._live[first] = explain_commit(*last)
+        return self._live[first]
 
     @property
     def is_large(self) -> bool:
-        return self.mode == "live" and len(self.task.dams) * len(self._periods) > MAX_DAM_DECISIONS
+        task = self.task
+        return self.mode == "live" and len(task.dams) * task.steps / self.commit_steps > MAX_DAM_DECISIONS
 
     def others(self) -> dict[str, Mapping[str, Any]]:
         task, operator = self.task, places.operator(self.task)
@@ -231,11 +239,10 @@ class FloodReview(Review):
         return lazy_regret(self.task) if self.mode == "live" else super()._yardstick_regret
 
     @cached_property
-    def _periods(self) -> list[Array]:
-        """All the releases, with NaN for those that are missing."""
-        task, length = self.task, self.commit_steps
-        releases = FloodSubmission.read(self.submission, task.id, task.digest).releases(task.network)
-        return [releases[:, first : first + length] for first in range(0, task.steps, length)]
+    def _releases(self) -> Array:
+        return FloodSubmission.read(self.submission, self.task.id, self.task.digest).releases(
+            self.task.network
+        )
 
 
 class SupplyReview(Review):

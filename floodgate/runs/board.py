@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from floodgate.runs.comparison import MIN_STORMS, Board, Estimate, Section, Standing
 from oracle.cli.table import format_table, plain_text
+from sim.errors import counted
 from sim.runs import Provenance, Settings
 
 _MAX_FAILURES_SHOWN = 3
@@ -50,10 +51,10 @@ def _about_the_tasks(board: Board) -> Iterator[str]:
     yield from (_provenance_line("Forecasts", *each) for each in board.forecast_provenance)
     yield from (f"- Credit: {plain_text(line)}" for line in board.credit)
     for name, tasks in board.yardsticks.items():
-        yield f"- Yardstick of {_count(tasks, 'task')}: **{plain_text(name)}**."
+        yield f"- Yardstick of {counted(tasks, 'task')}: **{plain_text(name)}**."
     if board.inflated:
         yield (
-            f"- The yardstick is **inflated** on {_count(len(board.inflated), 'task')}, such as "
+            f"- The yardstick is **inflated** on {counted(len(board.inflated), 'task')}, such as "
             f"{plain_text(board.inflated[0])}: holding does so badly there that a constant release can "
             "score well. `floodgate check` lists them."
         )
@@ -68,7 +69,7 @@ def _about_the_tasks(board: Board) -> Iterator[str]:
 
 def _provenance_line(subject: str, provenance: Provenance, tasks: int) -> str:
     label, note = plain_text(provenance.label.strip()), plain_text(provenance.note)
-    return f"- {subject} of {_count(tasks, 'task')}: **{label}**. {note}".rstrip()
+    return f"- {subject} of {counted(tasks, 'task')}: **{label}**. {note}".rstrip()
 
 
 def player_label(name: str, settings: Settings) -> str:
@@ -101,12 +102,8 @@ def _words(field: str) -> str:
 
 
 def _task_count(section: Section, kind: str) -> str:
-    storms = f" of {_count(section.storms, 'storm')}" if kind == "flood" else ""
-    return _count(section.tasks, f"{kind} task") + storms
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'s' * (number != 1)}"
+    storms = f" of {counted(section.storms, 'storm')}" if kind == "flood" else ""
+    return counted(section.tasks, f"{kind} task") + storms
 
 
 def _section(board: Board, section: Section, heading: str) -> Iterator[str | Table]:

@@ -6,9 +6,10 @@ import pytest
 
 import floodgate
 from floodgate.review import reviews
+from scoring.reward import reward_of
 from tests.floodgate.room import reviewing
 from tests.floodgate.room.browsing import click, enter, reward
-from tests.floodgate.room.reviewing import BEST, DAM, HOLD, WIDE, cells, check_page, playing, submit
+from tests.floodgate.room.reviewing import BEST, HOLD, WIDE, cells, check_page, playing, submit
 from tests.floodgate.room.texts import SCRIPT
 
 pytestmark = pytest.mark.browser
@@ -104,14 +105,14 @@ def test_a_page_of_one_decision_solves_that_one_alone_and_once(page, runs, monke
     monkeypatch.setattr(
         reviews, "explain_commit", lambda *it: solved.append(it[0].state.step) or explain(*it)
     )
-    monkeypatch.setattr(reviews, "grade", lambda *it: solved.append("grade") or floodgate.grade(*it))
+    monkeypatch.setattr(reviews, "grade", None)
+    monkeypatch.setattr(reviews, "stored_rewards", lambda *_: {"hold": reward_of(1)})
     episode(page, "held")
     enter(page)
     click(page, "← Back")
     assert solved == [0, 2] and page.inner_text("#regret") == "480 points"
     click(page, "Grade")
-    assert solved[2] == "grade" and 0 not in solved[2:]
-    assert reward(page) == pytest.approx(floodgate.grade(DAM, reviews.baseline(DAM, "hold", "live")).reward)
+    assert solved == [0, 2] and reward(page) == pytest.approx(reward_of(1))
 
 
 def test_a_baseline_is_watched_to_its_grade(page):
