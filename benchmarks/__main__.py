@@ -5,18 +5,16 @@ import sys
 
 ALL = (
     "live",
-    "training",
-    "additions",
-    "interfaces",
     "commands",
-    "supply",
-    "flood_vector",
+    "scale",
+    "cores",
     "server",
     "refusals",
-    "room",
+    "supply",
+    "flood_vector",
+    "training",
     "generate",
-    "cluster",
-    "scale",
+    "room",
 )
 
 failed = []

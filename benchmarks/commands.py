@@ -1,86 +1,57 @@
-"""The commands, each beside the least that it could take: `python -m benchmarks.commands`."""
+"""Commands as whole processes, in CPU time: `python -m benchmarks.commands`."""
 
 from __future__ import annotations
 
+import json
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 import floodgate
-from benchmarks.measuring import noisy_optima, quickest, show, submissions, write_lines
-from sim.tasks import task_line
+from benchmarks.measuring import noisy_optima, python, show, submissions, write_lines
 
-PARSE = "import json, sys\nfor line in open(sys.argv[1]): json.loads(line)"
-READ = "import sys\nfor line in open(sys.argv[1], 'rb'): pass"
-GRADE = "-m", "scoring.grade", "--json"
+PARSE = "import json, sys, numpy, pydantic\nfor line in open(sys.argv[1]): json.loads(line)"
+ROUNDS = 3
 
 
-def main(folder: Path) -> None:
-    rng, rows = np.random.default_rng(), []
-    tasks = floodgate.load_tasks("flood-v1-sample")
+def row(what: str, ours: list[float], beside: str, theirs: list[float]) -> dict[str, Any]:
+    """Each side has its quickest round."""
+    speed = f"{min(theirs) / min(ours):.2g}×"
+    return {"": what, "FloodGate, s": min(ours), "Beside": beside, "Its s": min(theirs), "Speed": speed}
 
-    def row(what: str, seconds: float, peer: str, its_seconds: float) -> None:
-        rows.append(
-            {
-                "command": what,
-                "s": seconds,
-                "beside": peer,
-                "its s": its_seconds,
-                "ratio": seconds / its_seconds,
-            }
-        )
 
-    def file(name: str, mode: str, count: int, each: int, decimals: int | None = None) -> Path:
-        drawn = [
-            (tasks[i], noisy_optima(tasks[i], 0.1, each, rng)) for i in rng.permutation(len(tasks))[:count]
-        ]
-        lines = [
-            submissions(t, plans if decimals is None else plans.round(decimals), mode) for t, plans in drawn
-        ]
-        return write_lines(folder / name, (line for by_task in zip(*lines, strict=True) for line in by_task))
+def solving(tasks: list[floodgate.Task], folder: Path) -> Iterator[dict[str, Any]]:
+    floodgate.write_tasks(file := folder / "tasks.jsonl", tasks)
+    solve, rounds = ("-m", "oracle.solve", file, "--json"), []
+    for _ in range(ROUNDS):
+        cache = tempfile.mkdtemp(dir=folder)
+        new, known = (python(*solve, FLOODGATE_CACHE=cache) for _ in range(2))
+        textbook = python("-m", "benchmarks.textbook", file)
+        optima = [json.loads(line)["optimum"] for line in known.output.splitlines()]
+        np.testing.assert_allclose(optima, json.loads(textbook.output), rtol=1e-7)
+        rounds.append((new.cpu_seconds, known.cpu_seconds, textbook.cpu_seconds))
+    new, known, textbook = zip(*rounds, strict=True)
+    yield row(f"Solve {len(tasks)} plans, on a new river", new, "The textbook way", textbook)
+    yield row(f"Solve {len(tasks)} plans, on a known river", known, "The textbook way", textbook)
 
-    one, bare, idle = file("one", "plan", 1, 1), ("-c", "import numpy, pydantic"), ("-c", "")
-    module, command, imports, nothing = quickest(
-        15, (*GRADE, one), ("-m", "floodgate", "grade", one), bare, idle
+
+def grading(tasks: list[floodgate.Task], each: int, folder: Path) -> dict[str, Any]:
+    rng = np.random.default_rng(0)
+    lines = [line for task in tasks for line in submissions(task, noisy_optima(task, 0.1, each, rng), "plan")]
+    file = write_lines(folder / "plans.jsonl", rng.permutation(lines))
+    commands = ("-m", "scoring.grade", "--json", file), ("-c", PARSE, file)
+    ours, parsing = zip(
+        *([python(*each).cpu_seconds for each in commands] for _ in range(ROUNDS)), strict=True
     )
-    row("python -m scoring.grade, one plan", module, "import numpy, pydantic", imports)
-    row("floodgate grade, one plan", command, "import numpy, pydantic", imports)
-
-    for name, decimals in ("in full precision", None), ("in whole cfs", 0):
-        many = file("many", "plan", 20, 500, decimals)
-        graded, parsed = quickest(3, (*GRADE, many), ("-c", PARSE, many))
-        row(
-            f"10,000 plans for 20 tasks, {name}",
-            graded,
-            "parsing them, and starting",
-            parsed - nothing + module,
-        )
-
-    large = folder / "large.jsonl"
-    with large.open("wb") as out:
-        line = task_line(tasks[0])
-        out.writelines(line.replace(tasks[0].id.encode(), b"task-%d" % index, 1) for index in range(10_000))
-    last = write_lines(
-        folder / "last", [{"task_id": "task-9999", "releases_cfs": tasks[0].reference.releases_cfs}]
-    )
-    found, read = quickest(2, (*GRADE, last, "--tasks", large), ("-c", READ, large))
-    row(
-        f"one plan, from 10,000 tasks ({large.stat().st_size >> 20} MB)",
-        found,
-        "reading them, and starting",
-        read - nothing + module,
-    )
-
-    live = file("live", "live", 4, 64)
-    two, alone = quickest(1, (*GRADE, live, "--jobs", 2), (*GRADE, live))
-    row("256 live episodes, --jobs 2", two, "one process", alone)
-    solve = "-m", "oracle.solve", "flood-v1-sample", "--mode", "live"
-    two, alone = quickest(1, (*solve, "--jobs", 2), solve)
-    row("solving the sample set live, --jobs 2", two, "one process", alone)
-    show(rows)
+    what = f"Grade {len(lines):,} plans" if len(lines) > 1 else "Grade one plan"
+    return row(what, ours, "Importing NumPy and pydantic, and parsing", parsing)
 
 
 if __name__ == "__main__":
+    sample = floodgate.load_tasks("flood-v1-sample")
     with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch))
+        solved = [each for count in (4, 12) for each in solving(sample[:: 24 // count], Path(scratch))]
+        show([*solved, grading(sample[:1], 1, Path(scratch)), grading(sample[:20], 500, Path(scratch))])

@@ -7,9 +7,6 @@ FloodGate's regrets. Times are CPU seconds.
 from __future__ import annotations
 
 import json
-import os
-import subprocess
-import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
@@ -20,7 +17,7 @@ import click
 import numpy as np
 
 import floodgate
-from benchmarks.measuring import noisy_optima, show
+from benchmarks.measuring import noisy_optima, python, show
 from floodgate.generator import GeneratedTasks
 from sim.tasks import task_line
 
@@ -39,7 +36,7 @@ class Way(NamedTuple):
 WAYS = {
     "floodgate": Way(OURS),
     "pyoptinterface": Way("PyOptInterface", episodes=16),
-    "pyoptinterface:apart": Way("PyOptInterface", ("small", "large")),
+    "pyoptinterface:apart": Way("PyOptInterface", ("small", "large")),  # a model for each LP: best on repeats
     "linopy": Way("linopy", episodes=16),
     "rtc_tools": Way("RTC-Tools", ("small", "fresh"), episodes=1),
     "textbook": Way(TEXTBOOK, ("small",), episodes=1),
@@ -78,9 +75,7 @@ def play(way: str, played: list[Played], folder: Path) -> list[list[Episode]]:
     with episodes.open("w") as file:
         for task, made in played:
             print(json.dumps([json.loads(task_line(task)), made[: WAYS[way].episodes]]), file=file)
-    settings = {"FLOODGATE_CACHE": str(folder / way), "OMP_NUM_THREADS": "1"}
-    command = sys.executable, "-m", "benchmarks.playing", way, episodes, results
-    subprocess.run(command, env=os.environ | settings, stdout=subprocess.DEVNULL, check=True)
+    python("-m", "benchmarks.playing", way, episodes, results, FLOODGATE_CACHE=str(folder / way))
     return json.loads(results.read_text())
 
 

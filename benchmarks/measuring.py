@@ -23,25 +23,22 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 class Usage(NamedTuple):
     seconds: float
+    cpu_seconds: float
     megabytes: int
     """The largest resident size of any one process."""
+    output: bytes
 
 
-def python(*arguments: object) -> Usage:
-    """Run Python to its end, which must be a success, and discard its output."""
-    start = time.perf_counter()
-    with subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL) as process:
-        _, status, usage = os.wait4(process.pid, 0)
+def python(*arguments: object, **environment: str) -> Usage:
+    """Run Python on one thread to its end, which must be a success."""
+    command, start = [sys.executable, *map(str, arguments)], time.perf_counter()
+    environment = os.environ | {"OMP_NUM_THREADS": "1"} | environment
+    with subprocess.Popen(command, stdout=subprocess.PIPE, env=environment) as process:
+        output, (_, status, usage) = process.stdout.read(), os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
     assert process.returncode == 0, arguments
-    return Usage(time.perf_counter() - start, usage.ru_maxrss >> (20 if sys.platform == "darwin" else 10))
-
-
-def quickest(rounds: int, *commands: tuple[object, ...]) -> list[float]:
-    """Each command's least seconds. They take turns, so that a busy moment hits them alike."""
-    return np.min(
-        [[python(*command).seconds for command in commands] for _ in range(rounds)], axis=0
-    ).tolist()
+    megabytes = usage.ru_maxrss >> (20 if sys.platform == "darwin" else 10)
+    return Usage(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, megabytes, output)
 
 
 def noisy_optima(task: floodgate.FloodTask, noise: float, count: int, rng: np.random.Generator) -> Array:

@@ -1,13 +1,15 @@
-"""Ten times the usual size, one way at a time: `python -m benchmarks.scale`.
+"""Large and long live floods: `python -m benchmarks.scale [CASE]...`.
 
-Each case runs in a process of its own, for its peak memory. Times are CPU seconds, compiling included.
+Each grades the rule curve's episode in a process of its own, with no cache on disk. Times are CPU seconds.
 """
 
 from __future__ import annotations
 
+import os
 import resource
+import sys
+import tempfile
 import time
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,100 +17,60 @@ import numpy as np
 import floodgate
 from benchmarks.measuring import show
 from floodgate.agents import FLOOD_AGENTS
-from floodgate.basins import Basin, load_basin
-from floodgate.builder.tasks import Builder, Window
+from floodgate.generator import GeneratedTasks
 from oracle.cli.batch import run_jobs
-from sim.flood.physics import hold
-from sim.io.files import shipped_data
+from sim.tasks import as_task
 
-FLOODS = {
-    "4 dams, 40 steps, 8 scenarios": {},
-    "40 dams": {"copies": 10},
-    "400 steps": {"steps": 400},
-    "64 scenarios": {"scenarios": 64},
-}
-SUPPLIES = {"5 reservoirs, 1 year": (5, 365), "50 reservoirs": (50, 365), "10 years": (5, 3650)}
+CASES = "4 dams", "14 dams", "30 dams", "30 days", "300 days"
+LOOKAHEAD_DAYS = 14
 
 
-def flood(copies: int = 1, steps: int = 40, scenarios: int = 8) -> floodgate.FloodTask:
-    """A sample task, repeated in time, or in rivers that meet at one last gauge."""
-    fields = load_basin(shipped_data() / "basin.json").model_dump(exclude_none=True)
-    *upper, last = fields["gauges"]
-
-    def renamed(place: dict[str, Any], copy: int) -> dict[str, Any]:
-        names = {key: place[key] for key in ("id", "flows_into") if place[key] != last["id"]}
-        return place | {key: f"{name}{copy}" for key, name in names.items()}
-
-    last |= {
-        "control_cfs": copies * last["control_cfs"],
-        "rating_ft_cfs": [(ft, copies * cfs) for ft, cfs in last["rating_ft_cfs"]],
-    }
-    dams, gauges = (
-        [renamed(place, copy) for copy in range(copies) for place in places]
-        for places in (fields["dams"], upper)
-    )
-    builder = Builder(
-        Basin.model_validate(fields | {"dams": dams, "gauges": [*gauges, last]}),
-        6,
-        steps,
-        scenarios=scenarios,
-    )
-    sample, rng = floodgate.load_task("cumberland-2025-04-02-base"), np.random.default_rng()
-
-    def repeated(flows: Any) -> Any:
-        storms = np.tile(flows[:, :40], steps // 40) * rng.uniform(0.7, 1.2, steps // 40).repeat(40)
-        return hold(storms, builder.span)
-
-    inflow, local, state = (
-        repeated(sample.truth.inflow_cfs),
-        repeated(sample.truth.local_cfs),
-        sample.initial_state,
-    )
-    window = Window(
-        sample.start,
-        np.tile(inflow, (copies, 1)) * rng.uniform(0.8, 1.2, (4 * copies, 1)),
-        np.vstack([np.tile(local[:-1], (copies, 1)), copies * local[-1]]),
-        np.tile(state.storage_af, copies),
-        np.tile(state.past_releases_cfs, (copies, 1)),
-    )
-    return builder.task("large", window)
+def generated(**options: Any) -> floodgate.FloodTask:
+    return GeneratedTasks("flood", 5, yardstick="hold", solved=False, **options).first_draw(0)
 
 
-def timed(work: Callable[[], object]) -> float:
-    start = time.process_time()
-    work()
-    return time.process_time() - start
+def season(days: int) -> floodgate.FloodTask:
+    """A flood on the Cumberland over and over, with eight drawn scenarios for each day's decision."""
+    task, rng = generated(), np.random.default_rng(days)
+    fields, day = task.model_dump(mode="json"), task.live.commit_steps
+    steps, ahead = days * day, LOOKAHEAD_DAYS * day
+    series = {"inflow_cfs": fields["dams"], "local_cfs": fields["gauges"]}
+    for name, places in series.items():
+        for place in places:
+            place[name] = (0.4 * np.resize(place[name], steps + len(place[name]) - task.steps)).tolist()
+
+    def scenarios(flows: list[float], start: int) -> Any:
+        seen = np.array(flows[start : len(flows) - max(0, steps - start - ahead)])
+        return (seen * rng.lognormal(0, 0.3, (8, 1))).tolist()
+
+    forecasts = [
+        {name: {each["id"]: scenarios(each[name], start) for each in series[name]} for name in series}
+        for start in range(0, steps, day)
+    ]
+    live = {"commit_steps": day, "lookahead_steps": ahead, "forecasts": forecasts}
+    return as_task(fields | {"format": 2, "steps": steps, "live": live})
+
+
+def played(task: floodgate.FloodTask) -> tuple[floodgate.FloodTask, dict[str, Any]]:
+    """The task with stand-ins for its stored answers, which take no part in the work, and an episode."""
+    answers = {"digest": task.digest, "optimum": 0, "lazy": 1, "lazy_regret": 1, "hindsight": 0}
+    releases = task.network.by_dam(floodgate.play(task, "live", FLOOD_AGENTS["rule-curve"]))
+    return task.model_copy(update={"reference": answers}), {"mode": "live", "releases_cfs": releases}
 
 
 def measure(case: str) -> dict[str, Any]:
-    floodgate.solve(floodgate.load_task("task1_easy-0"))  # imports the solver
-    if case in FLOODS:
-        task = flood(**FLOODS[case])
-        times = {"solve, s": timed(lambda: floodgate.solve(task))}
-        played = {
-            "releases_cfs": task.network.by_dam(floodgate.play(task, "live", FLOOD_AGENTS["rule-curve"]))
-        }
-        task = task.model_copy(
-            update={"reference": {"digest": task.digest, "optimum": 0, "lazy": 1, "lazy_regret": 1}}
-        )
-        times["grade a live episode, s"] = timed(lambda: floodgate.grade(task, played | {"mode": "live"}))
-    else:
-        size, days = SUPPLIES[case]
-        config = floodgate.load_task("task3_hard-0").config.model_dump()
-        copies = size // 5
-        config |= {
-            k: config[k] * copies
-            for k in ("capacities", "initial_storage", "penalty_shortage", "penalty_overflow")
-        }
-        config |= {k: {m: p * copies for m, p in config[k].items()} for k in config if k.endswith("_params")}
-        prices = np.tile(config["transfer_cost_matrix"], (copies, copies)) + np.random.default_rng().uniform(
-            0, 0.1, (size, size)
-        )
-        config |= {"n_reservoirs": size, "transfer_cost_matrix": prices.tolist(), "seed": int(time.time())}
-        task = floodgate.SupplyTask(format=1, kind="supply", id="large", horizon=days, config=config)
-        times = {"solve, s": timed(lambda: floodgate.solve(task))}
-    return {"case": case, **times, "peak MB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10}
+    count, unit = case.split()
+    with tempfile.TemporaryDirectory() as os.environ["FLOODGATE_CACHE"]:
+        floodgate.explain(*played(generated(dams=1, days=2)))  # it pays for the imports
+        episode = played(generated(dams=int(count)) if unit == "dams" else season(int(count)))
+        start, _, graded = time.process_time(), floodgate.grade(*episode), time.process_time()
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
+        row = {"": case, "Grade, s": graded - start, "Peak MB": peak}
+        if unit == "dams":
+            floodgate.explain(*episode)
+            row["Grade and explain, s"] = time.process_time() - start
+    return row
 
 
 if __name__ == "__main__":
-    show([row for case in (*FLOODS, *SUPPLIES) for row in run_jobs(measure, [case], 2)])
+    show([row for case in sys.argv[1:] or CASES for row in run_jobs(measure, [case], 2)])

@@ -16,10 +16,11 @@ import gymnasium
 import mo_gymnasium
 import numpy as np
 
-from benchmarks.jobs import textbook_supply
 from benchmarks.measuring import show
+from benchmarks.textbook import optimum_of
 from floodgate.supply import Action, ReservoirEnv
 from floodgate.supply.shipped import family_task
+from oracle.supply.model import hindsight_model
 from oracle.supply.plans import best_plan
 from sim.supply.task import SupplyTask
 
@@ -100,6 +101,10 @@ def compare(unit: str, works: dict[str, Work]) -> None:
 
 def hindsight_bound(task: SupplyTask) -> float:
     return best_plan(task.network, task.initial_storage, task.weather).cost
+
+
+def textbook_supply(task: SupplyTask) -> float:
+    return optimum_of(hindsight_model(task.network, task.initial_storage, task.weather))
 
 
 def main() -> None:
