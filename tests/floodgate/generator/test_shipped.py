@@ -11,7 +11,8 @@ from floodgate.agents.baselines import play_baseline
 from floodgate.audit import audit
 from floodgate.audit.ranks import flatness, rank_shares
 from floodgate.generator.shipped import SETS, Edition
-from sim.io.files import shipped_sets
+from sim.io.files import shipped_sets, shipped_tasks
+from sim.tasks import as_task
 
 tasks_of = cache(load_tasks)
 
@@ -28,6 +29,18 @@ def test_the_new_sets_are_small_and_carry_a_canary():
         [canary] = {task.meta["canary"] for task in tasks}
         assert canary.split()[-1] in (shipped_sets()[name].parents[1] / "README.md").read_text()
         assert len({task.dams[0].inflow_cfs for task in tasks}) == len(tasks) == recipe.tasks
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", SETS)
+def test_the_card_loads_a_set_through_datasets_with_its_digests(name, tmp_path, monkeypatch):
+    datasets = pytest.importorskip("datasets")
+    monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
+    rows = datasets.load_dataset(str(shipped_tasks()), name, split="test", cache_dir=tmp_path)
+    assert len(rows) == SETS[name].tasks
+    for index in range(0, len(rows), 7):
+        loaded, task = as_task(rows[index]), tasks_of(name)[index]
+        assert (loaded.digest, loaded.meta) == (task.digest, task.meta) and loaded.fresh_reference
 
 
 @pytest.mark.parametrize("name", ["flood-v1-test", "flood-v2-test"])
