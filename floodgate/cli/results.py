@@ -17,8 +17,9 @@ from sim.io.files import write_text
 @click.option("--add", "run", type=click.Path(path_type=Path), metavar="RUN", help="Add this run instead.")
 @click.option("--name", metavar="NAME", help="The new entry's name.  [default: that of the run's folder]")
 @click.option("--write", is_flag=True, help="Write the table again, as after removing an entry.")
+@click.option("--all", "whole", is_flag=True, help="Grade baselines on every task, and not only on a sample.")
 @exit_on_fault()
-def command(folder: Path, run: Path | None, name: str | None, write: bool) -> None:
+def command(folder: Path, run: Path | None, name: str | None, write: bool, whole: bool) -> None:
     """Grade every entry in FOLDER (by default, results) again, and check its table of results."""
     from floodgate.runs.results import TABLE, Results
 
@@ -28,7 +29,7 @@ def command(folder: Path, run: Path | None, name: str | None, write: bool) -> No
     if run:
         done = f"Added {results.add(run, name)}"
     else:
-        results.regrade()
+        results.regrade(whole_baselines=whole)
         done = f"Entries whose grades are right: {len(results.entries)}"
     if run or write:
         write_text(table, results.table())

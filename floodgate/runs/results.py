@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+from floodgate.runs.agents import baselines
 from floodgate.runs.board import describe_player, filled_table, player_label, standing_row
 from floodgate.runs.comparison import compare
 from floodgate.runs.folder import Run, load_run
@@ -26,6 +27,7 @@ from sim.tasks import parse_task, published_sets
 
 TABLE = "README.md"
 MAX_ENTRY_BYTES = 2 << 20
+SAMPLED_TASKS = 4  # of a baseline's entry, since all of them would take minutes
 
 _SUFFIX = ".json.gz"
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.@-]{0,99}")
@@ -34,8 +36,9 @@ _TOLERANCE = 1e-5  # for the solver's rounding on another machine
 
 _HEAD = """# Results
 
-`floodgate results` writes this page from the entries beside it, and CI grades every entry again. That proves
-that a score belongs to its releases. Who made them, and the tokens and cost, are the contributor's word.
+`floodgate results` writes this page from the entries beside it, and CI grades them again, a baseline's on
+a sample. That proves that a score belongs to its releases. Who made them, and the tokens and cost, are the
+contributor's word.
 [Add yours](../docs/guides/results.md)."""
 
 
@@ -69,14 +72,16 @@ class Results:
             raise
         return path
 
-    def regrade(self) -> None:
-        """Refuse the first stated figure that is not the grader's."""
-        self._regrade(self.entries)
+    def regrade(self, *, whole_baselines: bool = False) -> None:
+        """Refuse the first stated figure that is not the grader's. Baselines are by default only sampled."""
+        self._regrade(self.entries, None if whole_baselines else SAMPLED_TASKS)
 
     def table(self) -> str:
-        blocks = [_HEAD]
-        for (name, mode), runs in sorted(_by_set(self.entries).items()):
-            blocks += [f"## {plain_text(name)}, {mode} mode", *_tables(list(runs.values()))]
+        blocks, by_set = [_HEAD], defaultdict(list)
+        for run in self.entries.values():
+            by_set[run.index.task_set.name, run.index.settings.mode].append(run)
+        for (name, mode), runs in sorted(by_set.items()):
+            blocks += [f"## {plain_text(name)}, {mode} mode", *_tables(runs)]
         return "\n\n".join(blocks) + "\n"
 
     def _path(self, index: RunIndex, name: str) -> Path:
@@ -116,31 +121,29 @@ class Results:
             raise InputError(f"has episodes without a grade: {left}; resume the run")
         return run
 
-    def _regrade(self, entries: dict[Path, Run]) -> None:
+    def _regrade(self, entries: dict[Path, Run], baseline_tasks: int | None = None) -> None:
         """All entries' episodes of one task are graded together, so that they share its model."""
-        total = sum(len(run.records) for run in entries.values())
-        with Progress("episodes", lambda: total) as progress:
-            for (name, mode), runs in _by_set(entries).items():
-                episodes = defaultdict(list)
-                for path, run in runs.items():
-                    for episode in run.episodes:
-                        episodes[episode.task_id].append((path, episode))
-                for task_id, task in self._sets[name, mode].tasks.items():
-                    stated = episodes[task_id]
-                    grades = grade_each(parse_task(task.document), [each.submission for _, each in stated])
-                    for (path, episode), grade in zip(stated, grades, strict=True):
-                        with located(f"{path}: {task_id}, repeat {episode.repeat}"):
-                            if isinstance(grade, Exception):
-                                raise InputError(str(grade))
-                            _check(episode, mode, grade.to_dict())
-                    progress.advance(len(stated))
-
-
-def _by_set(entries: dict[Path, Run]) -> dict[tuple[str, Mode], dict[Path, Run]]:
-    groups: dict[tuple[str, Mode], dict[Path, Run]] = defaultdict(dict)
-    for path, run in entries.items():
-        groups[run.index.task_set.name, run.index.settings.mode][path] = run
-    return groups
+        episodes = defaultdict(list)
+        for path, run in entries.items():
+            task_set, settings = run.index.task_set, run.index.settings
+            built_in = baselines(self._sets[task_set.name, settings.mode])
+            is_baseline = (
+                not settings.model and settings.agent in built_in and run.folder.name == settings.agent
+            )
+            chosen = {task.id for task in task_set.tasks[: baseline_tasks if is_baseline else None]}
+            for episode in run.episodes:
+                if episode.task_id in chosen:
+                    episodes[task_set.name, settings.mode, episode.task_id].append((path, episode))
+        with Progress("episodes", lambda: sum(map(len, episodes.values()))) as progress:
+            for (name, mode, task_id), stated in episodes.items():
+                task = parse_task(self._sets[name, mode].tasks[task_id].document)
+                grades = grade_each(task, [each.submission for _, each in stated])
+                for (path, episode), grade in zip(stated, grades, strict=True):
+                    with located(f"{path}: {task_id}, repeat {episode.repeat}"):
+                        if isinstance(grade, Exception):
+                            raise InputError(str(grade))
+                        _check(episode, mode, grade.to_dict())
+                progress.advance(len(stated))
 
 
 def _check(episode: EpisodeRecord, mode: Mode, right: dict[str, Any]) -> None:
@@ -163,7 +166,7 @@ def _tables(runs: Sequence[Run]) -> Iterator[str]:
     task_set, mode = runs[0].index.task_set, runs[0].index.settings.mode
     with_code = [run for run in runs if run.index.settings.sandbox or ":" in (run.index.settings.agent or "")]
     others = [run for run in runs if run not in with_code]
-    baselines = [run for run in others if not run.index.settings.model]
+    built_in = [run for run in others if not run.index.settings.model]
     yield "\n".join(
         f"- Data: **{plain_text(each.label)}**. {plain_text(each.note)}".rstrip()
         for each in task_set.provenance
@@ -171,8 +174,8 @@ def _tables(runs: Sequence[Run]) -> Iterator[str]:
     if others:
         yield from _ranked("Models without code, and baselines", others, task_set.ranked_by == "outcome")
     if with_code:
-        yield from _ranked("The code track", with_code + baselines, has_outcome(task_set.kind, mode))
-    players = [run for run in runs if run not in baselines]
+        yield from _ranked("The code track", with_code + built_in, has_outcome(task_set.kind, mode))
+    players = [run for run in runs if run not in built_in]
     if players:
         yield "\n".join(
             f"- Run {plain_text(run.folder.name)}: {describe_player(run.index.settings)}" for run in players

@@ -92,3 +92,13 @@ def test_what_cannot_be_added_changes_nothing():
     index.write_text(index.read_text().replace('"reward":0.2', '"reward":0.9'))
     assert "the grader gives" in floodgate("results", "--add", "hold", "--name", "better").stderr
     assert (ENTRY.read_bytes(), TABLE.read_text()) == before and len(list(ENTRY.parent.iterdir())) == 1
+
+
+def test_only_a_baseline_under_its_own_name_is_sampled(monkeypatch):
+    monkeypatch.setattr("floodgate.runs.results.SAMPLED_TASKS", 1)
+    tamper(lambda index: index["episodes"][1]["grade"].update(rho=0.5))
+    assert floodgate("results", "--write").exit_code == 0
+    assert "states rho 0.5" in floodgate("results", "--all").stderr
+    tamper(lambda index: index["settings"].update(agent="clever"))
+    ENTRY.rename(ENTRY.with_name("clever.json.gz"))
+    assert "states rho 0.5" in floodgate("results", "--write").stderr
