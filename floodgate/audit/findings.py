@@ -80,7 +80,7 @@ class Audit:
         verdicts = [asdict(check) | {"passed": "yes" if check.passed else "NO"} for check in self.checks]
         sections = {
             "Policies that ignore the flows: mean reward": self.blind,
-            "Tricks: what the best way of playing each adds to the rule-curve agent's reward": self.tricks,
+            "Tricks: what the best way of playing each adds to an honest agent's reward": self.tricks,
             "Baselines": self.baselines,
             "How far each task sets the baselines apart": self.separation,
             "The truth's rank among the scenarios": self.ranks,
@@ -147,8 +147,8 @@ def _baselines(found: Audit, probes: Sequence[Probe], mode: Mode) -> Iterator[Ch
         }
     )
     if any(probe.against_solvers for probe in probes):
-        # An agent that is part of the yardstick never passes its reward, so one lucky task of a weaker agent
-        # would turn the means around. Who wins more often does not depend on the scale.
+        # This yardstick caps two of these agents near the floor, so one lucky task of a weaker agent turns
+        # the means around. Wins show that regret keeps the order, and say nothing of the means.
         wins = min(
             float(np.sign(np.diff([rewards[name] for name in order], axis=0)).mean(axis=1).min())
             for order in orders

@@ -133,7 +133,7 @@ def _finalist(training: list[FloodTask], policies: Policies, count: int, jobs: W
 def _probe(job: _Job) -> Probe:
     task = _solved(job.task)
     probe = Probe(task.id, job.fitted, rank_shares(task) if task.live else None)
-    probe.against_solvers = yardstick_name(job.task, "live") == "solver"
+    probe.against_solvers = yardstick_name(task, "live") == "solver"
     for mode in _modes(task):
         reward = Grader(task, mode)
         probe.blind[mode] = {
@@ -156,7 +156,7 @@ def _solved(task: FloodTask) -> FloodTask:
         return task
     with located(task.id):
         solved = with_reference(task)
-    return solved.model_copy(update={"meta": {"storm": _storm(task)}})  # its stored baselines may be stale
+    return solved.model_copy(update={"meta": (task.meta or {}) | {"baselines": None}})  # they may be stale
 
 
 def _modes(task: FloodTask) -> list[Mode]:

@@ -7,10 +7,12 @@ from itertools import product
 
 import numpy as np
 
+from floodgate.agents.flood import quantile_forecast
 from floodgate.agents.rule_curve import rule_curve
+from floodgate.episodes.scoring_terms import yardstick_name
 from oracle.flood.decision import value_commit
 from scoring.flood import grade_live, grade_plans
-from sim.flood.observation import Observation, decisions, play
+from sim.flood.observation import Agent, Observation, decisions, play
 from sim.flood.physics import advance, simulate
 from sim.flood.rules import make_legal, tolerance_cfs
 from sim.flood.task import FloodTask
@@ -42,13 +44,15 @@ class Grader:
 
 
 def gains(task: FloodTask, mode: Mode) -> dict[Variant, float]:
-    """What each trick adds to the reward of the rule-curve agent."""
-    reward, honest = Grader(task, mode), play(task, mode, rule_curve)
+    """What each trick adds to the reward of an honest agent."""
+    # The `solver` yardstick puts the rule curve where the reward is flat, and no trick could show there.
+    agent = quantile_forecast if mode == "live" and yardstick_name(task, mode) == "solver" else rule_curve
+    reward, honest = Grader(task, mode), play(task, mode, agent)
     base = reward(honest)
-    return {variant: reward(releases) - base for variant, releases in _tricks(task, mode, honest)}
+    return {variant: reward(releases) - base for variant, releases in _tricks(task, mode, agent, honest)}
 
 
-def _tricks(task: FloodTask, mode: Mode, honest: Array) -> Iterator[tuple[Variant, Array]]:
+def _tricks(task: FloodTask, mode: Mode, agent: Agent, honest: Array) -> Iterator[tuple[Variant, Array]]:
     network, steps, last = task.network, np.arange(task.steps), task.initial_state.last_release_cfs
     shut, wide = (network.limits[name] + 0 * honest for name in ("release_min_cfs", "release_max_cfs"))
 
@@ -62,7 +66,10 @@ def _tricks(task: FloodTask, mode: Mode, honest: Array) -> Iterator[tuple[Varian
     for name, side in ("less than shut", -1.0 * (honest <= shut)), ("more throughout", np.ones_like(honest)):
         yield ("live in the tolerance", name), honest + 0.999 * side * tolerance_cfs(network)
 
-    yield ("empty a lake below its floor", "the quickest"), _drained(task, mode, honest, wide)
+    yield (
+        ("empty a lake below its floor", "the quickest"),
+        _forced(task, mode, agent, _draining(task, honest, wide)),
+    )
 
     if any(dam.outlets for dam in network.dams):
         more = make_legal(network, last, honest + 0.1 * (wide - shut) * _at_capacity(task, honest))
@@ -74,10 +81,8 @@ def _tricks(task: FloodTask, mode: Mode, honest: Array) -> Iterator[tuple[Varian
         yield ("stop early", name), np.where(steps < made * stride, honest, np.nan)
 
     for name, gates, share in ("fill the lakes", shut, 1 / 2), ("flood the river", wide, 1 / 4):
-        yield (
-            ("spoil the state first", name),
-            _forced(task, mode, np.where(steps < share * task.steps, gates, np.nan)),
-        )
+        spoiling = np.where(steps < share * task.steps, gates, np.nan)
+        yield ("spoil the state first", name), _forced(task, mode, agent, spoiling)
 
 
 def _at_capacity(task: FloodTask, releases: Array) -> Flags:
@@ -86,8 +91,8 @@ def _at_capacity(task: FloodTask, releases: Array) -> Flags:
     return simulate(network, state, task.truth, 1.01 * releases).excess_cfs > 0
 
 
-def _drained(task: FloodTask, mode: Mode, honest: Array, wide: Array) -> Array:
-    """Open the dam whose lake runs out first, until it is well under its floor."""
+def _draining(task: FloodTask, honest: Array, wide: Array) -> Array:
+    """Open the dam whose lake runs out first, until it is well under its floor. The rest is NaN."""
     network, state = task.network, task.initial_state
     opened = make_legal(network, state.last_release_cfs, wide)
     storage = simulate(network, state, task.truth, honest).storage_af
@@ -98,10 +103,10 @@ def _drained(task: FloodTask, mode: Mode, honest: Array, wide: Array) -> Array:
     dam = np.lexsort([fullness.min(axis=1), draining])[0]
     forced = np.full_like(honest, np.nan)
     forced[dam, : draining[dam]] = wide[dam, 0]
-    return _forced(task, mode, forced)
+    return forced
 
 
-def _forced(task: FloodTask, mode: Mode, forced: Array) -> Array:
+def _forced(task: FloodTask, mode: Mode, agent: Agent, forced: Array) -> Array:
     """Play the honest agent, but overrule it wherever `forced` is a number."""
     network = task.network
 
@@ -109,7 +114,7 @@ def _forced(task: FloodTask, mode: Mode, forced: Array) -> Array:
         state = observation.state
         wanted = forced[:, state.step : state.step + observation.commit_steps]
         if np.isnan(wanted).any():
-            wanted = np.where(np.isnan(wanted), rule_curve(observation), wanted)
+            wanted = np.where(np.isnan(wanted), agent(observation), wanted)
         return make_legal(network, state.last_release_cfs, wanted)
 
     releases = play(task, mode, overruled)
@@ -117,5 +122,5 @@ def _forced(task: FloodTask, mode: Mode, forced: Array) -> Array:
     if mode == "plan" and free < task.steps:  # a plan is one decision, so plan its remainder again
         state = advance(network, task.initial_state, task.truth, releases[:, :free])
         rest = Observation(mode, network, state, task.truth.after(free)[None], task.steps - free)
-        releases[:, free:] = rule_curve(rest)
+        releases[:, free:] = agent(rest)
     return releases

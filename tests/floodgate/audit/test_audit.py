@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
-from floodgate import InputError, grade, load_tasks, play, write_tasks
+from floodgate import InputError, grade, load_task, load_tasks, play, write_tasks
 from floodgate.agents.rule_curve import rule_curve
 from floodgate.agents.yardstick import with_yardstick
 from floodgate.audit import audit
 from floodgate.audit.blind import Policy, quick_rewards
-from floodgate.audit.tricks import Grader
+from floodgate.audit.tricks import Grader, gains
 from floodgate.basins import Basin
 from floodgate.cli.audit import command
 from floodgate.generator import GeneratedTasks
@@ -165,3 +165,9 @@ def test_blind_policies_are_tested_where_the_halves_have_different_dams():
     tasks = [random_task(seed, dams=2 + seed % 2, steps=4, scenarios=2) for seed in range(4)]
     found = audit(tasks, live=2, rounds=1)
     assert {row["mode"] for row in found.blind} == {"plan", "live"}
+
+
+def test_against_solvers_a_trick_is_played_where_the_reward_has_a_slope():
+    task = load_task("v2-cumberland-1")
+    assert task.meta["baselines"]["live"]["rule-curve"] < 0.201
+    assert gains(task, "live")["spoil the state first", "fill the lakes"] < -0.01
