@@ -41,29 +41,23 @@ class _Simulated(NamedTuple):
     cost: float
 
 
-def check_yardstick(name: str) -> None:
-    if name not in YARDSTICKS:
-        raise InputError(f"yardstick: {unknown('yardstick', str(name), YARDSTICKS)}")
-
-
 def with_yardstick(task: FloodTask, name: YardstickName = "blind") -> FloodTask:
     """The task with that yardstick, and without the answers that belonged to the one before.
 
     `meta.yardstick` has the name, and `meta.yardstick_operators` the winner in each mode.
     """
-    check_yardstick(name)
-    return with_operators(
-        task, name, {} if name == "hold" else best_operators(task, solvers=name == "solver")
-    )
+    if name not in YARDSTICKS:
+        raise InputError(f"yardstick: {unknown('yardstick', str(name), YARDSTICKS)}")
+    operators = {} if name == "hold" else best_operators(task, solvers=name == "solver")
+    return with_operators(task, name, operators)
 
 
 def with_operators(task: FloodTask, name: YardstickName, operators: Mapping[Mode, str]) -> FloodTask:
     """The same from the winners' names, with no search. Only `mean-forecast` needs an LP for this."""
     releases = {mode: task.network.by_dam(_releases(task, mode, each)) for mode, each in operators.items()}
     outdated = ("baselines", "yardstick_operators")
-    meta = {key: value for key, value in (task.meta or {}).items() if key not in outdated} | {
-        "yardstick": name
-    }
+    meta = {key: value for key, value in (task.meta or {}).items() if key not in outdated}
+    meta["yardstick"] = name
     changes: dict[str, object] = {"lazy_releases_cfs": None, "reference": None, "meta": meta}
     if operators:
         meta["yardstick_operators"] = dict(operators)

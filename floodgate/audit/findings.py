@@ -149,14 +149,12 @@ def _baselines(found: Audit, probes: Sequence[Probe], mode: Mode) -> Iterator[Ch
     if any(probe.against_solvers for probe in probes):
         # This yardstick caps two of these agents near the floor, so one lucky task of a weaker agent turns
         # the means around. Wins show that regret keeps the order, and say nothing of the means.
-        wins = min(
-            float(np.sign(np.diff([rewards[name] for name in order], axis=0)).mean(axis=1).min())
-            for order in orders
-        )
-        yield Check("baselines in order: least net wins", mode, wins, "above 0", wins > 0)
-        return
-    step = _least_step({name: float(np.mean(values)) for name, values in rewards.items()}, orders)
-    yield Check("baselines in order: least step", mode, step, "above 0", step > 0)
+        signs = (np.sign(np.diff([rewards[name] for name in order], axis=0)) for order in orders)
+        measure, least = "net wins", min(float(each.mean(axis=1).min()) for each in signs)
+    else:
+        means = {name: float(np.mean(values)) for name, values in rewards.items()}
+        measure, least = "step", _least_step(means, orders)
+    yield Check(f"baselines in order: least {measure}", mode, least, "above 0", least > 0)
 
 
 def _least_step(rewards: Mapping[str, float], orders: list[tuple[str, ...]]) -> float:

@@ -59,7 +59,7 @@ def read_releases(answer: Any, dams: Dams, steps: int, *, may_stop_early: bool =
 
     def series(dam: str, given: Any) -> list[float]:
         given = _as_lists(given)
-        if entries(given) is not None or not isinstance(given, list | tuple):
+        if not _is_list(given):
             return padded([read_number(given, f"the release of {dam}")])
         if len(given) not in (range(1, steps + 1) if may_stop_early else (1, steps)):
             wanted = f"1 to {steps}" if may_stop_early else f"{steps}, or one for them all"
@@ -68,31 +68,31 @@ def read_releases(answer: Any, dams: Dams, steps: int, *, may_stop_early: bool =
             [read_number(each, f"release {index + 1} of {dam}") for index, each in enumerate(given)]
         )
 
-    def convert(value: Any) -> Array:
-        pairs = entries(value)
-        if pairs is None:
-            # Only a program may leave out the names: in a model's text, rows could be steps as well as dams.
-            if _is_table(answer) and isinstance(value, list) and len(value) == len(dams.ids):
-                return np.array([series(*row) for row in zip(dams.ids, value, strict=True)])
-            raise InputError(
-                f"releases_cfs should be an object, with a list for each of {', '.join(dams.ids)}"
-            )
-        releases: dict[str, list[float]] = {}
-        for name, given in pairs:
-            if (dam := dams.find(name)) is None:
-                raise InputError(unknown("dam", str(name), dams.ids))
-            if releases.setdefault(dam, numbers := series(dam, given)) != numbers:
-                raise InputError(f"{dam} is given twice, with different releases")
-        if absent := [dam for dam in dams.ids if dam not in releases]:
-            raise InputError(f"no releases are given for {', '.join(absent)}")
-        return np.array([releases[dam] for dam in dams.ids])
-
     value, _ = AnswerForm(("releasescfs", "releases"), has_shape, dams.find).last_in(_as_lists(answer))
-    return convert(value)
+    pairs = entries(value)
+    if pairs is None:
+        # Only a program may leave out the names: in a model's text, rows could be steps as well as dams.
+        if _is_table(answer) and isinstance(value, list) and len(value) == len(dams.ids):
+            return np.array([series(*row) for row in zip(dams.ids, value, strict=True)])
+        raise InputError(f"releases_cfs should be an object, with a list for each of {', '.join(dams.ids)}")
+    releases: dict[str, list[float]] = {}
+    for name, given in pairs:
+        if (dam := dams.find(name)) is None:
+            raise InputError(unknown("dam", str(name), dams.ids))
+        if releases.setdefault(dam, numbers := series(dam, given)) != numbers:
+            raise InputError(f"{dam} is given twice, with different releases")
+    if absent := [dam for dam in dams.ids if dam not in releases]:
+        raise InputError(f"no releases are given for {', '.join(absent)}")
+    return np.array([releases[dam] for dam in dams.ids])
 
 
 def _as_lists(value: Any) -> Any:
     return value.tolist() if isinstance(value, np.ndarray) else value
+
+
+def _is_list(value: Any) -> bool:
+    """A parsed object is a tuple too."""
+    return isinstance(value, list | tuple) and entries(value) is None
 
 
 def _is_table(answer: Any) -> bool:
@@ -108,28 +108,20 @@ def read_transfers(answer: Any, size: int) -> tuple[Array, int]:
     def has_shape(value: Any) -> bool:
         return isinstance(value, list) and bool(value) and all(isinstance(row, list) for row in value)
 
-    def convert(value: Any) -> Array:
-        rows = _as_lists(value)
-        wanted = f"transfers should be {size} rows (from) of {size} numbers (to)"
-        if entries(rows) is not None or not isinstance(rows, list | tuple):
-            raise InputError(wanted)
-        if len(rows) != size:
-            raise InputError(f"{wanted}, but has {len(rows)} rows")
-        for i, row in enumerate(rows):
-            if entries(row) is not None or not isinstance(row, list | tuple) or len(row) != size:
-                raise InputError(f"{wanted}, but transfers[{i}] is not a list of {size}")
-        return np.array(
-            [
-                [read_number(v, f"transfers[{i}][{j}]") for j, v in enumerate(row)]
-                for i, row in enumerate(rows)
-            ]
-        )
-
     value, options = AnswerForm(("transfers",), has_shape, options=("days",)).last_in(_as_lists(answer))
     days = 1.0 if options.get("days") is None else read_number(options["days"], "days")
     if days < 1 or not float(days).is_integer():
         raise InputError(f"days should be a whole number from 1, not {days:g}")
-    return convert(value), int(days)
+    rows, wanted = _as_lists(value), f"transfers should be {size} rows (from) of {size} numbers (to)"
+    if not _is_list(rows):
+        raise InputError(wanted)
+    if len(rows) != size:
+        raise InputError(f"{wanted}, but has {len(rows)} rows")
+    for i, row in enumerate(rows):
+        if not _is_list(row) or len(row) != size:
+            raise InputError(f"{wanted}, but transfers[{i}] is not a list of {size}")
+    numbers = [read_number(rows[i][j], f"transfers[{i}][{j}]") for i, j in np.ndindex(size, size)]
+    return np.reshape(numbers, (size, size)), int(days)
 
 
 def _plain_transfers(answer: Any, size: int) -> Array | None:

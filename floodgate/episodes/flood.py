@@ -113,14 +113,14 @@ class FloodEpisode(Episode):
         self.state = advance_on_true_flows(self.task, self.state, commit)
         return 1
 
-    def try_releases(self, releases: Array) -> Outcome:
+    def _try_releases(self, releases: Array) -> Outcome:
         """Run releases, to the end of the look-ahead, through each scenario that the agent was given."""
         seen = self.observe()
         return simulate(seen.network, self.state, seen.scenarios, np.array([releases] * len(seen.scenarios)))
 
     def plan_breaches(self, releases: Array) -> list[Violation]:
         """The storage limits and outlets that a whole plan exceeds. They are rules in plan mode only."""
-        excess = breaches(self.network, self.try_releases(releases))
+        excess = breaches(self.network, self._try_releases(releases))
         return list_violations(self.network, {limit: amounts[0] for limit, amounts in excess.items()})
 
     def _simulate(self, answer: Any) -> dict[str, Any]:
@@ -132,7 +132,7 @@ class FloodEpisode(Episode):
         releases = np.array([hold(row[:length], steps) for row, length in zip(given, lengths, strict=True)])
         if np.abs(releases).max() > LARGEST:
             raise InputError(f"a release is beyond {LARGEST:,} cfs")
-        outcome, costed = self.try_releases(releases), network.costed[:, state.step :]
+        outcome, costed = self._try_releases(releases), network.costed[:, state.step :]
         violations = commit_violations(network, state.step, state.last_release_cfs, releases)
         violations += self.plan_breaches(releases) if self.mode == "plan" else []
 

@@ -43,23 +43,15 @@ class ShippedSet(NamedTuple):
     """They take turns, two tasks each, so that a file's first tasks and an audit's halves have all."""
 
 
-SETS = {
-    "flood-v2-test": ShippedSet(
-        120,
-        lambda: {
-            "cumberland": replace(_HARD, basin=_cumberland(), draw_prices=True, yardstick="solver"),
-            "cascade": replace(_HARD, dams=(8, 16), yardstick="solver"),
-        },
-    ),
-    "flood-v2-raw": ShippedSet(
-        200,
-        lambda: {
-            "raw": replace(
-                _HARD, days=6, dams=(3, 4), basins=RAW_BASINS, draw_prices=True, raw_forecasts=True
-            )
-        },
-    ),
-}
+def _test_tiers() -> dict[str, GeneratedTasks]:
+    return {
+        "cumberland": replace(_HARD, basin=_cumberland(), draw_prices=True, yardstick="solver"),
+        "cascade": replace(_HARD, dams=(8, 16), yardstick="solver"),
+    }
+
+
+_RAW = replace(_HARD, days=6, dams=(3, 4), basins=RAW_BASINS, draw_prices=True, raw_forecasts=True)
+SETS = {"flood-v2-test": ShippedSet(120, _test_tiers), "flood-v2-raw": ShippedSet(200, lambda: {"raw": _RAW})}
 
 
 class Edition(NamedTuple):
@@ -93,12 +85,9 @@ class Edition(NamedTuple):
     def write_archives(self, folder: Path) -> None:
         for tasks in SETS[self.name].tiers().values():
             for basin in range(RAW_BASINS if tasks.raw_forecasts else 0):
-                floods, key = (
-                    replace(tasks, seed=self.seed).floods(basin),
-                    Key(self.seed).child("archive", basin),
-                )
+                floods, key = replace(tasks, seed=self.seed).floods(basin), Key(self.seed)
                 folder.mkdir(exist_ok=True)
-                archive = floods.archive(key, tasks.difficulty, ARCHIVED_STORMS)
+                archive = floods.archive(key.child("archive", basin), tasks.difficulty, ARCHIVED_STORMS)
                 archive.write(folder / f"{self._archive_name(basin)}.npz")
 
     def _archive_name(self, basin: int) -> str:

@@ -74,12 +74,8 @@ class GeneratedTasks(Sequence[Task]):
     """Whether tasks come with their references. Without, a grade solves what it needs."""
 
     def __post_init__(self) -> None:
-        for name, choices in (
-            ("kind", Kind),
-            ("split", Split),
-            ("difficulty", Difficulty),
-            ("yardstick", YardstickName),
-        ):
+        named = {"kind": Kind, "split": Split, "difficulty": Difficulty, "yardstick": YardstickName}
+        for name, choices in named.items():
             if (given := getattr(self, name)) not in get_args(choices):
                 raise InputError(f"{name}: should be one of {', '.join(get_args(choices))}, not {given!r}")
         if isinstance(self.seed, bool) or not isinstance(self.seed, int | str) or self.seed == "":
@@ -110,11 +106,8 @@ class GeneratedTasks(Sequence[Task]):
     def _flood_settings(self) -> dict[str, float]:
         """Those that are not at their defaults."""
         names = "days", "forecast_error", "draw_prices", "raw_forecasts"
-        return {
-            name: float(value)
-            for name in names
-            if (value := getattr(self, name)) != getattr(type(self), name)
-        }
+        given = {name: getattr(self, name) for name in names}
+        return {name: float(value) for name, value in given.items() if value != getattr(type(self), name)}
 
     @cached_property
     def _dams(self) -> tuple[int, int] | None:
@@ -138,15 +131,8 @@ class GeneratedTasks(Sequence[Task]):
     def _settings(self) -> tuple[object, ...]:
         """All that the storms depend on, except the seed."""
         basin = self._basin and self._basin.id
-        return (
-            self.kind,
-            self.split,
-            self.difficulty,
-            basin,
-            self._dams,
-            self.basins,
-            *self._flood_settings.items(),
-        )
+        river = basin, self._dams, self.basins
+        return self.kind, self.split, self.difficulty, *river, *self._flood_settings.items()
 
     @cached_property
     def _key(self) -> Key:
