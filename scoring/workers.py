@@ -13,6 +13,7 @@ from cachetools import LRUCache, cached
 from pydantic_core import from_json
 
 from oracle.cli.workers import Pool, started
+from oracle.errors import SolverError
 from scoring.grading import grade
 from scoring.reward import Grade
 from sim.tasks import Task, as_task
@@ -31,26 +32,29 @@ class Graders:
         self._pool: Pool | None = None
 
     def grade(self, task: Task, submission: Mapping[str, Any]) -> Grade:
-        """If a worker dies, the grade is made here, and the next one starts new workers."""
-        job = task.model_dump_json(exclude_none=True), submission
+        """If no worker can start, or one dies, the grade is made here. The next one tries new workers."""
+        job, pool, future = (task.model_dump_json(exclude_none=True), submission), None, None
         try:
             with self._lock:
                 pool = self._pool = self._pool or self._stack.enter_context(started(self._count))
                 future = pool.submit(_grade, job)
             graded: Grade = future.result()
-        except BrokenExecutor:
-            if self.close(pool):
-                _log.error("a grading process died, perhaps for lack of memory; others take its place")
+        except (BrokenExecutor, OSError, SolverError) as fault:
+            if future and not isinstance(fault, BrokenExecutor):  # the grade's own fault
+                raise
+            _log.error("grading without a worker process: %s", fault)
+            self._end(pool)
             return grade(task, submission)
         return graded
 
-    def close(self, pool: Pool | None = None) -> bool:
-        """End the workers, unless they have already replaced `pool`. Says whether it did."""
+    def close(self) -> None:
+        self._end(self._pool)
+
+    def _end(self, pool: Pool | None) -> None:
         with self._lock:
-            if ending := pool in (None, self._pool):
+            if pool is self._pool:  # or another thread has already replaced it
                 self._pool = None
                 self._stack.close()
-            return ending
 
 
 def _grade(job: tuple[str, Mapping[str, Any]]) -> Grade:

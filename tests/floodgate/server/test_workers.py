@@ -7,6 +7,8 @@ import pytest
 from floodgate import grade, with_reference, write_tasks
 from floodgate.episodes import start_episode
 from floodgate.server import FloodGateClient
+from scoring.workers import Graders
+from sim.tasks import as_task
 from tests import basins
 
 pytestmark = pytest.mark.slow
@@ -39,5 +41,15 @@ def test_workers_pay_what_python_pays_even_when_one_dies(serve, tmp_path, caplog
         worker.kill()
         worker.join()
         assert play(legal)[1] == set()
-        assert "a grading process died" in caplog.text
+        assert "grading without a worker" in caplog.text
         assert len(play(legal)[1]) == 1
+
+
+def test_a_machine_without_semaphores_still_grades(monkeypatch, caplog):
+    def refuse(*_):
+        raise OSError(38, "Function not implemented")
+
+    monkeypatch.setattr("oracle.cli.workers.ProcessPoolExecutor", refuse)
+    held = {"mode": "live", "releases_cfs": {"dam": [50] * 4}}
+    assert Graders(2).grade(as_task(basins.one_dam()), held).rho == pytest.approx(1)
+    assert "Function not implemented" in caplog.text
