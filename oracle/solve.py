@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from contextlib import closing, nullcontext
 from importlib import import_module
 from pathlib import Path
@@ -15,6 +16,7 @@ from oracle.cli.batch import (
     Progress,
     Report,
     Workers,
+    defer_parts_of_numpy,
     exit_on_fault,
     force_option,
     jobs_option,
@@ -101,7 +103,9 @@ def command(
     jobs: Workers,
 ) -> None:
     """Solve TASKS: a task file, or the name of a shipped set."""
+    defer_parts_of_numpy()
     skip_last_collection()
+    gc.set_threshold(50_000)  # importing the solver makes many objects, and no garbage
     file = TaskFile(tasks)
     selected = file.ordinals(task_ids) if task_ids else range(len(file.documents))
     others: list[Output] = [(csv, CSV_PLAN)]

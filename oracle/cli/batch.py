@@ -14,6 +14,8 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from functools import wraps
+from importlib import import_module
+from importlib.util import LazyLoader, find_spec, module_from_spec
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, Self, TypeAlias, TypeVar
 
 import click
@@ -93,6 +95,16 @@ def skip_last_collection() -> None:
     Only for commands that run no user's code, as that might leave a file for the collector to flush.
     """
     atexit.register(gc.freeze)
+
+
+def defer_parts_of_numpy() -> None:
+    """`scipy.sparse` imports every part of NumPy. Let those that no solve needs wait until they are used."""
+    for part in "f2py", "fft", "ma", "polynomial", "testing":
+        if (name := f"numpy.{part}") not in sys.modules and (spec := find_spec(name)) and spec.loader:
+            spec.loader = LazyLoader(spec.loader)
+            module = sys.modules[name] = module_from_spec(spec)
+            spec.loader.exec_module(module)
+            setattr(import_module("numpy"), part, module)
 
 
 @contextmanager
