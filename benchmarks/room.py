@@ -1,42 +1,55 @@
-"""How long the control room takes to answer, plots included: `python -m benchmarks.room`.
+"""How quickly the control room follows a player, in headless Chromium: `python -m benchmarks.room`.
 
-The server is a process of its own on loopback. Each page is timed to its last byte, and by the server's CPU
-time, which other work on the machine disturbs less. Beside them is Matplotlib, drawing as many bare panels
-as a flood page has, under its own layout engine.
+The server is a process of its own on loopback. A slider is timed from its move to the frame in which the
+plots are redrawn, and to the graded preview. A page is timed until it has loaded. Beside these is the
+server's CPU time, which other work on the machine disturbs less. The peer is Matplotlib, drawing as many
+bare panels as a flood on the Cumberland has.
 """
 
 from __future__ import annotations
 
-import html
-import re
+import shutil
 import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BytesIO
-from urllib.parse import urlencode
-from urllib.request import ProxyHandler, build_opener
 
 import numpy as np
 import psutil
 from matplotlib.figure import Figure
+from playwright.sync_api import Page, sync_playwright
 
 from benchmarks.measuring import show
 from benchmarks.serving import serving
 
-FLOODS = "cumberland-2025-02-14-storm", "cumberland-2025-04-01-base", "cumberland-2025-04-03-half-full"
-SUPPLIES = "task3_hard-0", "task3_hard-1", "task3_hard-2"
-THINKING = 3.0  # seconds before a player's first move, in which the server solves the task
+TASKS = {"Cumberland": "cumberland-2025-02-14-storm", "11 dams": "v2-cascade-0", "Supply": "task3_hard-0"}
+THINKING = 1.5  # seconds before a player's move, in which the server solves ahead
 PEER = "Matplotlib, 12 bare panels"
 
-times: dict[str, list[tuple[float, float]]] = defaultdict(list)
+# Waits for the graded preview, and gives the seconds until the frame after the last plot was redrawn.
+MOVE = """async (slider, share) => {
+    const { form } = slider, { plot } = [...charts.values()].at(-1), start = performance.now();
+    const drawn = new Promise((done) =>
+        plot.hooks.draw.push(() => requestAnimationFrame(() => done(performance.now() - start))));
+    const graded = new Promise((done) =>
+        new MutationObserver(() => form.ariaBusy === "false" && done()).observe(form, { attributes: true }));
+    slider.value = share * slider.max;
+    slider.dispatchEvent(new Event("input", { bubbles: true }));
+    await graded;
+    return (await drawn) / 1000;
+}"""
+
+seconds: dict[str, list[float]] = defaultdict(list)
+cpu_seconds: dict[str, list[float]] = defaultdict(list)
 
 
 @contextmanager
 def timed(name: str, process: psutil.Process) -> Iterator[None]:
     wall, cpu = time.perf_counter(), sum(process.cpu_times()[:2])
     yield
-    times[name].append((time.perf_counter() - wall, sum(process.cpu_times()[:2]) - cpu))
+    seconds[name].append(time.perf_counter() - wall)
+    cpu_seconds[name].append(sum(process.cpu_times()[:2]) - cpu)
 
 
 def bare_figure() -> None:
@@ -47,40 +60,39 @@ def bare_figure() -> None:
         figure.savefig(BytesIO(), format="svg")
 
 
-def play(url: str, server: psutil.Process, kind: str, typed: dict[str, str]) -> None:
-    """Ten commits, each after a preview."""
-
-    def send(name: str, fields: dict[str, str]) -> str:
-        with timed(f"{kind}: {name}", server):
-            reply = build_opener(ProxyHandler({})).open(f"{url}/play", urlencode(fields).encode())
-            return str(reply.read().decode())
-
-    page = send("first page", {"task": typed["task"]})
-    time.sleep(THINKING)
-    for name in ["commit"] * 9 + ["last commit, graded and explained"]:
-        [made] = re.findall(r'name="made" value="([^"]*)"', page)
-        fields = typed | {"made": html.unescape(made)}
-        send("preview", fields | {"do": "preview"})
-        page = send(name, fields | {"do": "commit"})
-    assert 'id="reward"' in page
-    if kind == "supply":  # nothing of this one can be solved while the player thinks
-        assert 'id="reward"' in send(
-            "a year in one commit", typed | {"t1-0": "0.01", "days": "365", "do": "commit"}
-        )
+def play(page: Page, server: psutil.Process, name: str) -> None:
+    """A whole episode, with three moves of a slider before each commit."""
+    page.goto(f"/play?task={TASKS[name]}")
+    if page.locator("#days").count():
+        page.fill("#days", "40")
+    while not page.locator("#reward").count():
+        time.sleep(THINKING)
+        for share in 0.6, 0.2, 0.4:
+            with timed(f"{name}: the graded preview follows", server):
+                drawn = page.locator(".slider").first.evaluate(MOVE, share)
+            seconds[f"{name}: plots follow a slider"].append(drawn)
+        with timed(f"{name}: the page after a commit", server), page.expect_navigation():
+            page.click("#commit")
 
 
 def main() -> None:
-    with serving() as (pid, url):
-        for flood, supply in zip(FLOODS, SUPPLIES, strict=True):
-            play(url, psutil.Process(pid), "flood", {"task": flood, "r2-0": "4000"})
-            play(url, psutil.Process(pid), "supply", {"task": supply, "t0-1": "0.03", "days": "40"})
+    if not (chromium := shutil.which("chromium")):
+        print("No chromium on PATH, so the control room is not measured.")
+        return
+    with serving() as (pid, url), sync_playwright() as driver:
+        page = driver.chromium.launch(executable_path=chromium).new_page(base_url=url)
+        for name in TASKS:
+            play(page, psutil.Process(pid), name)
             bare_figure()
-            bare_figure()
-    medians = {name: np.median(each, axis=0).tolist() for name, each in times.items()}
     rows = [
-        {"page": name, "median s": wall, "longest s": max(times[name])[0], "median CPU s": cpu}
-        | {"of Matplotlib's": cpu / medians[PEER][1]}
-        for name, (wall, cpu) in medians.items()
+        {
+            "what": name,
+            "median s": np.median(each),
+            "9 in 10 within": np.quantile(each, 0.9),
+            "longest": max(each),
+        }
+        | ({"median CPU s": np.median(cpu_seconds[name])} if name in cpu_seconds else {})
+        for name, each in sorted(seconds.items())
     ]
     show(rows)
 

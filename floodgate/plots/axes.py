@@ -24,23 +24,27 @@ def short(value: float) -> str:
     return f"{value:z.5g}"
 
 
-def date_axis(axes: Axes, start: datetime, days: float) -> None:
-    """For x in days from `start`. Ticks begin at its first round hour or midnight, in its own offset."""
-    least = 24 * days / _most_ticks(axes)
+def date_ticks(start: datetime, days: float, most: float) -> dict[float, str]:
+    """By days from `start`. They begin at its first round hour or midnight, in its own offset."""
+    least = 24 * days / most
     apart = next((hours for hours in (1, 2, 3, 6, 12) if hours >= least), 24 * math.ceil(least / 24))
     first = -(start.hour + start.minute / 60) % min(apart, 24)
-    hours = np.arange(first, 24 * days + 1e-6, apart)
-    times = [start + timedelta(hours=each) for each in hours]
+    times = {
+        hours / 24: start + timedelta(hours=hours) for hours in np.arange(first, 24 * days + 1e-6, apart)
+    }
     form = "%b\n%H:%M" if apart < 24 else "%b\n%Y" if days > 200 else "%b"
-    axes.set_xticks(hours / 24, [f"{time.day} {time:{form}}" for time in times])
-    axes.set_xlim(0, days)
+    return {day: f"{time.day} {time:{form}}" for day, time in times.items()}
 
 
-def day_axis(axes: Axes, horizon: int) -> None:
-    """For x in days played."""
-    days = [day for day in _ticks(0, horizon, int(_most_ticks(axes) * 1.5)) if day.is_integer()]
-    axes.set_xticks(days, [f"{day:.0f}" if day else "day 0" for day in days])
-    axes.set_xlim(0, horizon)
+def day_ticks(first: int, end: int, most: float) -> dict[float, str]:
+    """By days played."""
+    days = [day for day in _ticks(first, end, int(most * 1.5)).tolist() if day.is_integer()]
+    return {day: f"day {day:.0f}" if day == days[0] else f"{day:.0f}" for day in days}
+
+
+def with_margins(low: float, high: float) -> tuple[float, float]:
+    margin = 0.08 * (high - low if high - low > 1e-6 * abs(high) else abs(high) or 1.0)
+    return low - margin * (1 if low else 0.25), high + margin
 
 
 def amount_axis(
@@ -55,9 +59,7 @@ def amount_axis(
     What is drawn is in cfs or acre-feet. Only the ticks are in `unit` and `level`.
     """
     values = np.concatenate([np.ravel(each) for each in shown])
-    low, high = float(np.nanmin(values)), float(np.nanmax(values))
-    margin = 0.08 * (high - low if high - low > 1e-6 * abs(high) else abs(high) or 1.0)
-    low, high = low - margin * (1 if low else 0.25), high + margin
+    low, high = with_margins(float(np.nanmin(values)), float(np.nanmax(values)))
     ticks = _ticks(low / unit.size, high / unit.size)
     axes.set_yticks(ticks * unit.size, [short(tick) for tick in ticks])
     if place and place.rating is not None:
@@ -86,7 +88,7 @@ def name_levels(axes: Axes, levels: Mapping[str, float]) -> None:
             axes.text(0.995, height + 0.015, name, size=SMALL, color=GREY, **where)  # type: ignore[arg-type]
 
 
-def _most_ticks(axes: Axes) -> float:
+def most_ticks(axes: Axes) -> float:
     return float(axes.bbox.width / axes.figure.dpi / 0.53)
 
 

@@ -141,7 +141,7 @@ def _groups(scene: Scene, only: Sequence[str]) -> list[list[Panel]]:
     if only:
         require_kind(FloodTask, scene.task, "choosing dams and gauges")
         scene = replace(cast(flood.FloodScene, scene), only=[only] if isinstance(only, str) else only)
-    groups = list(scene.groups().values())
+    groups = [[chart.panel() for chart in group] for group in scene.charts().values()]
     return groups if sum(map(len, groups)) > 4 else [[panel for group in groups for panel in group]]
 
 

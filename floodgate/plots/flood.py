@@ -2,28 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
-from typing import Any, ClassVar, NamedTuple
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.collections import LineCollection
 
 from floodgate.episodes.flood_view import outlet_capacity
-from floodgate.plots.axes import amount_axis, date_axis, name_levels
-from floodgate.plots.panels import BLUE, GREY, INK, ORANGE, PALE, RED, Mark, Panel, marks
+from floodgate.plots.charts import Chart, Series, Timeline, Tint
+from floodgate.plots.panels import BLUE, GREY, INK, ORANGE, PALE, RED, Mark, marks
 from floodgate.review import places
 from floodgate.review.places import STAGES, Place
 from floodgate.review.traces import Trace, flood_trace, read_releases
 from sim.errors import InputError, unknown
 from sim.flood.observation import Observation
-from sim.flood.physics import hold, simulate
+from sim.flood.physics import Outcome, hold, simulate
 from sim.flood.task import FloodTask
 from sim.flood.terms import COST_TERMS, PlaceTerms
 from sim.schema import Array
-from sim.units import Units, units_of
+from sim.units import Measure, Units, units_of
 
 SO_FAR = Mark("so far", BLUE, width=2.0)
 MEAN = Mark("forecast mean", BLUE, (3, 1.5), 1.4)
@@ -34,12 +32,16 @@ LEVEL = Mark("moving level", GREY, (4, 1.5), 0.9)
 OUTLETS = Mark("outlet capacity", ORANGE, (1, 1), 1.2)
 LOOKAHEAD = Mark("end of the look-ahead", INK, (1, 2), 0.8)
 
+NOW = Mark("now", GREY, width=0.7)
+_SCENARIO = Mark("", "#74b2d6")
 _STAGE_TINTS = dict(zip(STAGES, ("#fffbe0", "#ffeec2", "#fdd9b5", "#f5bfb0"), strict=True))
-_POOL_NAMES = {
-    "max": "upper limit",
-    "flood_top": "top of flood pool",
-    "guide": "guide",
-    "min": "lower limit",
+_LIMIT = Mark("", RED, width=0.8)
+_POOLS = {
+    "max": _LIMIT._replace(label="upper limit"),
+    "flood_top": Mark("top of flood pool", GREY, width=0.4),
+    "guide": Mark("guide", GREY, width=0.4),
+    "flood_bottom": Mark("", GREY, width=0.4),
+    "min": _LIMIT._replace(label="lower limit"),
 }
 _MAX_SCENARIOS_DRAWN = 12
 
@@ -48,19 +50,28 @@ class Outlook(NamedTuple):
     """What some releases would lead to in each scenario of a decision."""
 
     observation: Observation
-    trace: Trace
-    cost: float
-    """The expected cost over the scenarios, with the past included."""
+    releases_cfs: Array
+    """`(scenario, dam, step)`"""
+    outcome: Outcome
+
+    @property
+    def flow_cfs(self) -> Array:
+        """`(scenario, gauge, step)`, and NaN past a gauge's end."""
+        costed = self.observation.network.costed[:, self.observation.state.step :]
+        return np.where(costed, self.outcome.flow_cfs, np.nan)
+
+    @property
+    def cost(self) -> float:
+        """The expected cost over the scenarios, with the past included."""
+        return float(self.observation.scenarios.expected(self.outcome.cost))
 
 
-def outlook(observation: Observation, commit: Array) -> Outlook:
-    """The last release of the commit is held to the end of the look-ahead."""
+def outlook(observation: Observation, releases: Array) -> Outlook:
+    """The releases may differ by scenario. If they stop early, the last one is held."""
     network, state, scenarios = observation.network, observation.state, observation.scenarios
-    releases = hold(commit, network.steps - state.step)
-    outcome = simulate(network, state, scenarios, np.array([releases] * len(scenarios)))
-    flow = np.where(network.costed[:, state.step :], outcome.flow_cfs, np.nan)
-    trace = Trace(releases, outcome.storage_af, flow)
-    return Outlook(observation, trace, float(scenarios.expected(outcome.cost)))
+    whole = hold(releases, network.steps - state.step)
+    whole = np.broadcast_to(whole, (len(scenarios), *whole.shape[-2:]))
+    return Outlook(observation, whole, simulate(network, state, scenarios, whole))
 
 
 @dataclass(frozen=True)
@@ -72,8 +83,6 @@ class FloodScene:
     ahead: Outlook | None = None
     only: Sequence[str] = ()
     """The ids of the places to show, if not all."""
-    panel_inches: ClassVar[float] = 2.7
-    """A panel's width on a page, at which four fit across a laptop."""
 
     @classmethod
     def of(cls, task: FloodTask, named: Sequence[tuple[str, Mapping[str, Any]]]) -> FloodScene:
@@ -81,12 +90,8 @@ class FloodScene:
         return cls(task, list(zip(marks(name for name, _ in named), traces, strict=True)))
 
     @staticmethod
-    def step_days(task: FloodTask) -> float:
-        return task.step_hours / 24
-
-    @staticmethod
-    def time_axis(task: FloodTask, axes: Axes) -> None:
-        date_axis(axes, task.start, task.steps * task.step_hours / 24)
+    def timeline(task: FloodTask) -> Timeline:
+        return Timeline(0, task.steps, task.start, task.step_hours)
 
     @staticmethod
     def time_zone(task: FloodTask) -> str | None:
@@ -102,10 +107,7 @@ class FloodScene:
 
     @property
     def legend(self) -> list[Mark]:
-        ahead = []
-        if self.ahead:
-            is_live = self.ahead.observation.mode == "live"
-            ahead = [MEAN, FAN, COMMIT] if is_live else [MEAN._replace(label="planned")]
+        ahead = [self._mean, *[FAN, COMMIT] * self._is_live] if self.ahead else []
         network = self.task.network
         has = {
             LEVEL: any(place.moving_curves for place in (*network.dams, *network.gauges)),
@@ -114,102 +116,115 @@ class FloodScene:
         }
         return [*(mark for mark, _ in self.traces), *ahead, INFLOW, *(mark for mark in has if has[mark])]
 
-    def groups(self) -> dict[str, list[Panel]]:
-        """The panels, by heading."""
+    def charts(self) -> dict[str, list[Chart]]:
+        """By heading."""
         for place in self.only:
             if place not in self.task.network.place:
                 raise InputError(unknown("dam or gauge", place, list(self.task.network.place)))
-        gauges, lakes = places.gauges(self.task), places.lakes(self.task)
+        gauges, lakes = (
+            [(place, row) for row, place in enumerate(these) if not self.only or place.id in self.only]
+            for these in (places.gauges(self.task), places.lakes(self.task))
+        )
         groups = {
-            "Gauges": self._panels(gauges, self._gauge, f"flow, {self._units.flow.label}"),
-            "Lakes": self._panels(lakes, self._lake, f"storage, {self._units.volume.label}"),
-            "Releases": self._panels(lakes, self._release, f"release, {self._units.flow.label}"),
+            "Gauges": [self._gauge(*each) for each in gauges],
+            "Lakes": [self._lake(*each) for each in lakes],
+            "Releases": [self._release(*each) for each in lakes],
         }
-        return {heading: panels for heading, panels in groups.items() if panels}
+        return {heading: charts for heading, charts in groups.items() if charts}
 
-    def _panels(self, these: list[Place], draw: Callable[[Place, int, Axes], None], unit: str) -> list[Panel]:
-        chosen = [(row, place) for row, place in enumerate(these) if not self.only or place.id in self.only]
-        return [Panel(place.name, partial(draw, place, row), unit) for row, place in chosen]
-
-    def _gauge(self, place: Place, row: int, axes: Axes) -> None:
-        steps = self.task.network.gauge_steps[row]
-        shown = [self._uncontrolled(axes, "local_cfs", row, steps)]
-        for mark, trace in self.traces:
-            flow = trace.flow_cfs[row, :steps]
-            axes.plot(self._days(0, len(flow), 0.5), flow, **mark.line)
-            shown.append(flow)
+    def _gauge(self, place: Place, row: int) -> Chart:
+        steps, levels = self.task.network.gauge_steps[row], place.levels
+        series = [self._uncontrolled("local_cfs", row, steps)]
+        series += [Series(mark, trace.flow_cfs[row, :steps]) for mark, trace in self.traces]
         if self.ahead:
-            end = steps - self._unseen_steps
-            fan = self.ahead.trace.flow_cfs[:, row, : end - self._now]
-            fan = self._joined(fan, [trace.flow_cfs[row, -1] for _, trace in self.traces])
-            shown.append(_fan(axes, self._days(end - fan.shape[1], end, 0.5), fan, self.ahead))
-        shown += self._moving_levels(axes, self.task.gauges[row], ("flow",), 0.5)
-        lowest = sorted(place.levels.values())[:1]
-        reach: list[Array | float] = [0.0, *shown, *(1.08 * level for level in lowest)]
-        _, high = amount_axis(axes, reach, place, self._units.flow, self._units.level)
-        stages = {name: place.levels[name] for name in STAGES if place.levels.get(name, high) < high}
-        for name, level in stages.items():
-            axes.axhspan(level, high, color=_STAGE_TINTS[name], linewidth=0, zorder=0)
-        if "control" in place.levels:
-            axes.axhline(place.levels["control"], color=RED, linewidth=0.8, zorder=1.5)
-        name_levels(axes, {name: place.levels[name] for name in ("control", *stages) if name in place.levels})
-        self._time(axes)
+            fan = self.ahead.flow_cfs[:, row, : steps - self._unseen_steps - self._now]
+            known = [trace.flow_cfs[row, -1] for _, trace in self.traces]
+            series += self._fan(self.ahead, _joined(known, fan), self._now - len(known))
+        stages = {name: levels[name] for name in STAGES if name in levels}
+        control = [(levels["control"], _LIMIT._replace(label="control"))] if "control" in levels else []
+        return self._chart(
+            place,
+            ("flow", self._units.flow, "mean"),
+            series=series + _moving_levels(self.task.gauges[row], ("flow",)),
+            reaches=[0.0, *(1.08 * level for level in sorted(levels.values())[:1])],
+            levels=control + [(level, Mark(name, GREY, width=0)) for name, level in stages.items()],
+            zones=[Tint(level, np.inf, _STAGE_TINTS[name]) for name, level in stages.items()],
+            place=place,
+        )
 
-    def _lake(self, place: Place, row: int, axes: Axes) -> None:
+    def _lake(self, place: Place, row: int) -> Chart:
         start, levels = self.task.dams[row].storage_af, place.levels
-        shown = [np.array([start])]
-        for mark, trace in self.traces:
-            shown.append(np.append(start, trace.storage_af[row]))
-            axes.plot(self._days(0, len(shown[-1])), shown[-1], **mark.line)
+        series = [Series(mark, np.append(start, trace.storage_af[row])) for mark, trace in self.traces]
         if self.ahead:
-            fan = self._joined(
-                self.ahead.trace.storage_af[:, row], [self.ahead.observation.state.storage_af[row]]
-            )
-            shown.append(_fan(axes, self._days(self._now, self._now + fan.shape[1]), fan, self.ahead))
-        shown += self._moving_levels(axes, self.task.dams[row], ("storage", "end_storage"), 1)
-        least, most = min(each.min() for each in shown), max(each.max() for each in shown)
-        below = max((level for level in levels.values() if level <= least), default=least)
-        above = min((level for level in levels.values() if level >= most), default=most)
-        low, high = amount_axis(axes, [below, above], place, self._units.volume, self._units.level)
-        if "flood_top" in levels:
-            bottom = levels.get("flood_bottom", levels.get("guide", levels["flood_top"]))
-            axes.axhspan(bottom, levels["flood_top"], color=_STAGE_TINTS["action"], linewidth=0, zorder=0)
-            axes.axhspan(
-                levels["flood_top"], levels["max"], color=_STAGE_TINTS["moderate"], linewidth=0, zorder=0
-            )
-        for name, level in levels.items():
-            if low <= level <= high:
-                colour = RED if name in ("min", "max") else GREY
-                axes.axhline(level, color=colour, linewidth=0.8 if colour == RED else 0.4, zorder=1.5)
-        name_levels(axes, {label: levels[name] for name, label in _POOL_NAMES.items() if name in levels})
-        self._time(axes)
+            known = [self.ahead.observation.state.storage_af[row]]
+            series += self._fan(self.ahead, _joined(known, self.ahead.outcome.storage_af[:, row]), self._now)
+        zones = []
+        if top := levels.get("flood_top"):
+            bottom = levels.get("flood_bottom", levels.get("guide", top))
+            zones = [
+                Tint(bottom, top, _STAGE_TINTS["action"]),
+                Tint(top, levels["max"], _STAGE_TINTS["moderate"]),
+            ]
+        return self._chart(
+            place,
+            ("storage", self._units.volume, "instant"),
+            series=series + _moving_levels(self.task.dams[row], ("storage", "end_storage"), first=1),
+            reaches=[] if self.ahead else [start],
+            frames=list(levels.values()),
+            levels=[(levels[name], mark) for name, mark in _POOLS.items() if name in levels],
+            zones=zones,
+            place=place,
+        )
 
-    def _release(self, place: Place, row: int, axes: Axes) -> None:
-        shown = [self._uncontrolled(axes, "inflow_cfs", row, self.task.steps)]
-        series = [(mark, 0, trace.releases_cfs[row]) for mark, trace in self.traces]
-        series += [(MEAN, self._now, self.ahead.trace.releases_cfs[row])] if self.ahead else []
-        for mark, first, releases in series:
-            if len(releases):
-                edges = self._days(first, first + len(releases) + 1)
-                axes.plot(edges, np.append(releases, releases[-1]), drawstyle="steps-post", **mark.line)
-                shown.append(releases)
-        shown += self._moving_levels(axes, self.task.dams[row], ("release",), 0.5)
-        most = self.task.dams[row].release_max_cfs
-        if self.task.dams[row].outlets:
-            capacity = self._capacity[row]
-            axes.stairs(
-                capacity,
-                self._days(0, len(capacity) + 1),
-                baseline=None,
-                zorder=1.5,
-                label=OUTLETS.label,
-                **OUTLETS.line,
-            )
-            shown += [np.minimum(capacity.min(keepdims=True), most)] if len(capacity) else []
-        if amount_axis(axes, [0.0, *shown], unit=self._units.flow)[1] >= most:
-            axes.axhline(most, color=RED, linewidth=0.8, zorder=1.5)
-            name_levels(axes, {"release limit": most})
-        self._time(axes)
+    def _release(self, place: Place, row: int) -> Chart:
+        dam, reaches = self.task.dams[row], [0.0]
+        series = [self._uncontrolled("inflow_cfs", row, self.task.steps)]
+        series += [Series(mark, trace.releases_cfs[row]) for mark, trace in self.traces]
+        if self.ahead:
+            mean = self.ahead.observation.scenarios.expected(self.ahead.releases_cfs[:, row])
+            series.append(Series(self._mean, mean, self._now))
+        if dam.outlets:
+            series.append(Series(OUTLETS, self._capacity[row], fits=False))
+            reaches += [self._capacity[row].min(initial=dam.release_max_cfs)] * bool(self._capacity.size)
+        return self._chart(
+            place,
+            ("release", self._units.flow, "held"),
+            series=series + _moving_levels(dam, ("release",)),
+            reaches=reaches,
+            levels=[(dam.release_max_cfs, _LIMIT._replace(label="release limit"))],
+        )
+
+    def _chart(
+        self, of: Place, what: tuple[str, Measure, Literal["mean", "held", "instant"]], **shown: Any
+    ) -> Chart:
+        spans, moments = [], {}
+        if self.ahead and self._is_live:
+            spans = [Tint(self._now, self._now + self.ahead.observation.commit_steps, COMMIT.colour)]
+            moments = {self._now: NOW}
+        if self._unseen_steps:
+            moments[self.task.steps - self._unseen_steps] = LOOKAHEAD
+        return Chart(
+            title=of.name,
+            quantity=what[0],
+            unit=what[1],
+            timing=what[2],
+            timeline=self.timeline(self.task)._replace(end=self.task.network.costed.shape[1]),
+            spans=spans,
+            moments=moments,
+            level_unit=self._units.level,
+            **shown,
+        )
+
+    def _fan(self, ahead: Outlook, fan: Array, first: int) -> list[Series]:
+        """The scenarios' mean and range, and the likeliest of them, each as wide as it is probable."""
+        scenarios = ahead.observation.scenarios
+        series = [Series(self._mean, scenarios.expected(fan), first)]
+        if len(fan) > 1:
+            series.append(Series(FAN, fan.max(axis=0), first, fan.min(axis=0)))
+            widths = np.clip(0.4 * len(fan) * scenarios.shares, 0.15, 1.2).tolist()
+            for index in np.argsort(-scenarios.shares, kind="stable")[:_MAX_SCENARIOS_DRAWN]:
+                series.append(Series(_SCENARIO._replace(width=widths[index]), fan[index], first))
+        return series
 
     @cached_property
     def _capacity(self) -> Array:
@@ -219,42 +234,29 @@ class FloodScene:
         capacity = [outlet_capacity(network, np.hstack(storage))]
         if self.ahead:
             scenarios = self.ahead.observation.scenarios
-            capacity.append(scenarios.expected(outlet_capacity(network, self.ahead.trace.storage_af)))
+            capacity.append(scenarios.expected(outlet_capacity(network, self.ahead.outcome.storage_af)))
         return np.hstack(capacity)[:, :-1]  # a step's capacity is that of the storage before it
 
-    def _moving_levels(self, axes: Axes, place: PlaceTerms, of: Iterable[str], within: float) -> list[Array]:
-        """Draw each distinct level that moves, in the place's curves on the quantities `of`."""
-        curves = (curve for name, curve in place.moving_curves.items() if COST_TERMS[name].quantity in of)
-        distinct = dict.fromkeys(hinge.level for curve in curves for hinge in curve if hinge.moves)
-        levels = [np.array(each) for each in distinct]
-        for level in levels:
-            axes.plot(self._days(0, len(level), within), level, zorder=1.5, label=LEVEL.label, **LEVEL.line)
-        return levels
-
-    def _uncontrolled(self, axes: Axes, field: str, row: int, steps: int) -> Array:
+    def _uncontrolled(self, field: str, row: int, steps: int) -> Series:
         """The true flow as far as it is known, and then the forecast's mean."""
         flow: Array = getattr(self.task.truth, field)[row, :steps]
         if self.ahead:
             scenarios = self.ahead.observation.scenarios
             expected = scenarios.expected(getattr(scenarios, field)[:, row])
             flow = np.append(flow[: self._now], expected)[: steps - self._unseen_steps]
-        axes.fill_between(
-            self._days(0, len(flow), 0.5), flow, color=INFLOW.colour, alpha=0.8, linewidth=0, zorder=1.2
-        )
-        return flow
-
-    def _time(self, axes: Axes) -> None:
-        if self.ahead and self.ahead.observation.mode == "live":
-            now, end = self._days(self._now, self._now + self.ahead.observation.commit_steps + 1)[[0, -1]]
-            axes.axvspan(now, end, color=COMMIT.colour, alpha=0.6, linewidth=0, zorder=0.5)
-            axes.axvline(now, color=GREY, linewidth=0.7, zorder=1.6)
-        if self._unseen_steps:
-            axes.axvline((self.task.steps - self._unseen_steps) * self.step_days(self.task), **LOOKAHEAD.line)
-        date_axis(axes, self.task.start, self.task.network.costed.shape[1] * self.task.step_hours / 24)
+        return Series(INFLOW, flow, floor=np.zeros_like(flow))
 
     @property
     def _units(self) -> Units:
         return units_of(self.task.meta)
+
+    @property
+    def _is_live(self) -> bool:
+        return self.ahead is not None and self.ahead.observation.mode == "live"
+
+    @property
+    def _mean(self) -> Mark:
+        return MEAN if self._is_live else MEAN._replace(label="planned")
 
     @property
     def _now(self) -> int:
@@ -265,24 +267,14 @@ class FloodScene:
         """How many of the task's steps lie beyond the look-ahead."""
         return self.task.steps - self.ahead.observation.network.steps if self.ahead else 0
 
-    def _days(self, first: int, end: int, within: float = 0.0) -> Array:
-        return (np.arange(first, end) + within) * self.task.step_hours / 24
 
-    @staticmethod
-    def _joined(fan: Array, before: list[float]) -> Array:
-        """The scenarios, each beginning with the last value that is known."""
-        return np.hstack([np.tile(before, (len(fan), 1)), fan])
+def _moving_levels(place: PlaceTerms, of: Iterable[str], first: int = 0) -> list[Series]:
+    """Each distinct level that moves, in the place's curves on the quantities `of`."""
+    curves = (curve for name, curve in place.moving_curves.items() if COST_TERMS[name].quantity in of)
+    distinct = dict.fromkeys(hinge.level for curve in curves for hinge in curve if hinge.moves)
+    return [Series(LEVEL, np.array(level), first) for level in distinct]
 
 
-def _fan(axes: Axes, days: Array, fan: Array, ahead: Outlook) -> Array:
-    """The scenarios' range and mean, and the likeliest of them, each as wide as it is probable."""
-    scenarios = ahead.observation.scenarios
-    if len(fan) > 1:
-        axes.fill_between(days, fan.min(0), fan.max(0), color=FAN.colour, alpha=0.7, linewidth=0, zorder=1.3)
-        drawn = np.argsort(-scenarios.shares, kind="stable")[:_MAX_SCENARIOS_DRAWN]
-        widths = np.clip(0.4 * len(fan) * scenarios.shares[drawn], 0.15, 1.2)
-        # One collection is drawn much sooner than a line for each scenario.
-        lines = [np.column_stack([days, each]) for each in fan[drawn]]
-        axes.add_collection(LineCollection(lines, colors=BLUE, linewidths=widths, alpha=0.45), autolim=False)
-    axes.plot(days, scenarios.expected(fan), **MEAN.line)
-    return fan
+def _joined(known: list[float], fan: Array) -> Array:
+    """The scenarios, each beginning with the last value that is known."""
+    return np.hstack([np.tile(known, (len(fan), 1)), fan])

@@ -27,11 +27,12 @@ def regret_panel(task: Task, spans: Sequence[Span]) -> Panel:
 
 def _regrets(task: Task, spans: Sequence[Span], axes: Axes) -> None:
     first, end, regret = np.array(spans, float).reshape(-1, 3).T
-    days = scene_class(task).step_days(task)
+    timeline = scene_class(task).timeline(task)
+    days = timeline.step_days
     colours = [RED if each == regret.max() else BLUE for each in regret]
     axes.bar((first + end) / 2 * days, regret, 0.8 * (end - first) * days, color=colours or None)
     amount_axis(axes, [0.0, regret] if regret.max(initial=0) > 1e-6 else [0.0, 1.0])
-    scene_class(task).time_axis(task, axes)
+    timeline.draw(axes)
 
 
 def rewards_panel(rewards: Mapping[str, float], player: str) -> Panel:

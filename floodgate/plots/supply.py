@@ -4,15 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
 
-from floodgate.plots.axes import amount_axis, day_axis, name_levels
-from floodgate.plots.flood import MEAN
-from floodgate.plots.panels import GREY, ORANGE, RED, Mark, Panel, marks
+from floodgate.plots.charts import Chart, Series, Timeline, Tint
+from floodgate.plots.flood import COMMIT, MEAN, NOW
+from floodgate.plots.panels import GREY, ORANGE, RED, Mark, marks
 from floodgate.review.traces import supply_trace
 from sim.supply.physics import WaterBalance, costs
 from sim.supply.task import SupplyTask
@@ -20,7 +18,7 @@ from sim.supply.task import SupplyTask
 AHEAD = MEAN._replace(label="ahead, in mean weather")
 OVERFLOW = Mark("overflow ▲", ORANGE, width=0)
 SHORTAGE = Mark("shortage ▼", RED, width=0)
-DROUGHT = Mark("drought", "#f3ead8", width=0)
+DROUGHT = Mark("drought", "#ecdfc3", width=0)
 
 
 @dataclass(frozen=True)
@@ -30,7 +28,8 @@ class SupplyScene:
     """The losses that are marked are the first one's."""
     ahead: WaterBalance | None = None
     """The days after the first trace's."""
-    panel_inches: ClassVar[float] = 3.3
+    decided_days: int = 1
+    """How many of those the decision at hand is for."""
 
     @classmethod
     def of(cls, task: SupplyTask, named: Sequence[tuple[str, Mapping[str, Any]]]) -> SupplyScene:
@@ -38,12 +37,8 @@ class SupplyScene:
         return cls(task, list(zip(marks(name for name, _ in named), traces, strict=True)))
 
     @staticmethod
-    def step_days(task: SupplyTask) -> float:
-        return 1.0
-
-    @staticmethod
-    def time_axis(task: SupplyTask, axes: Axes) -> None:
-        day_axis(axes, task.horizon)
+    def timeline(task: SupplyTask) -> Timeline:
+        return Timeline(0, task.horizon)
 
     @staticmethod
     def time_zone(task: SupplyTask) -> str | None:
@@ -56,47 +51,49 @@ class SupplyScene:
     @property
     def legend(self) -> list[Mark]:
         drought = [DROUGHT] * bool(self.task.climate.drought.any())
-        return [*(mark for mark, _ in self.traces), *[AHEAD] * bool(self.ahead), OVERFLOW, SHORTAGE, *drought]
+        return [
+            *(mark for mark, _ in self.traces),
+            *[AHEAD, COMMIT] * bool(self.ahead),
+            OVERFLOW,
+            SHORTAGE,
+            *drought,
+        ]
 
-    def groups(self) -> dict[str, list[Panel]]:
-        """The panels, by heading."""
-        size = self.task.network.size
-        reservoirs = [Panel(f"Reservoir {i}", partial(self._reservoir, i), "storage") for i in range(size)]
-        return {"Reservoirs": [*reservoirs, Panel("Cost so far", self._cost, "pumping, losses")]}
+    def charts(self) -> dict[str, list[Chart]]:
+        """By heading."""
+        return {"Reservoirs": [*map(self._reservoir, range(self.task.network.size)), self._cost()]}
 
-    def _reservoir(self, index: int, axes: Axes) -> None:
-        capacity, start = self.task.network.capacity[index], self.task.initial_storage[index]
-        for mark, days in self.traces:
-            axes.plot(np.append(start, days.storage[:, index]), **mark.line)
-        played = self.traces[0][1]
+    def _reservoir(self, index: int) -> Chart:
+        network, start = self.task.network, self.task.initial_storage[index]
+        series = [Series(mark, np.append(start, days.storage[:, index])) for mark, days in self.traces]
+        played, capacity = self.traces[0][1], network.capacity[index]
         if self.ahead:
-            level = np.append(np.append(start, played.storage[:, index])[-1], self.ahead.storage[:, index])
-            axes.plot(len(played.storage) + np.arange(len(level)), level, **AHEAD.line)
-        for lost, height, marker, mark in (
-            (played.overflow, 1.05, "^", OVERFLOW),
-            (played.shortage, -0.05, "v", SHORTAGE),
-        ):
-            [when] = np.nonzero(lost[:, index] > self.task.network.noticeable[index])
-            axes.plot(
-                when + 1, np.full(len(when), height * capacity), marker, color=mark.colour, markersize=3.5
-            )
-        for limit in 0, capacity:
-            axes.axhline(limit, color=GREY, linewidth=0.4, zorder=1)
-        amount_axis(axes, [-0.03 * capacity, 1.03 * capacity])
-        name_levels(axes, {"capacity": capacity})
-        self._days(axes)
+            level = np.append(series[0].values[-1], self.ahead.storage[:, index])
+            series.append(Series(AHEAD, level, len(played.storage)))
+        for mark, lost, symbol in (OVERFLOW, played.overflow, "^"), (SHORTAGE, played.shortage, "v"):
+            noticed = lost[:, index] * (lost[:, index] > network.noticeable[index])
+            series.append(Series(mark, noticed, 1, fits=False, symbol=symbol))
+        levels = [(capacity, Mark("capacity", GREY, width=0.4)), (0.0, Mark("", GREY, width=0.4))]
+        reaches = [-0.03 * capacity, 1.08 * capacity]
+        return self._chart(f"Reservoir {index}", "storage", series=series, levels=levels, reaches=reaches)
 
-    def _cost(self, axes: Axes) -> None:
-        totals = [np.append(0, costs(self.task.network, days).total.cumsum()) for _, days in self.traces]
-        for (mark, _), total in zip(self.traces, totals, strict=True):
-            axes.plot(total, **mark.line)
-        amount_axis(axes, totals if any(total[-1] for total in totals) else [0.0, 1.0])
-        self._days(axes)
+    def _cost(self) -> Chart:
+        network = self.task.network
+        series = [
+            Series(mark, np.append(0, costs(network, days).total.cumsum())) for mark, days in self.traces
+        ]
+        reaches = [0.0] if any(each.values[-1] for each in series) else [1.0]
+        return self._chart("Cost so far", "points", series=series, reaches=reaches)
 
-    def _days(self, axes: Axes) -> None:
-        [dry] = np.nonzero(self.task.climate.drought)
-        if len(dry):
-            axes.axvspan(dry[0], dry[-1] + 1, color=DROUGHT.colour, linewidth=0, zorder=0)
-        if self.ahead:
-            axes.axvline(len(self.traces[0][1].storage), color=GREY, linewidth=0.7)
-        day_axis(axes, self.task.horizon)
+    def _chart(self, title: str, quantity: str, **shown: Any) -> Chart:
+        [dry], today = np.nonzero(self.task.climate.drought), len(self.traces[0][1].storage)
+        spans = [Tint(int(dry[0]), int(dry[-1]) + 1, DROUGHT.colour)] if len(dry) else []
+        return Chart(
+            title=title,
+            quantity=quantity,
+            timeline=self.timeline(self.task),
+            timing="instant",
+            spans=spans + [Tint(today, today + self.decided_days, COMMIT.colour)] * bool(self.ahead),
+            moments={today: NOW} if self.ahead else {},
+            **shown,
+        )

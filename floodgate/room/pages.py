@@ -5,24 +5,33 @@ from __future__ import annotations
 import base64
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from floodgate.plots.charts import Tint
+from floodgate.plots.flood import COMMIT
 from floodgate.plots.panels import Panel, svg
 from floodgate.plots.scenes import Scene, scene_class
 from floodgate.review import places
 from floodgate.room import glossary
+from floodgate.room.charts import chart_data
+from floodgate.room.forms import exact
+from floodgate.runs.selection import read_provenance
 from floodgate.server.catalog import Catalog
 from sim.errors import InputError
 from sim.schema import MODES, Mode
 from sim.tasks import Task
 from sim.units import figure, points, units_of
 
-PANELS_PER_PAGE = 12
-"""A larger basin is shown a part at a time, so that its pages come as quickly as a small one's."""
+Steps = tuple[int, int]
+"""The first, and the one after the last."""
+
+MAX_PICTURES = 48
+"""Without script, charts are drawn on the server, which is slow. So no more of them are."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +45,7 @@ class Visit:
     file: tuple[str, bytes] | None
     """The name and contents of an upload."""
     has_token: bool = False
+    is_posted: bool = False
 
     def get(self, name: str) -> str:
         return self.fields.get(name, "")
@@ -62,6 +72,7 @@ class Page(NamedTuple):
     status: int = 200
     prepare: Callable[[], object] | None = None
     """Work that would speed a later page, to do while this one is read. It may be skipped."""
+    headers: Mapping[str, str] = MappingProxyType({})
 
     def html(self) -> str:
         return _templates.get_template(f"{self.template}.html").render(self.values)
@@ -78,23 +89,45 @@ def task_choices(catalog: Catalog, kind: str | None = None) -> dict[str, list[st
 
 def about(task: Task) -> dict[str, Any]:
     """What the heading of a task's page says."""
-    zone = scene_class(task).time_zone(task)
-    told = {"provenance": places.provenance(task), "zone": zone, "flow_unit": units_of(task.meta).flow}
-    return {"title": task.id, "kind": task.kind, **told}
-
-
-def charts(scene: Scene, visit: Visit) -> dict[str, Any]:
-    """Draw the part of a scene's panels that the visitor asked for."""
-    groups = scene.groups()
-    per_group = PANELS_PER_PAGE // len(groups)
-    parts = math.ceil(max(map(len, groups.values())) / per_group)
-    part = visit.count("part", 1, parts)
-    shown = {heading: panels[(part - 1) * per_group :][:per_group] for heading, panels in groups.items()}
-    images = {
-        key: [image(p._replace(width=scene.panel_inches, height=1.9)) for p in panels]
-        for key, panels in shown.items()
+    meta, labels = task.meta or {}, {"Data": places.provenance(task)}
+    if "forecast_provenance" in meta:
+        labels["Forecasts"] = read_provenance(meta["forecast_provenance"])
+    credit = meta.get("credit")
+    return {
+        "title": task.id,
+        "heading": meta["basin"] if isinstance(meta.get("basin"), str) else task.id,
+        "kind": task.kind,
+        "labels": labels,
+        "credit": credit if isinstance(credit, list) else [],
+        "zone": scene_class(task).time_zone(task),
+        "flow_unit": units_of(task.meta).flow,
     }
-    return {"charts": images, "legend": scene.legend, "part": part, "parts": parts}
+
+
+def charts(
+    scene: Scene, visit: Visit, window: Steps | None = None, shaded: Steps | None = None
+) -> dict[str, Any]:
+    """A scene's charts by heading: as data for the script or, if the visitor asked, as pictures too."""
+    drawn: dict[str, list[dict[str, Any]]] = {}
+    pictures, number = bool(visit.get("pictures")), 0
+    for heading, group in scene.charts().items():
+        for whole in group:
+            chart = whole.between(*window) if window else whole
+            chart = replace(chart, spans=[*chart.spans, Tint(*shaded, COMMIT.colour)]) if shaded else chart
+            number += 1
+            picture = (
+                image(chart.panel()._replace(title="", unit=""))
+                if pictures and number <= MAX_PICTURES
+                else None
+            )
+            told = {"id": f"chart-{number}", "title": chart.title, "caption": chart.caption}
+            drawn.setdefault(heading, []).append(told | {"data": chart_data(chart), "picture": picture})
+    return {"charts": drawn, "legend": scene.legend + [COMMIT] * bool(shaded), "pictures": pictures}
+
+
+def macros(template: str, values: dict[str, Any]) -> Any:
+    """A template's macros, to render a part of a page."""
+    return _templates.get_template(template).make_module(values)
 
 
 def image(panel: Panel) -> dict[str, Any]:
@@ -121,5 +154,6 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.filters |= {"number": figure, "points": points, "score": _score}
+_templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+_templates.filters |= {"exact": exact, "number": figure, "points": points, "score": _score}
 _templates.globals |= {"term": glossary.term, "meanings": glossary.meanings, "glossary": glossary}

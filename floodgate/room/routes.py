@@ -9,7 +9,7 @@ from pathlib import Path
 from fastapi import FastAPI
 from starlette.staticfiles import StaticFiles
 
-from floodgate.room import play
+from floodgate.room import home, play
 from floodgate.room.review_routes import add_review_routes
 from floodgate.room.serving import Room
 from sim.extras import needs_extra
@@ -22,8 +22,10 @@ def add_room(app: FastAPI, runs: Iterable[PathLike] = ()) -> None:
     Private tasks, and the runs made on them, need the app's token.
     """
     room = Room(app, runs)
-    room.add("/", play.choose)
+    room.add("/", home.home)
+    room.add("/tasks", home.tasks)
     room.add("/play", play.play)
+    room.add("/preview", play.preview)
     add_review_routes(room)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
     app.mount("/bootstrap", StaticFiles(directory=_bootstrap_folder()))

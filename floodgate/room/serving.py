@@ -14,19 +14,24 @@ from starlette.datastructures import UploadFile
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
+from floodgate.room.catalog import InPlay, NotBuilt, RealSet, RoomCatalog, real_sets
 from floodgate.room.forms import MAX_FIELDS
 from floodgate.room.pages import Page, Visit
 from floodgate.server.access import TokenNeeded, request_has_token
 from floodgate.server.limits import MAX_MESSAGE_SIZE
+from floodgate.sets.recipe import load_recipe
 from sim.errors import InputError
 from sim.io.files import PathLike
 
 MAX_WAITING = 32
 
-View = Callable[[Visit], Page]
+View = Callable[[Visit], Page | Response]
 
-# The pages need no script, so the browser is told to run none, and to load nothing from elsewhere.
-_POLICY = "default-src 'none'; style-src 'self'; img-src 'self' data:; form-action 'self'; base-uri 'none'"
+# The browser runs only the room's own script files, and loads nothing from elsewhere.
+_POLICY = (
+    "default-src 'none'; script-src 'self'; connect-src 'self'; style-src 'self'; img-src 'self' data:; "
+    "form-action 'self'; base-uri 'none'"
+)
 _HEADERS = {
     "Content-Security-Policy": _POLICY,
     "X-Content-Type-Options": "nosniff",
@@ -38,8 +43,11 @@ _log = logging.getLogger(__name__)
 
 class Room:
     def __init__(self, app: FastAPI, runs: Iterable[PathLike]) -> None:
-        self._catalog, self._folders = app.state.catalog, list(dict.fromkeys(map(_folder, runs)))
         self.app, self._access = app, app.state.access
+        self._folders, served = list(dict.fromkeys(map(_folder, runs))), app.state.catalog
+        real, self._has_private_tasks = real_sets(served), served.has_private_tasks
+        self._with_token = RoomCatalog(served, real, {})
+        self._without_token = RoomCatalog(served.without_token, real, app.state.in_play)
         # The room has threads of its own, so that no agent's step waits while a plot is drawn.
         self._threads, self._waiting = ThreadPoolExecutor(2, "room"), 0
         self._preparer = ThreadPoolExecutor(1, "room-ahead")
@@ -57,7 +65,9 @@ class Room:
                 return respond(_fault("The room is busy. Reload this page in a moment.", 503))
             self._waiting += 1
             try:
-                return await asyncio.wrap_future(self._threads.submit(self._show, view, visit))
+                return await asyncio.wrap_future(
+                    self._threads.submit(self._show, view, visit, _address(request))
+                )
             finally:
                 self._waiting -= 1
 
@@ -67,9 +77,7 @@ class Room:
         """Trade the token for a cookie, and send the browser to the same page without the token."""
         if not self._access.accepts(token):
             return respond(_fault("That is not this server's token.", 403), ask_for_token=True)
-        query = urlencode(request.query_params.multi_items())
-        page = request.url.path.rpartition("/")[2]  # a relative address also works behind a proxy
-        response = RedirectResponse(f"./{page}?{query}".removesuffix("?"), 303)
+        response = RedirectResponse(_address(request), 303)
         name, value = self._access.cookie_name, self._access.cookie_value
         response.set_cookie(name, value, httponly=True, secure=request.url.scheme == "https")
         return response
@@ -85,13 +93,20 @@ class Room:
                 elif value.filename:
                     file = value.filename, await value.read()
         has_token = request_has_token.get()
-        catalog = self._catalog if has_token else self._catalog.without_token
-        return Visit(catalog, self._folders, fields, file, has_token)
+        catalog = self._with_token if has_token else self._without_token
+        return Visit(catalog, self._folders, fields, file, has_token, request.method == "POST")
 
-    def _show(self, view: View, visit: Visit) -> Response:
+    def _show(self, view: View, visit: Visit, address: str) -> Response:
         try:
             page = view(visit)
-            response = respond(page, ask_for_token=visit.catalog is not self._catalog)
+            if isinstance(page, Response):
+                page.headers.update(_HEADERS)
+                return page
+            response = respond(page, ask_for_token=self._has_private_tasks and not visit.has_token)
+        except NotBuilt as fault:
+            return _build(fault.real, visit, address)
+        except InPlay as fault:
+            return respond(_fault(str(fault), 409), ask_for_token=True)
         except TokenNeeded:
             return respond(_fault("This is private, or is not served here.", 403), ask_for_token=True)
         except InputError as fault:
@@ -109,6 +124,27 @@ class Room:
         earlier.cancel()
 
 
+def _address(request: Request) -> str:
+    """That of the page itself, without any token. A relative address also works behind a proxy."""
+    query = urlencode(request.query_params.multi_items())
+    return f"./{request.url.path.rpartition('/')[2]}?{query}".removesuffix("?")
+
+
+def _build(real: RealSet, visit: Visit, address: str) -> Response:
+    """Stand in for a page until its task's set is built. Following a link downloads nothing."""
+    if visit.is_posted and visit.get("build"):
+        real.build()
+        return RedirectResponse(address, 303)
+    seconds, recipe = real.seconds_building, load_recipe(real.pinned.recipe)
+    values = {"title": "Real floods", "section": "play", "real": real, "recipe": recipe, "address": address}
+    # A build that has just ended leaves no seconds, and the page is then asked for once more.
+    is_waiting = seconds is not None or real.is_built
+    refresh = {"Refresh": f"2; url={address}"} if is_waiting else {}
+    return respond(
+        Page("build", values | {"seconds": (seconds or 0) if is_waiting else None}, headers=refresh)
+    )
+
+
 def _folder(path: PathLike) -> Path:
     if not Path(path).is_dir():
         raise InputError(f"{path}: is not a folder, so it holds no runs to review")
@@ -121,4 +157,4 @@ def _fault(message: str, status: int) -> Page:
 
 def respond(page: Page, *, ask_for_token: bool = False) -> Response:
     page = page._replace(values={"ask_for_token": ask_for_token} | page.values)
-    return HTMLResponse(page.html().encode(errors="replace"), page.status, _HEADERS)
+    return HTMLResponse(page.html().encode(errors="replace"), page.status, {**_HEADERS, **page.headers})

@@ -8,7 +8,6 @@ from floodgate.review.explanations import describe
 from floodgate.review.reviews import review_of
 from sim.tasks import validate_task
 from tests.basins import one_dam, random_fields, random_plans, submission, with_additions
-from tests.commands import write_lines
 
 FIELDS = with_additions(random_fields(2, dams=3, steps=10), seed=2)
 TASK = validate_task(FIELDS)
@@ -105,20 +104,3 @@ def test_gymnasium_shows_the_outlets_and_a_moving_guide_and_mixes_formats():
     assert len({each.tobytes() for each in seen}) == 3
     mixed = gym.FloodEnv([one_dam(), NARROW])
     assert all(mixed.reset(seed=seed)[0] in mixed.observation_space for seed in range(6))
-
-
-def test_the_room_plays_to_the_end_and_marks_a_plan_beyond_the_outlets(tmp_path):
-    pytest.importorskip("openenv")
-    from floodgate.room.pages import Visit
-    from floodgate.room.play import play
-    from floodgate.server.catalog import Catalog
-
-    small = with_additions(random_fields(2, dams=1, steps=6), seed=2) | {"meta": {"yardstick": "blind"}}
-    catalog = Catalog([write_lines(tmp_path / "tasks.jsonl", small, NARROW)])
-    page = play(Visit(catalog, [], {"task": small["id"]}, None))
-    while page.template == "play":
-        page = play(Visit(catalog, [], page.values["state"] | {"do": "commit"}, None))
-        html = page.html()
-    assert "of that of the best operator who reads no forecast" in html and "The outcome" in html
-    typed = {"task": "one-dam", "mode": "plan", "do": "commit", "r0-0": "80"}
-    assert "20 cfs more than the outlets can pass" in play(Visit(catalog, [], typed, None)).html()

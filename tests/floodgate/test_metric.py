@@ -215,17 +215,13 @@ def test_plots_are_metric(twins):
 
 def test_the_rooms_pages_and_boxes_are_metric(folder, twins):
     pytest.importorskip("openenv")
-    from floodgate.room import play
-    from floodgate.room.pages import Visit
-    from floodgate.server.catalog import Catalog
+    from tests.floodgate.room.visiting import client_of, submitted
 
-    def page(mode="live", **fields):
-        fields |= {"task": twins[1].id, "mode": mode}
-        return play.play(Visit(Catalog([folder / "metric.jsonl"]), [], fields, None))
-
-    assert "hours, in m³/s." in (first := page().html()) and "first box: 2.83 to " in first
-    assert "may release is 2.831684659 m³/s." in page(do="commit", **{"r0-0": "1"}).html()
-    done = page("plan", do="commit", **{"r0-0": "50", "r0-2": f"{50 / CFS} cfs", "r0-4": "50 m³/s"})
-    np.testing.assert_allclose(done.values["replay"].submission["releases_cfs"]["lake"], 50 / CFS)
-    replay = page("plan", made=done.values["replay"].state["made"], go="1").html()
-    assert "Releases, m³/s" in replay and "<td>50</td>" in replay
+    client, chosen = client_of(folder / "metric.jsonl"), {"task": twins[1].id, "do": "commit"}
+    refused = client.post("/play", data=chosen | {"r0-0": "1"}).text
+    assert "hours, in m³/s." in refused and "Type a number from 2.83 to " in refused
+    assert not re.search(r"\b(cfs|af|ft)\b", refused)
+    typed = {"mode": "plan", "r0-0": "50", "r0-2": f"{50 / CFS} cfs", "r0-4": "50 m³/s"}
+    done = client.post("/play", data=chosen | typed)
+    np.testing.assert_allclose(submitted(done)["releases_cfs"]["lake"], 50 / CFS)
+    assert "<td>50</td>" in client.get(f"{done.url}&go=1").text

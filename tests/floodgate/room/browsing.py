@@ -14,6 +14,13 @@ def enter(page):
         page.keyboard.press("Enter")
 
 
+def type_in(page, typed):
+    """Fill boxes by their names, and wait for the graded preview."""
+    for name, text in typed.items():
+        page.fill(f"#{name}", text)
+    page.wait_for_selector("#view[aria-busy=false]")
+
+
 def reward(page):
     return float(page.get_attribute("#reward", "value"))
 

@@ -1,6 +1,5 @@
-"""One real `floodgate serve` on loopback, with small tasks and a run to review."""
+"""One real `floodgate serve` on loopback, with small tasks, and a browser."""
 
-import json
 import shutil
 import subprocess
 import sys
@@ -11,11 +10,9 @@ pytest.importorskip("openenv")
 pytest.importorskip("flask_bootstrap")
 
 from floodgate import write_tasks
-from floodgate.runs import load_run
 from sim.tasks import validate_task
 from tests import basins, reservoirs
 from tests.floodgate.room.texts import SCRIPT
-from tests.floodgate.runs.commands import floodgate
 
 OFF_THE_NETWORK = [
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
@@ -25,38 +22,34 @@ OFF_THE_NETWORK = [
 
 @pytest.fixture(scope="session")
 def tasks():
-    ramped = basins.one_dam(ramp_up_cfs=100, meta={"name": SCRIPT})
-    ramped["meta"] = {"provenance": {"label": "assumed", "note": SCRIPT}}
-    floods = [validate_task(ramped), basins.random_task(3, dams=2, steps=6).model_copy(update={"id": SCRIPT})]
-    large = basins.random_task(5, dams=11, steps=4).model_copy(update={"id": "large"})
-    return {task.id: task for task in [*floods, large, reservoirs.pair()]}
+    labelled = {"label": "assumed", "note": SCRIPT}
+    operator = {"label": SCRIPT, "releases_cfs": {"dam": [60] * 4}}
+    told = {"basin": SCRIPT, "provenance": labelled, "credit": [SCRIPT], "operator": operator}
+    ramped = basins.one_dam(ramp_up_cfs=100, storage_max_af=690, meta={"name": SCRIPT}) | {"meta": told}
+    ramped["dams"][0]["storage_cost"][1]["above"] = 690
+    # Midnight in Paris is no step's start.
+    paris = basins.random_fields(3, dams=2, steps=8) | {"start": "2025-01-01T01:00:00+01:00", "step_hours": 6}
+    wide = basins.with_additions(
+        basins.random_fields(5, dams=14, steps=6), ("levels", "outlets", "lookahead")
+    )
+    floods = ramped, paris | {"id": SCRIPT}, wide | {"id": "14-dams", "meta": {"units": "metric"}}
+    supplies = (
+        reservoirs.pair(),
+        reservoirs.random_task(1, size=14, horizon=3).model_copy(update={"id": "14-lakes"}),
+    )
+    return {task.id: task for task in [*map(validate_task, floods), *supplies]}
 
 
 @pytest.fixture(scope="session")
-def folder(tasks, tmp_path_factory):
-    """The tasks, a run whose player wrote a script, and a run outside the folder that is served."""
-    folder = tmp_path_factory.mktemp("room")
-    write_tasks(folder / "small.jsonl", tasks.values())
-    for out in "runs/talker", "private":
-        chosen = "--tasks", folder / "small.jsonl", "--task", "one-dam", "--task", SCRIPT
-        assert floodgate("run", *chosen, "--agent", "rule-curve", "--out", folder / out).exit_code == 0
-    path = load_run(folder / "runs/talker").transcript_path("one-dam", 1)
-    transcript = json.loads(path.read_text())
-    call = {"name": SCRIPT, "arguments": SCRIPT, "result": SCRIPT}
-    transcript["turns"][1] |= {
-        "reply": f"I will open the gates. {SCRIPT}",
-        "reasoning": SCRIPT,
-        "tool_calls": [call],
-    }
-    path.write_text(json.dumps(transcript))
-    (folder / "runs/link").symlink_to(folder / "private")
-    return folder
+def task_file(tasks, tmp_path_factory):
+    write_tasks(file := tmp_path_factory.mktemp("room") / "small.jsonl", tasks.values())
+    return file
 
 
 @pytest.fixture(scope="session")
-def room(folder):
-    command = [sys.executable, "-m", "floodgate", "serve", "--port", "0", "--runs", folder / "runs"]
-    command += ["--tasks", folder / "small.jsonl", "--tasks", "flood-v1-sample", "--public"]
+def room(task_file):
+    command = [sys.executable, "-m", "floodgate", "serve", "--port", "0", "--public"]
+    command += ["--tasks", task_file, "--tasks", "flood-v1-sample"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
             yield server.stderr.readline().split(" at ")[1].strip()
@@ -81,6 +74,7 @@ def page(browser, room):
     with browser.new_context(base_url=room, viewport={"width": 1366, "height": 768}) as context:
         context.on("request", lambda request: requests.append(request.url))
         context.on("console", lambda message: complaints.append(message.text))
+        context.on("weberror", lambda error: complaints.append(str(error.error)))
         yield context.new_page()
     assert requests and all(url.startswith((f"{room}/", "data:")) for url in requests)
     assert [text for text in complaints if "status of 4" not in text] == []
