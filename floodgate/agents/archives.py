@@ -15,7 +15,7 @@ from sim.errors import InputError
 from sim.flood.observation import Agent, Observation
 from sim.flood.physics import Flows
 from sim.io.files import PathLike, shipped_tasks, writing
-from sim.schema import Array
+from sim.schema import LARGEST, Array
 from sim.tasks import Task
 
 ARCHIVES = "archives"  # the folder beside a set's task file
@@ -65,10 +65,13 @@ def load_archive(source: Task | PathLike) -> Archive:
             archive = Archive(
                 tuple(arrays["places"].tolist()), float(arrays["step_hours"]), forecast, observed
             )
-    except (OSError, EOFError, ValueError, TypeError, KeyError, BadZipFile, ZlibError) as fault:
+    except (OSError, EOFError, ValueError, TypeError, KeyError, RuntimeError, BadZipFile, ZlibError) as fault:
         raise InputError(f"{path}: cannot be read as an archive: {fault}") from None
-    if forecast.ndim != 4 or observed.shape != (len(forecast), len(archive.places), forecast.shape[-1]):
+    fits = forecast.ndim == 4 and forecast.size and forecast.shape[2] == len(archive.places)
+    if not fits or observed.shape != forecast[:, 0].shape:
         raise InputError(f"{path}: forecast_cfs, observed_cfs and places do not fit one another")
+    if not all((np.abs(flows) <= LARGEST).all() for flows in (forecast, observed)):
+        raise InputError(f"{path}: a flow is not a number, or is beyond {LARGEST:,} cfs")
     return archive
 
 
@@ -94,7 +97,8 @@ class ArchiveAgent:
         """Correct `(scenario, place, lead)` of flows. Leads past the archive's are treated as its last."""
         logs, leads = _log(flows), np.minimum(np.arange(flows.shape[-1]), self._stretch.shape[-1] - 1)
         centre = (_predictors(logs) * self._weights[:, leads]).sum(axis=-1)
-        stretched = np.exp(centre + self._stretch[:, leads] * (logs - logs.mean(axis=0)))
+        with np.errstate(over="ignore"):  # the cap takes care of it
+            stretched = np.exp(centre + self._stretch[:, leads] * (logs - logs.mean(axis=0)))
         return np.asarray(np.minimum(stretched, np.maximum(self._most, flows)))
 
     def __call__(self, observation: Observation) -> Array:

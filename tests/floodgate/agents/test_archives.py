@@ -45,6 +45,21 @@ def test_a_file_gives_the_archive_back_or_says_what_is_wrong(archive, tmp_path):
             load_archive(path)
 
 
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda flows: flows * np.nan, "not a number"),
+        (lambda flows: flows + 1e300, "beyond"),
+        (lambda flows: flows[:, :0], "do not fit"),
+        (lambda flows: flows[:, :, 1:], "do not fit"),
+    ],
+)
+def test_forecasts_that_nothing_can_be_learned_from_are_refused(archive, tmp_path, spoil, cause):
+    np.savez(tmp_path / "past.npz", **vars(archive) | {"forecast_cfs": spoil(archive.forecast_cfs)})
+    with pytest.raises(InputError, match=cause):
+        load_archive(tmp_path / "past.npz")
+
+
 def test_a_task_cannot_name_a_file_of_its_choice(archive, tmp_path):
     archive.write(tmp_path / "past.npz")
     task = RAW[0].model_copy(update={"meta": {"archive": str(tmp_path / "past")}})
