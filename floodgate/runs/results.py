@@ -38,8 +38,7 @@ _HEAD = """# Results
 
 `floodgate results` writes this page from the entries beside it, and CI grades them again, a baseline's on
 a sample. That proves that a score belongs to its releases. Who made them, and the tokens and cost, are the
-contributor's word.
-[Add yours](../docs/guides/results.md)."""
+contributor's word. [Add yours](../docs/guides/results.md)."""
 
 
 class Results:

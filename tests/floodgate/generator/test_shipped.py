@@ -1,6 +1,7 @@
 """The generated sets are fit to rank models on."""
 
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,9 +12,11 @@ from floodgate.agents.baselines import play_baseline
 from floodgate.audit import audit
 from floodgate.audit.ranks import flatness, rank_shares
 from floodgate.generator.shipped import SETS, Edition
+from floodgate.runs import load_run
 from sim.io.files import shipped_sets, shipped_tasks
 from sim.tasks import as_task
 
+RESULTS = Path(__file__).parents[3] / "results" / "flood-v2-raw"
 tasks_of = cache(load_tasks)
 
 
@@ -67,13 +70,16 @@ def test_a_short_audit_finds_no_hole():
 
 
 def test_on_raw_forecasts_the_archive_is_worth_learning_from():
+    """`floodgate results` checks that these entries belong to the set."""
+    learned, trusting = (
+        {each.task_id: each.grade.outcome_reward for each in load_run(RESULTS / f"{agent}.json.gz").episodes}
+        for agent in ("archive-optimal", "scenario-optimal")
+    )
+    gains = [learned[name] - trusting[name] for name in learned]
+    assert np.mean(gains) > half_interval(gains)
     tasks = tasks_of("flood-v2-raw")[:40]
-    gains = [
-        grade(task, play_baseline(task, "archive-optimal")).outcome_reward
-        - grade(task, play_baseline(task, "scenario-optimal")).outcome_reward
-        for task in tasks
-    ]
-    assert np.mean(np.greater(gains, 0)) > 0.6  # the means' interval needs the whole set
+    played = grade(tasks[0], play_baseline(tasks[0], "archive-optimal"))
+    assert played.outcome_reward == pytest.approx(learned[tasks[0].id], abs=0.01)
     assert flatness(np.array([rank_shares(task) for task in tasks])) < 1e-6
 
 
