@@ -49,7 +49,11 @@ def listed_downloads(sums: Path) -> tuple[Download, ...]:
 
 def cache_folder() -> Path:
     folder = os.environ.get("FLOODGATE_CACHE") or platformdirs.user_cache_dir("floodgate", appauthor=False)
-    return Path(folder).expanduser().absolute()
+    return _expanded(folder).absolute()
+
+
+def _expanded(folder: str) -> Path:
+    return Path(os.path.expanduser(folder))  # noqa: PTH111 (Path.expanduser raises for an unknown user)
 
 
 def fetch_files(downloads: Iterable[Download], say: Callable[[str], None] = lambda _: None) -> Files:
@@ -85,7 +89,7 @@ def _fetch(source: str, download: Download, path: Path) -> None:
         origin = f"{source.rstrip('/')}/{quote(download.address)}"
         downloader = pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS, chunk_size=2**16)
     else:
-        origin = str(Path(source, download.address).expanduser())
+        origin = str(_expanded(source) / download.address)
         downloader = _copy
     pooch.get_logger().setLevel(logging.WARNING)  # it would print each URL, with any password in it
     try:

@@ -6,7 +6,7 @@ import os
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime, time, timedelta
+from datetime import date, datetime, time, timedelta
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple, Self
 from zipfile import ZipFile
@@ -119,8 +119,14 @@ def _text(value: object) -> str:
             return f"{value:.16e}"  # no thousands separator can be read into this
         case timedelta():  # as 24:00 is stored
             return "{}:{:02}".format(*divmod(round(value.total_seconds() / 60), 60))
+        case time():
+            return _text(_to_the_minute(datetime.combine(date.min, value)) - datetime.min)
         case datetime():
-            # Times filled down a column drift by fractions of a second.
-            moment = (value + timedelta(seconds=30)).replace(second=0, microsecond=0)
+            moment = _to_the_minute(value)
             return str(moment.date() if moment.time() == time() else moment)
     return str(value)
+
+
+def _to_the_minute(moment: datetime) -> datetime:
+    """Times filled down a column drift by fractions of a second."""
+    return (moment + timedelta(seconds=30)).replace(second=0, microsecond=0)

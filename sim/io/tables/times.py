@@ -20,7 +20,7 @@ from sim.schema import Array
 
 _DAY = timedelta(days=1)
 _YEARS = range(1000, 9000)
-_CLOCK = r"(\d\d?)(?::?([0-5]\d)(?::?([0-5]\d)(?:\.\d+)?)?)? ?(?:([ap])\.?m\.?)?"
+_CLOCK = r"(\d\d?)(?::?([0-5]\d)(?::?([0-5]\d)(?:\.\d+)?)?)? ?(?:([ap])\.?m\b\.?)?"
 _STAMP = re.compile(rf"{DATE.pattern}(?:[T ,]+{_CLOCK} ?([-+−a-z].*)?)?", re.IGNORECASE)
 _CLEAR_FORMATS = ("%Y %m %d", "%Y%m%d", "%Y %b %d", "%d %b %Y", "%b %d %Y")
 _ORDERS = {"day-first": ("%d %m %Y",), "month-first": ("%m %d %Y",)}

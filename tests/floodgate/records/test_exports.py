@@ -2,7 +2,7 @@
 
 import shlex
 import shutil
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,9 @@ from floodgate.basins import load_basin
 from floodgate.cli import main
 from floodgate.records.issued import Forecasts
 from floodgate.records.record import read_record
+from floodgate.records.spreadsheets import read_table
 from sim.errors import InputError
+from sim.io.tables.times import read_times
 
 TOWN = np.array([410, 520, 2630, 1740, 850, 460])
 METRIC = TOWN / 10 / 0.3048**3
@@ -119,16 +121,15 @@ def test_a_record_is_not_taken_for_a_forecast(basin):
         Forecasts("lake.csv", basin)
 
 
-def write_dss(series):
+def write_dss(series, zone=""):
     """Each is a pathname, values, a unit and a type, stamped at the ends of `DAYS`."""
     hecdss = pytest.importorskip("hecdss")
     hecdss.HecDss.set_global_debug_level(0)
     with hecdss.HecDss("r.dss") as dss:
         for path, values, units, kind in series:
             times = [day + timedelta(days=1) for day in DAYS]
-            dss.put(
-                hecdss.RegularTimeSeries.create(list(values), times, units=units, data_type=kind, path=path)
-            )
+            about = {"units": units, "data_type": kind, "path": path, "time_zone_name": zone}
+            dss.put(hecdss.RegularTimeSeries.create(list(values), times, **about))
 
 
 def write_lake_dss():
@@ -153,6 +154,43 @@ def test_a_dss_file_is_a_record_and_is_left_as_it_was(basin):
     Path("r.dss").write_text("time,flow\n" * 500)
     with pytest.raises(InputError, match="is not a file of HEC-DSS version 7"):
         read_record("r.dss", basin)
+
+
+@pytest.mark.parametrize(
+    ("zone", "name"), [("EST", b"PST"), ("Etc/GMT+1", b"GMT-08:00"), ("Etc/GMT+1", b"Etc/GMT+8")]
+)
+def test_a_dss_series_keeps_its_zone_by_any_name(zone, name):
+    """The Corps' Java programs write names that its Python library cannot, so they are put in afterwards."""
+    write_dss([("/CREEK/TOWN/FLOW//1Day/OBS/", TOWN, "CFS", "INST-VAL")], zone)
+    Path("r.dss").write_bytes(Path("r.dss").read_bytes().replace(zone.encode(), name))
+    assert read_times(read_table("r.dss")).values[0] == datetime(2024, 1, 14, 8, tzinfo=UTC)
+
+
+def test_a_dss_file_that_crashes_or_stalls_the_library_is_refused(basin, monkeypatch):
+    write_lake_dss()
+    monkeypatch.setattr("floodgate.records.dss._DUMP", "library.py")
+    Path("library.py").write_text("import os; os._exit(139)")
+    with pytest.raises(InputError, match=r"r\.dss: .*is damaged: the library crashed"):
+        read_record("r.dss", basin)
+    monkeypatch.setattr("floodgate.records.dss.SECONDS", 0.1)
+    Path("library.py").write_text("import time; time.sleep(60)")
+    with pytest.raises(InputError, match=r"r\.dss: .*still reading it after 0\.1 s"):
+        read_record("r.dss", basin)
+
+
+def test_a_workbooks_column_of_clock_times_may_drift():
+    book = pytest.importorskip("openpyxl").Workbook()
+    for row in (
+        ["Date", "Time", "x"],
+        [DAYS[0], time(5, 59, 59, 996_000), 1],
+        [DAYS[0], time(12, 0, 0, 4000), 2],
+    ):
+        book.active.append(row)
+    book.save("a.xlsx")
+    assert [f"{each:%H:%M:%S}" for each in read_times(read_table("a.xlsx")).values] == [
+        "06:00:00",
+        "12:00:00",
+    ]
 
 
 @pytest.mark.parametrize("version", ["HEFS", "T:20240112-1200|HEFS"])

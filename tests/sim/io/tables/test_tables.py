@@ -61,7 +61,7 @@ def test_doubtful_numbers_are_refused(cells, message):
     [
         *("2025-02-13T18:00Z", "2025-02-13 12:00-06:00", "2025/2/13 18:00:00", "13.02.2025 18:00"),
         *("2/13/2025 6:00 PM", "13Feb2025 1800", "Thursday, February 13th, 2025 12:00 CST", "20250213T1800"),
-        *("13-Feb-2025 18:00 UTC", "2025-02-13 23:30 +0530"),
+        *("13-Feb-2025 18:00 UTC", "2025-02-13 23:30 +0530", "2025-02-13 12:00 America/Chicago"),
     ],
 )
 def test_spellings_of_one_time(cell):
