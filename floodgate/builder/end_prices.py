@@ -1,7 +1,8 @@
 """What water left in a flood pool at a task's end costs, as the basin's own record shows.
 
-A task ends some days after its crest. So the weeks that followed the record's largest floods are each run at
-their best, from several storages of the lakes. The mean cost of starting fuller is the price of ending so.
+A task ends six days after its crest. So the weeks that followed then, after the record's largest floods, are
+each run at their best, with foresight. For each quarter of the flood pool, and the water below and above it,
+all lakes start that full, and then one starts fuller. The mean cost of that is the price of ending so.
 Only optimal costs are used, which unlike plans and duals do not depend on the solver's version.
 """
 
