@@ -7,6 +7,7 @@ mode only the cheapest few are graded, and the constant share is searched by its
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, partial
 from itertools import product
 from typing import Literal, NamedTuple, get_args
 
@@ -175,24 +176,22 @@ class _Contest:
 
     def __init__(self, task: FloodTask) -> None:
         self.task, self.winner, self.least = task, "", np.inf
-        self._graded: dict[bytes, float] = {}
+        self._releases = cache(partial(_releases, task, "live"))
+        self._regrets: dict[bytes, Array] = {}  # of each plan's decisions; NaN for those not yet graded
         self._worst_first = np.arange(len(task.scenarios))
 
     def regret(self, operator: str, give_up_at: float = np.inf) -> float:
-        """The operator's total regret, or only as much of it as reaches `give_up_at`."""
+        """The operator's total regret, or only as much of it as passes `give_up_at`."""
         from oracle.flood.decision import value_commit
 
-        releases = _releases(self.task, "live", operator)
-        if (known := self._graded.get(releases.tobytes())) is not None:
-            return known
-        made = list(decisions(self.task, releases))
-        regrets = np.zeros(len(made))
-        for decision in self._worst_first:
-            regrets[decision] = value_commit(*made[decision]).regret
-            if regrets.sum() >= give_up_at:
-                return float(regrets.sum())
-        total = self._graded[releases.tobytes()] = float(regrets.sum())
-        if total < _CLEARLY_LESS * self.least:
+        releases = self._releases(operator)
+        regrets = self._regrets.setdefault(releases.tobytes(), np.full(len(self._worst_first), np.nan))
+        made = cache(lambda: list(decisions(self.task, releases)))
+        for decision in self._worst_first[np.isnan(regrets[self._worst_first])]:
+            if (so_far := float(np.nansum(regrets))) > give_up_at:
+                return so_far
+            regrets[decision] = value_commit(*made()[decision]).regret
+        if (total := float(regrets.sum())) < _CLEARLY_LESS * self.least:
             self.winner, self.least, self._worst_first = operator, total, np.argsort(-regrets, kind="stable")
         return total
 
@@ -220,8 +219,8 @@ def _search_constants(contest: _Contest, start: BlindOperator) -> None:
     the middle than the worse neighbour loses, and the walk ends when that could not halve the best regret.
     """
 
-    def regret(root: float) -> float:
-        return contest.regret(str(start._replace(share=_share(root))))
+    def regret(root: float, give_up_at: float = np.inf) -> float:
+        return contest.regret(str(start._replace(share=_share(root))), give_up_at)
 
     # Every share under the least release gives the same plan, and a walk among those would find no slope.
     shares = (dam.release_min_cfs / dam.release_max_cfs for dam in contest.task.dams if dam.release_max_cfs)
@@ -230,11 +229,12 @@ def _search_constants(contest: _Contest, start: BlindOperator) -> None:
     for _ in range(_MAX_LIVE_STRIDES):
         root = min(1.0, max(lowest, root))
         middle = regret(root)
-        if regret(root + stride) < _CLEARLY_LESS * middle:
+        steep = 2 * middle - contest.least / 2
+        if regret(root + stride, middle) < _CLEARLY_LESS * middle:
             root += stride
-        elif regret(root - stride) < _CLEARLY_LESS * middle:
+        elif regret(root - stride, middle) < _CLEARLY_LESS * middle:
             root, stride = root - stride, -stride
-        elif 2 * middle - max(regret(root + stride), regret(root - stride)) < contest.least / 2:
+        elif any(regret(root + each, steep) > steep for each in (stride, -stride)):
             stride /= 2
         else:
             return
