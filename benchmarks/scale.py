@@ -1,6 +1,6 @@
 """Large and long live floods: `python -m benchmarks.scale [CASE]...`.
 
-Each grades the rule curve's episode in a process of its own, with no cache on disk. Times are CPU seconds.
+The episode is the rule curve's. Each figure is CPU time in a process of its own, with no cache on disk.
 """
 
 from __future__ import annotations
@@ -10,6 +10,7 @@ import resource
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -58,19 +59,24 @@ def played(task: floodgate.FloodTask) -> tuple[floodgate.FloodTask, dict[str, An
     return task.model_copy(update={"reference": answers}), {"mode": "live", "releases_cfs": releases}
 
 
-def measure(case: str) -> dict[str, Any]:
-    count, unit = case.split()
+def measure(job: tuple[str, Callable[..., object]]) -> tuple[float, int]:
+    """The seconds, and the peak memory in MB."""
+    (count, unit), work = job[0].split(), job[1]
     with tempfile.TemporaryDirectory() as os.environ["FLOODGATE_CACHE"]:
-        floodgate.explain(*played(generated(dams=1, days=2)))  # it pays for the imports
+        work(*played(generated(dams=1, days=2)))  # it pays for the imports
         episode = played(generated(dams=int(count)) if unit == "dams" else season(int(count)))
-        start, _, graded = time.process_time(), floodgate.grade(*episode), time.process_time()
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
-        row = {"": case, "Grade, s": graded - start, "Peak MB": peak}
-        if unit == "dams":
-            floodgate.explain(*episode)
-            row["Grade and explain, s"] = time.process_time() - start
-    return row
+        start = time.process_time()
+        work(*episode)
+        return time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
+
+
+def row(case: str) -> dict[str, Any]:
+    [(seconds, peak)] = run_jobs(measure, [(case, floodgate.grade)], 2)
+    found = {"": case, "Grade, s": seconds, "Peak MB": peak}
+    if case.endswith("dams"):
+        [(found["Explain, s"], _)] = run_jobs(measure, [(case, floodgate.explain)], 2)
+    return found
 
 
 if __name__ == "__main__":
-    show([row for case in sys.argv[1:] or CASES for row in run_jobs(measure, [case], 2)])
+    show(list(map(row, sys.argv[1:] or CASES)))
