@@ -86,19 +86,3 @@ class FloodVectorEnv(NativeVectorEnv):
         for batch, envs in self._batches.items():
             observations[envs] = batch.observe()
         return observations
-
-    def _report(self, info: dict[str, Any], lists: dict[str, Any], envs: Any) -> dict[str, Any]:
-        """Add these environments' values to `info`, in Gymnasium's vector form, with a mask under `_key`."""
-        for key, values in lists.items():
-            if isinstance(values, dict):
-                self._report(info.setdefault(key, {}), values, envs)
-            elif isinstance(values[0], dict):  # grades, whose LPs take far longer than Gymnasium's own way
-                for env, value in zip(envs, values, strict=True):
-                    self._add_info(info, {key: value}, env)
-            else:
-                blank = (
-                    np.zeros(self.num_envs) if isinstance(values[0], float) else np.full(self.num_envs, None)
-                )
-                info.setdefault(key, blank)[envs] = np.fromiter(values, blank.dtype)
-            info.setdefault(f"_{key}", np.zeros(self.num_envs, bool))[envs] = True
-        return info

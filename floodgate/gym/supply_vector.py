@@ -117,17 +117,4 @@ class SupplyVectorEnv(NativeVectorEnv):
             optimum, lazy = np.transpose([supply_answers(each) for each in tasks])
             answers = optimum, lazy
         scores = score(task.grader, self._tallies[:, ended]) if task.grader else None
-        return _spread(final_info(task, self._cost[ended], scores, answers), ended)
-
-
-def _spread(info: dict[str, Any], ended: Flags) -> dict[str, Any]:
-    """Put `info` in Gymnasium's vector form: a value for every environment, and a mask under `_key`."""
-    spread: dict[str, Any] = {}
-    for key, value in info.items():
-        if isinstance(value, dict):
-            spread[key] = _spread(value, ended)
-        else:
-            spread[key] = np.zeros(len(ended))
-            spread[key][ended] = value
-        spread[f"_{key}"] = ended.copy()
-    return spread
+        return self._report({}, final_info(task, self._cost[ended], scores, answers), ended)

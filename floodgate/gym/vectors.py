@@ -61,6 +61,21 @@ class NativeVectorEnv(VectorEnv[Any, Any, Any]):
         if self.metadata["autoreset_mode"] == AutoresetMode.DISABLED and over.any():
             raise InputError(f"the episode of environment {over.argmax()} has ended; reset it to play again")
 
+    def _report(self, info: dict[str, Any], fields: dict[str, Any], envs: Any) -> dict[str, Any]:
+        """Add these environments' values to `info`, in Gymnasium's vector form, with a mask under `_key`."""
+        for key, values in fields.items():
+            if isinstance(values, dict):
+                self._report(info.setdefault(key, {}), values, envs)
+            elif not isinstance(values, list) or isinstance(values[0], float):
+                info.setdefault(key, np.zeros(self.num_envs))[envs] = values
+            elif isinstance(values[0], dict):  # grades, whose LPs take far longer than Gymnasium's own way
+                for env, value in zip(envs, values, strict=True):
+                    self._add_info(info, {key: value}, env)
+            else:
+                info.setdefault(key, np.full(self.num_envs, None))[envs] = np.fromiter(values, object)
+            info.setdefault(f"_{key}", np.zeros(self.num_envs, bool))[envs] = True
+        return info
+
 
 def as_final(observations: Any, info: dict[str, Any], ended: Flags) -> dict[str, Any]:
     """The `info` of a step that resets its episodes at once, and so must hand over how they ended."""
