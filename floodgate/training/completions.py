@@ -8,8 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from floodgate.episodes.outlook import power_of_ten
-from floodgate.training.reasons import reasons
-from oracle.flood.decision import best_decision
+from floodgate.training.reasons import Optima, reasons
 from sim.flood.observation import Observation
 from sim.flood.rules import make_legal
 from sim.schema import Array
@@ -19,12 +18,13 @@ _MAX_DIGITS = 7
 
 
 def best_reply(observation: Observation, reward: Callable[[Array], float]) -> str:
-    releases = _roundest(observation, best_decision(observation).commit, reward)
+    optima = Optima(observation)
+    releases = _roundest(observation, optima.commit, reward)
     answer: dict[str, float | list[float]] = {}
     for dam, series in observation.network.by_dam(releases).items():
         numbers = [int(each) if each.is_integer() else each for each in series]
         answer[dam] = numbers if len(set(numbers)) > 1 else numbers[0]
-    return f"{reasons(observation)}\n{json.dumps({'releases_cfs': answer}, ensure_ascii=False)}"
+    return f"{reasons(observation, optima)}\n{json.dumps({'releases_cfs': answer}, ensure_ascii=False)}"
 
 
 def _roundest(observation: Observation, best: Array, reward: Callable[[Array], float]) -> Array:
@@ -36,4 +36,4 @@ def _roundest(observation: Observation, best: Array, reward: Callable[[Array], f
         candidate: Array = make_legal(network, last, np.round(best / unit) * unit).round(9) + 0.0
         if reward(candidate) >= LEAST_REWARD:
             return candidate
-    return best
+    return make_legal(network, last, best) + 0.0

@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
+from itertools import product
 from typing import Annotated, NamedTuple
 
 import numpy as np
@@ -14,13 +15,13 @@ from pydantic import Field
 from floodgate.agents.blind import RULES, TWO_SETTINGS, BlindOperator, blind_releases, rounded
 from floodgate.agents.flood import hold, scenario_optimal
 from floodgate.agents.rule_curve import rule_curve
-from floodgate.episodes import start_episode
+from floodgate.episodes import SIMULATIONS, FloodEpisode
 from floodgate.episodes.scoring_terms import is_ranked_by_outcome
 from oracle.threshold import is_negligible
 from scoring.flood import lazy_regret, outcome_scale
 from scoring.reward import partial_reward, reward_of
 from sim.errors import InputError
-from sim.flood.observation import Agent, Observation, advance_on_true_flows, decisions, observe, play
+from sim.flood.observation import Agent, Observation, advance_on_true_flows, decisions, observe
 from sim.flood.rules import make_legal, release_excess
 from sim.flood.task import FloodTask
 from sim.schema import Array, Many, Name, Schema, Series
@@ -28,8 +29,8 @@ from sim.schema import Array, Many, Name, Schema, Series
 LEAST_STAKE = 0.001
 """As a share of the regret of the whole episode's yardstick. A loss under it hardly moves an episode's ρ."""
 
-_GRID = 0.25  # between the square roots of the first shares tried
-_REFINEMENTS = 3  # each halves that spacing around the best operators
+_ROOTS = 32  # a blind operator's share is the square of a multiple of 1 / 32
+_SPACINGS = 8, 4, 2, 1  # of the multiples tried: first for every rule, and then around the best
 
 
 class Score(NamedTuple):
@@ -59,7 +60,9 @@ class Decision:
     @classmethod
     def restored(cls, task: FloodTask, stored: StoredDecision) -> Decision:
         past = np.array(stored.past_releases_cfs, float)
-        if len(past) != len(task.dams) or past.shape[1] not in _starts(task):
+        if len(past) != len(task.dams) or past.shape[1] not in range(
+            0, task.steps, task.commit_steps("live")
+        ):
             raise InputError("decision: its past releases lead to no decision of the task")
         return cls(task, past, stored.scale)
 
@@ -72,15 +75,9 @@ class Decision:
     @cached_property
     def observation(self) -> Observation:
         """What a commit is judged on."""
-        return _judged_after(self.task, self.past)
-
-    def briefing(self) -> str:
-        """What a model that had made the same commits would read in an evaluation."""
-        episode = start_episode(self.task, "live")
-        for _, commit in decisions(self.task, self.past):
-            turn = episode.commit(commit)
-            assert turn.accepted, turn.message
-        return episode.briefing()
+        task, past = self.task, self.past
+        state = advance_on_true_flows(task, task.initial_state, past) if past.size else task.initial_state
+        return _as_judged(task, observe(task, "live", state))
 
     def score(self, commit: Array) -> Score:
         """A commit that an episode would refuse gets a partial reward, by the share of it that is legal."""
@@ -109,81 +106,70 @@ def judged_regrets(task: FloodTask, releases: Array) -> list[float]:
     return [_regret(_as_judged(task, seen), commit) for seen, commit in decisions(task, releases)]
 
 
-def decisions_of(task: FloodTask) -> Iterator[tuple[str, Decision]]:
-    """Each decision with something at stake, and the play that reached it. No state comes twice."""
-    outcome, met = outcome_at_stake(task), set()
-    least_stake = LEAST_STAKE * (outcome or lazy_regret(task))
+def decisions_of(task: FloodTask) -> Iterator[tuple[str, str, Decision]]:
+    """Each decision with something at stake, after the play that reached it and an evaluation's briefing."""
+    met = set()
     for quality, agent in ("good", scenario_optimal), ("middling", rule_curve), ("poor", _erratic(task)):
-        releases = play(task, "live", _in_whole_cfs(agent))
-        for step in _starts(task):
-            past = releases[:, :step]
-            if past.tobytes() in met:
-                continue
+        episode, past = FloodEpisode(task, "live", SIMULATIONS), np.empty((len(task.dams), 0))
+        while not episode.done:
+            seen = episode.observe()
+            if past.tobytes() not in met and (scale := _scale(task, past, seen)):
+                yield quality, episode.briefing(), Decision(task, past, float(f"{scale:.9g}"))
             met.add(past.tobytes())
-            regrets = blind_regrets(task, past)
-            # Where the best commit is simply to shut the gates, some blind operator loses nothing. A model
-            # must learn those decisions too, so they stay, and are measured against the least stake.
-            if max(regrets) > least_stake:
-                # In hindsight some blind commit is often right by luck, so the episode's scale stands.
-                scale = outcome or max(min(regrets), least_stake)
-                yield quality, Decision(task, past, float(f"{scale:.9g}"))
+            # Whole numbers keep a row small, and free of a solver's last digits.
+            turn = episode.commit(commit := rounded(seen.network, agent(seen)))
+            assert turn.accepted, turn.message
+            past = np.hstack([past, commit])
 
 
-def blind_regrets(task: FloodTask, past: Array) -> list[float]:
+def _scale(task: FloodTask, past: Array, seen: Observation) -> float | None:
+    """The regret that stands for ρ = 1 at this decision, or None if nothing is at stake."""
+    outcome = outcome_at_stake(task)
+    least_stake, best, is_at_stake = LEAST_STAKE * (outcome or lazy_regret(task)), np.inf, False
+    for regret in _blind_regrets(task, past, _as_judged(task, seen)):
+        best, is_at_stake = min(best, regret), is_at_stake or regret > least_stake
+        # In hindsight some blind commit is often right by luck, so the episode's own scale stands. And where
+        # the best commit is simply to shut the gates, one loses nothing, but a model must learn that too.
+        if is_at_stake and (outcome or best <= least_stake):
+            return outcome or least_stake
+    return best if is_at_stake else None
+
+
+def _blind_regrets(task: FloodTask, past: Array, seen: Observation) -> Iterator[float]:
     """The regrets of the commits of operators who read no forecast, if they took over after `past`."""
-    seen, now = _judged_after(task, past), past.shape[1]
-    regrets = {(held := hold(seen)).tobytes(): _regret(seen, held)}
-    tried: dict[BlindOperator, float] = {}
-
-    def try_out(operators: list[BlindOperator]) -> None:
-        commits = blind_releases(task, operators, past)[..., now : now + seen.commit_steps]
-        for operator, commit in zip(operators, commits, strict=True):
-            if commit.tobytes() not in regrets:
-                regrets[commit.tobytes()] = _regret(seen, commit)
-            tried[operator] = regrets[commit.tobytes()]
-
-    # Most of these make the same commit as another, which is solved only once.
-    midway = now + -(-seen.commit_steps // 2)
-    try_out(
-        [
-            BlindOperator(
-                rule, float(root) ** 2, midway * (rule in TWO_SETTINGS), guard, restrained=restrained
-            )
-            for restrained in (False, True)
-            for guard in ("", "limits")
-            for rule in RULES
-            if rule != "hold"
-            for root in np.arange(0, 1 + _GRID / 2, _GRID)
-        ]
-    )
-    for spacing in _GRID / 2 ** np.arange(1, _REFINEMENTS + 1):
+    known = {(held := hold(seen)).tobytes(): _regret(seen, held)}
+    yield from known.values()
+    now, steps = past.shape[1], seen.commit_steps
+    midway, roots = now + -(-steps // 2), range(_ROOTS + 1)
+    kinds = [
+        BlindOperator(rule, 0, midway * (rule in TWO_SETTINGS), guard, restrained=restrained)
+        for restrained, guard, rule in product((False, True), ("", "limits"), RULES)
+        if rule != "hold"
+    ]
+    # Simulating them all at once is quicker than a few at a time. Solving is not, so that is a search.
+    operators = [kind._replace(share=(root / _ROOTS) ** 2) for kind, root in product(kinds, roots)]
+    releases = blind_releases(task, operators, past)[..., now : now + steps]
+    commits = dict(zip(product(kinds, roots), releases, strict=True))
+    tried: dict[tuple[BlindOperator, int], float] = {}
+    batch = list(product(kinds, roots[:: _SPACINGS[0]]))
+    for spacing in (*_SPACINGS[1:], 0):
+        for each in batch:
+            if (key := commits[each].tobytes()) not in known:  # most make the same commit as another
+                known[key] = _regret(seen, commits[each])
+                yield known[key]
+            tried[each] = known[key]
         # At a share of 0 all rules are one, so they are ranked by their other shares.
         ranked = sorted(tried, key=tried.__getitem__)
-        leader, *others = (each for each in ranked if each.share)
-        rival = next(each for each in others if each.rule != leader.rule)
-        try_out(
-            [
-                each._replace(share=float(np.clip(each.share**0.5 + shift, 0, 1)) ** 2)
-                for each in (ranked[0], leader, rival)
-                for shift in (-spacing, spacing)
-            ]
-        )
-    return list(regrets.values())
+        leader, *others = ((kind, root) for kind, root in ranked if root)
+        rival = next((kind, root) for kind, root in others if kind.rule != leader[0].rule)
+        around = product((ranked[0], leader, rival), (-spacing, spacing))
+        batch = [(kind, root + shift) for (kind, root), shift in around if root + shift in roots]
 
 
 def _regret(observation: Observation, commit: Array) -> float:
     from oracle.flood.decision import value_commit
 
     return value_commit(observation, commit).regret
-
-
-def _starts(task: FloodTask) -> range:
-    return range(0, task.steps, task.commit_steps("live"))
-
-
-def _judged_after(task: FloodTask, past: Array) -> Observation:
-    state = advance_on_true_flows(task, task.initial_state, past) if past.size else task.initial_state
-    return _as_judged(task, observe(task, "live", state))
 
 
 def _as_judged(task: FloodTask, seen: Observation) -> Observation:
@@ -195,11 +181,6 @@ def _as_judged(task: FloodTask, seen: Observation) -> Observation:
     if outcome_at_stake(task):
         return replace(seen, network=task.network, scenarios=task.truth.after(seen.state.step)[None])
     return seen
-
-
-def _in_whole_cfs(agent: Agent) -> Agent:
-    """Whole numbers keep a row small, and free of a solver's last digits."""
-    return lambda seen: rounded(seen.network, agent(seen))
 
 
 def _erratic(task: FloodTask) -> Agent:

@@ -19,8 +19,8 @@ from sim.schema import Array
 _MAX_GAUGES_NAMED = 3
 
 
-class _Optima:
-    """What a change would add to an observation's least expected cost.
+class Optima:
+    """An observation's best commit, and what a change would add to its least expected cost.
 
     A dual would be quicker. But an optimum often sits on a kink, where a dual may be either side's slope.
     """
@@ -29,6 +29,7 @@ class _Optima:
         self._stage = stage_of(observation)
         self._best = two_stage_optimum(self._stage, observation)
         self._least = expected_cost(self._stage, observation, self._best.objective)
+        self.commit = self._stage.read(self._best.values, "release")[0, :, : observation.commit_steps]
 
     def rise(self, changed: Observation, commit: Array | None = None) -> float:
         """Infinite if a plan could then not keep the limits."""
@@ -42,8 +43,7 @@ class _Optima:
         return 0.0 if is_negligible(abs(rise), self._least) else rise
 
 
-def reasons(observation: Observation) -> str:
-    optima = _Optima(observation)
+def reasons(observation: Observation, optima: Optima) -> str:
     # A little water: about a hundredth of what the largest dam can release.
     cfs = power_of_ten(observation.network.limits["release_max_cfs"].max() / 30)
     af = power_of_ten(10 * cfs * observation.network.af_per_cfs)
@@ -51,7 +51,7 @@ def reasons(observation: Observation) -> str:
     return " ".join([*_gauges(observation, optima, cfs), _lakes(observation, optima, af), held])
 
 
-def _gauges(observation: Observation, optima: _Optima, cfs: float) -> list[str]:
+def _gauges(observation: Observation, optima: Optima, cfs: float) -> list[str]:
     """A gauge binds if more flow would cost something while this commit's water passes it."""
     network, scenarios, now = observation.network, observation.scenarios, observation.state.step
     binding = []
@@ -69,7 +69,7 @@ def _gauges(observation: Observation, optima: _Optima, cfs: float) -> list[str]:
     return [sentence for _, sentence in named] or ["No gauge binds while this water passes."]
 
 
-def _lakes(observation: Observation, optima: _Optima, af: float) -> str:
+def _lakes(observation: Observation, optima: Optima, af: float) -> str:
     state, dams = observation.state, observation.network.dam_ids
     fuller = (replace(state, storage_af=state.storage_af + extra) for extra in af * np.eye(len(dams)))
     effects = (_effect(optima.rise(replace(observation, state=each))) for each in fuller)

@@ -62,8 +62,8 @@ def _decision_rows(task: FloodTask, completed: bool) -> Iterator[Row]:
             "would trust a faulty forecast, and hindsight's would use flows that the prompt lacks. Take its "
             "rows without completions, and demonstrations from other tasks"
         )
-    for quality, decision in decisions_of(task):
-        row = _row(task, "decision", decision.briefing())
+    for quality, briefing, decision in decisions_of(task):
+        row = _row(task, "decision", briefing)
         row |= {"step": decision.past.shape[1], "reached_by": quality, "decision": decision.stored()}
         yield row | _completion(decision.observation, decision.reward) if completed else row
 

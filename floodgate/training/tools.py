@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, ClassVar, TypeVar
@@ -42,7 +43,7 @@ class _NotStarted(InputError, AttributeError):
     """Some versions of TRL find the tools by reading every attribute, and pass over only this kind."""
 
 
-class _Tools:
+class _Tools(ABC):
     _task_class: ClassVar[type[Task]]
 
     def __init__(
@@ -72,8 +73,8 @@ class _Tools:
         """The episode's reward, however far it got."""
         return self._dense_reward() if self._dense else self.episode.reward()
 
-    def _dense_reward(self) -> float:
-        raise NotImplementedError
+    @abstractmethod
+    def _dense_reward(self) -> float: ...
 
 
 class FloodTools(_Tools):
