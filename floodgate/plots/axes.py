@@ -60,12 +60,13 @@ def amount_axis(
     """
     values = np.concatenate([np.ravel(each) for each in shown])
     low, high = with_margins(float(np.nanmin(values)), float(np.nanmax(values)))
-    ticks = _ticks(low / unit.size, high / unit.size)
+    most = 4 if axes.bbox.height > axes.figure.dpi else 3  # an inch
+    ticks = _ticks(low / unit.size, high / unit.size, most)
     axes.set_yticks(ticks * unit.size, [short(tick) for tick in ticks])
     if place and place.rating is not None:
         levels, amounts = (place.rating / [level.size, 1]).T
         ends = np.interp([low, high], amounts, levels)
-        at = _ticks(ends[0], ends[1], 3) if ends[0] < ends[1] else np.empty(0)
+        at = _ticks(ends[0], ends[1], most - 1) if ends[0] < ends[1] else np.empty(0)
         heights = np.interp(at, levels, amounts)
         apart = np.diff(heights, prepend=-np.inf) > 0.09 * (high - low)
         # Minor ticks cost a fraction of what a second axes would.

@@ -33,6 +33,8 @@ Submission = Mapping[str, Any]
 
 FORMATS = ("png", "svg", "pdf")
 
+_MAX_FULL_PANELS = 40  # More are drawn smaller, with fewer ticks, which is quicker to draw and to look over.
+
 
 def network(task: FloodTask) -> Figure:
     """The dams and gauges, from the headwaters down, with the travel times between them."""
@@ -142,7 +144,9 @@ def _groups(scene: Scene, only: Sequence[str]) -> list[list[Panel]]:
         require_kind(FloodTask, scene.task, "choosing dams and gauges")
         scene = replace(cast(flood.FloodScene, scene), only=[only] if isinstance(only, str) else only)
     groups = [[chart.panel() for chart in group] for group in scene.charts().values()]
-    return groups if sum(map(len, groups)) > 4 else [[panel for group in groups for panel in group]]
+    if (count := sum(map(len, groups))) > _MAX_FULL_PANELS:
+        return [[panel._replace(width=2.4, height=1.45) for panel in group] for group in groups]
+    return groups if count > 4 else [[panel for group in groups for panel in group]]
 
 
 def _title(review: Review, name: str) -> str:

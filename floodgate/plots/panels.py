@@ -30,12 +30,14 @@ INK, GREY, PALE = "#1c2630", "#5b6770", "#d5dbe0"
 WIDTH, HEIGHT = 3.6, 2.1  # of a panel, in inches
 SMALL = 7.5
 
-_MAX_COLUMNS = 4
+_MAX_WIDTH = 4 * WIDTH
+_LEAST_SIZE = 6.5  # of a title
 _BOLD_WIDTH = 0.66  # of an average letter, as a share of the font's size
 _RC: Any = {
     "font.size": 8.5,
     "text.color": INK,
     "text.usetex": False,
+    "text.hinting": "no_hinting",  # It takes a tenth of a picture's time, and does not show at this size.
     "axes.edgecolor": "#9aa5ad",
     "axes.labelcolor": GREY,
     "axes.spines.top": False,
@@ -95,10 +97,12 @@ def marks(labels: Iterable[str]) -> list[Mark]:
 
 def sheet(title: str, caption: str, groups: Sequence[Sequence[Panel]], legend: Sequence[Mark] = ()) -> Figure:
     """Each group of panels begins a new row."""
-    longest = max(map(len, groups))
-    columns = math.ceil(longest / math.ceil(longest / _MAX_COLUMNS))
+    narrowest = min(panel.width for group in groups for panel in group)
+    longest, most = max(map(len, groups)), max(1, round(_MAX_WIDTH / narrowest))
+    columns = math.ceil(longest / math.ceil(longest / most))
     rows = [group[first : first + columns] for group in groups for first in range(0, len(group), columns)]
     width = max(2 * WIDTH, *(sum(panel.width for panel in row) for row in rows))
+    stretch = width / (columns * narrowest)
     lines = textwrap.wrap(printable(caption[:600]), int(width * 15))
     across = max(1, min(len(legend), int(width / 2.1)))
     top = 0.45 + 0.22 * math.ceil(len(legend) / across)
@@ -122,13 +126,14 @@ def sheet(title: str, caption: str, groups: Sequence[Sequence[Panel]], legend: S
             }
             labels = map(literal, abbreviated([mark.label for mark in legend], 40))
             figure.legend(handles, list(labels), ncols=across, frameon=False, handlelength=2.6, **where)
-        bottom, each = height - top, width / columns
-        whole = [panel.title for row in rows for panel in row]
-        titles = dict(zip(whole, abbreviated(whole, int(11 * each)), strict=True))
-        for row in rows:
-            bottom -= row[0].height
-            for column, panel in enumerate(row):
-                _add(figure, panel._replace(width=each), column * each, bottom, titles[panel.title])
+        bottom = height - top
+        for group in groups:
+            each = group[0].width * stretch
+            room = min(_title_room(panel._replace(width=each)) for panel in group)
+            titles = abbreviated([panel.title for panel in group], int(room / (_BOLD_WIDTH * _LEAST_SIZE)))
+            for number, (panel, short) in enumerate(zip(group, titles, strict=True)):
+                bottom -= 0 if number % columns else panel.height
+                _add(figure, panel._replace(width=each), number % columns * each, bottom, short)
     return figure
 
 
@@ -149,6 +154,11 @@ def render(figure: matplotlib.figure.Figure, kind: str, dpi: int = 130) -> bytes
         return file.getvalue()
 
 
+def _title_room(panel: Panel) -> float:
+    """In points, beside the unit."""
+    return 72 * (panel.width - 0.3) - 0.55 * SMALL * len(panel.unit)
+
+
 def _add(figure: Figure, panel: Panel, x: float, y: float, title: str) -> None:
     width, height = figure.get_size_inches()
     inner = panel.width - panel.left - 0.5, panel.height - 0.68
@@ -158,8 +168,8 @@ def _add(figure: Figure, panel: Panel, x: float, y: float, title: str) -> None:
     # Left to themselves, even empty axis labels are placed by measuring every tick.
     axes.xaxis.set_label_coords(0.5, 0)
     axes.yaxis.set_label_coords(0, 0.5)
-    room = 72 * (panel.width - 0.3) - 0.55 * SMALL * len(panel.unit)  # in points
-    size = min(9, max(6.5, room / (_BOLD_WIDTH * max(1, len(title)))))
+    room = _title_room(panel)
+    size = min(9, max(_LEAST_SIZE, room / (_BOLD_WIDTH * max(1, len(title)))))
     title = literal(title, round(room / (_BOLD_WIDTH * size)))
     top = (y + panel.height - 0.22) / height
     figure.text((x + 0.12) / width, top, title, size=size, weight="bold")

@@ -84,7 +84,9 @@ class Replay:
             view = decision_view(episode, visit, review.commits[at] if best else None)
         else:
             others = review.others() if self.is_graded else {}
-            view = about(task) | charts(self._scene(self.player, others), visit) | {"mode": "plan"}
+            label = review.label(self.player, others) if self.player in others else self.player
+            steps = (first := at * review.commit_steps), first + review.commits[at].shape[1]
+            view = about(task) | charts(self._scene(label, others), visit, shaded=steps) | {"mode": "plan"}
         table = choices(review, at, best)
         return view | {
             "periods": view["decisions"] if is_live else len(review.commits),

@@ -54,6 +54,7 @@ def test_the_advice_on_a_supply_episode_can_be_typed_and_names_who_paid(page):
     assert page.inner_text("#progress") == f"Day {first} of 365"
     assert f"days {first}–{last}" in page.inner_text("#lost")
     assert {(row[1], 0 < float(row[2]) <= limit) for row in cells(page, "#commit")} == {("0", True)}
+    check_page(page)
 
 
 def test_a_run_in_a_folder_named_as_a_baseline_does_not_replace_it(page, runs):
