@@ -29,6 +29,7 @@ _PLOT = FileKind("a plot", lambda path: any(mark in opening(path)[:2048] for mar
 )
 @click.option("--place", "only", multiple=True, metavar="ID", help="Only this dam or gauge. May be repeated.")
 @click.option("--decision", type=click.IntRange(0), metavar="K", help="The forecast at decision K, from 0.")
+@click.option("--thorough", is_flag=True, help="Let the oracle and the baselines play even a large task.")
 @click.option("--network", is_flag=True, help="The task's dams and gauges.")
 @click.option("--board", is_flag=True, help="SUBMISSIONS is a run, or a folder of runs: plot their board.")
 @force_option
@@ -58,6 +59,7 @@ def _figure(
     mode: Mode | None,
     only: tuple[str, ...],
     decision: int | None,
+    thorough: bool,
     network: bool,
     board: bool,
 ) -> Any:
@@ -88,4 +90,4 @@ def _figure(
         name = f"{run.label}, repeat {repeat}" if repeat else run.label
         ended = ending(run.records.get((task.id, repeat or 1)))
     name = "submission" if name == STANDARD_INPUT else name
-    return plots.episode(task, submission, name=name, only=only, notes=ended[:1])
+    return plots.episode(task, submission, name=name, only=only, thorough=thorough, notes=ended[:1])

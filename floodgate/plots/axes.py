@@ -81,9 +81,10 @@ def name_levels(axes: Axes, levels: Mapping[str, float]) -> None:
     """Write each name just above its level, in the order given, unless it would cover another."""
     low, high = axes.get_ylim()
     taken: list[float] = []
+    line = 0.115 * axes.figure.dpi / axes.bbox.height  # the height of a name, as a share of the axes'
     for name, level in levels.items():
         height = (level - low) / (high - low)
-        if 0 <= height <= 0.97 and all(abs(height - other) > 0.08 for other in taken):
+        if 0 <= height <= 0.97 and all(abs(height - other) > line for other in taken):
             taken.append(height)
             where = {"transform": axes.transAxes, "ha": "right", "zorder": 5}
             axes.text(0.995, height + 0.015, name, size=SMALL, color=GREY, **where)  # type: ignore[arg-type]

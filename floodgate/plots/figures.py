@@ -76,20 +76,24 @@ def episode(
     name: str = "agent",
     beside: Mapping[str, Submission] | None = None,
     only: Sequence[str] = (),
+    thorough: bool = False,
     notes: Sequence[str] = (),
 ) -> Figure:
     """A graded episode or plan, `beside` others by name: by default the oracle's and the operator's.
 
-    `only` names the dams and gauges to show. `notes` go before the words on what was lost.
+    `only` names the dams and gauges to show. `thorough` lets the oracle and the baselines play even a large
+    task. `notes` go before the words on what was lost.
     """
     review = review_of(task := as_task(task), submission)
-    others = review.others() if beside is None else beside
-    label = review.label(name, others)
+    label, rewards, _, others = review.comparison(name, thorough=thorough, others=beside)
     scene = scene_of(task, [(label, submission), *others.items()])
     groups = _groups(scene, only)
     words = [*notes, *describe_faults(task, review.grade.violations)[:2], *describe_worst(review)]
-    rewards = rewards_panel(review.rewards(label), label)
-    scores = [regret_panel(task, review.spans), rewards, words_panel("What was lost", words)]
+    scores = [
+        regret_panel(task, review.spans),
+        rewards_panel(rewards, label),
+        words_panel("What was lost", words),
+    ]
     return sheet(_title(review, name), _caption(task), [*groups, scores], scene.legend)
 
 

@@ -129,7 +129,10 @@ def sheet(title: str, caption: str, groups: Sequence[Sequence[Panel]], legend: S
         bottom = height - top
         for group in groups:
             each = group[0].width * stretch
-            room = min(_title_room(panel._replace(width=each)) for panel in group)
+            # A place has a panel in several groups, and is called the same in each.
+            room = min(
+                _title_room(row[0]._replace(width=each)) for row in rows if row[0].width == group[0].width
+            )
             titles = abbreviated([panel.title for panel in group], int(room / (_BOLD_WIDTH * _LEAST_SIZE)))
             for number, (panel, short) in enumerate(zip(group, titles, strict=True)):
                 bottom -= 0 if number % columns else panel.height

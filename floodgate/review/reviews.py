@@ -7,10 +7,10 @@ from __future__ import annotations
 
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Container, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from cachetools import LRUCache, cached
@@ -35,11 +35,22 @@ from sim.tasks import Task, as_task
 
 Span = tuple[int, int, float]
 """A decision's first step or day from 0, the one after its last, and its regret."""
+Named = Mapping[str, Mapping[str, Any]]
+"""Submissions, by their players' names."""
 
 MAX_DAM_DECISIONS = 100
-"""Past this many dams × decisions, no other player plays for a review: each takes as long as the grade."""
+"""Past this many dams × decisions, others play only on request: each takes as long as the grade."""
 
 _ORACLE = "scenario-optimal"
+
+
+class Comparison(NamedTuple):
+    label: str
+    """The player's name, marked if another who is shown has it too."""
+    rewards: dict[str, float]
+    """The player's and the baselines'. Without baselines, the two marks of the scale stand for them."""
+    baselines: list[str]
+    others: Named
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,9 +59,6 @@ class Review(ABC):
 
     task: Task
     submission: Mapping[str, Any]
-
-    best_name: ClassVar[str]
-    """What to call the best play on the true weather."""
 
     @cached_property
     def grade(self) -> Grade:
@@ -82,29 +90,20 @@ class Review(ABC):
     def is_large(self) -> bool:
         return False
 
-    @cached_property
-    def baselines(self) -> dict[str, float]:
-        """The rewards to set beside this one. A large task that stores none has the scale's two marks."""
-        task, mode = self.task, self.mode
-        if stored := stored_rewards(task, mode):
-            return stored
-        if self.is_large:
-            return {"oracle": reward_of(0), "yardstick": reward_of(1)}
-        return {name: self._reward_of(name) for name in baseline_names(task)}
+    def comparison(self, name: str, *, thorough: bool = False, others: Named | None = None) -> Comparison:
+        """Who is shown beside the player of this name. On a large task, others play only if `thorough`."""
+        task, reward, plays = self.task, self.grade.reward, thorough or not self.is_large
+        if not (rewards := stored_rewards(task, self.mode)) and plays:
+            rewards = {each: self._reward_of(each) for each in baseline_names(task)}
+        baselines = rewards or {"oracle": reward_of(0), "yardstick": reward_of(1)}
+        others = self.others(thorough=thorough) if others is None else others
+        is_taken = name in others or abs(baselines.get(name, reward) - reward) > 1e-5
+        label = f"{name} (this episode)" if is_taken else name
+        return Comparison(label, baselines | {label: reward}, list(rewards), others)
 
-    def label(self, name: str, others: Container[str]) -> str:
-        """The player's name, marked if one of `others` has it too, or a baseline with another reward."""
-        reward = self.grade.reward
-        is_taken = name in others or abs(self.baselines.get(name, reward) - reward) > 1e-5
-        return f"{name} (this episode)" if is_taken else name
-
-    def rewards(self, label: str) -> dict[str, float]:
-        """This episode's reward among the baselines'."""
-        return self.baselines | {label: self.grade.reward}
-
-    def others(self) -> dict[str, Mapping[str, Any]]:
-        """The submissions to set beside this one, by name."""
-        return {self.best_name: oracle(self.task, "plan")}
+    def others(self, *, thorough: bool = False) -> Named:
+        """The submissions to draw beside this one, by name."""
+        return {"hindsight plan": oracle(self.task, "plan")}
 
     @property
     def _yardstick_regret(self) -> float:
@@ -164,8 +163,6 @@ class FloodReview(Review):
     _live: dict[int, Decision] = field(default_factory=dict)
     """The live decisions that have been explained, by their first steps."""
 
-    best_name = "oracle"
-
     @property
     def mode(self) -> Mode:
         return "live" if self.submission.get("mode") == "live" else "plan"
@@ -222,12 +219,12 @@ class FloodReview(Review):
         task = self.task
         return self.mode == "live" and len(task.dams) * task.steps / self.commit_steps > MAX_DAM_DECISIONS
 
-    def others(self) -> dict[str, Mapping[str, Any]]:
+    def others(self, *, thorough: bool = False) -> Named:
         task, operator = self.task, places.operator(self.task)
-        if self.is_large and (plan := _stored_plan(task)):
+        if self.is_large and not thorough and (plan := _stored_plan(task)):
             best = {"best plan in hindsight": plan}
         else:
-            best = {self.best_name: oracle(task, self.mode)}
+            best = {"oracle": oracle(task, self.mode)}
         return best | dict([operator] if operator else [])
 
     @staticmethod
@@ -247,8 +244,6 @@ class FloodReview(Review):
 
 class SupplyReview(Review):
     task: SupplyTask
-
-    best_name = "hindsight plan"
 
     @property
     def mode(self) -> Mode:

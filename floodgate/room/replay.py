@@ -18,7 +18,7 @@ from floodgate.plots.scenes import Scene, scene_of
 from floodgate.plots.scores import regret_panel
 from floodgate.review.endings import ending
 from floodgate.review.explanations import describe_faults, describe_payers, describe_worst, when
-from floodgate.review.reviews import Review, review_of
+from floodgate.review.reviews import Named, Review, review_of
 from floodgate.room.choices import choices
 from floodgate.room.kinds import decision_view
 from floodgate.room.pages import Page, Visit, about, charts, data_url, image
@@ -84,7 +84,7 @@ class Replay:
             view = decision_view(episode, visit, review.commits[at] if best else None)
         else:
             others = review.others() if self.is_graded else {}
-            label = review.label(self.player, others) if self.player in others else self.player
+            label = review.comparison(self.player).label if self.player in others else self.player
             steps = (first := at * review.commit_steps), first + review.commits[at].shape[1]
             view = about(task) | charts(self._scene(label, others), visit, shaded=steps) | {"mode": "plan"}
         table = choices(review, at, best)
@@ -109,10 +109,12 @@ class Replay:
         ]
 
     def _result(self, review: Review, visit: Visit) -> dict[str, Any]:
-        task, graded, others = self.task, review.grade, review.others()
-        label, worst = review.label(self.player, others), review.worst
+        task, graded, worst = self.task, review.grade, review.worst
+        label, rewards, baselines, others = review.comparison(
+            self.player, thorough=bool(visit.get("thorough"))
+        )
         faults = {"Broken rules": graded.violations, "Limits crossed": graded.get("breaches", [])}
-        broken = graded.violations and graded.violations[0].get("step", review.legal) // review.commit_steps
+        broken = graded.violations[0].get("step", review.legal) if graded.violations else 0
         turns = self.transcript.turns if self.transcript else ()
         return (about(task) | charts(self._scene(label, others), visit)) | {
             "mode": graded.mode,
@@ -121,20 +123,20 @@ class Replay:
             "by_outcome": is_ranked_by_outcome(task, graded.mode),
             "label": label,
             "flaw": review.flaw,
-            "baselines": review.baselines,
-            "rewards": sorted(review.rewards(label).items(), key=lambda item: -item[1]),
+            "baselines": baselines,
+            "rewards": sorted(rewards.items(), key=lambda item: -item[1]),
             "regrets": worst and image(regret_panel(task, review.spans)),
             "worst": worst and review.steps_of(worst)[0] // review.commit_steps,
             "sentences": describe_worst(review),
             "faults": {
                 heading: describe_faults(task, listed) for heading, listed in faults.items() if listed
             },
-            "broken": broken or 0,
+            "broken": broken // review.commit_steps,
             "refusals": [turn for turn in turns if turn.accepted is False],
             "download": data_url("application/json", _as_json(self.submission)),
         }
 
-    def _scene(self, label: str, others: Mapping[str, Mapping[str, Any]]) -> Scene:
+    def _scene(self, label: str, others: Named) -> Scene:
         return scene_of(self.task, [(label, self.submission), *others.items()])
 
 

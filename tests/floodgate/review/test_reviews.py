@@ -24,7 +24,11 @@ def test_stored_baselines_are_shown_only_while_the_task_is_unchanged():
     changed = validate_task(one_dam(storage_af=501) | stored | {"reference": task.reference})
 
     def optimal(task):
-        return review_of(task, submission(task, [[50] * 4], "plan")).rewards("mine")["scenario-optimal"]
+        return (
+            review_of(task, submission(task, [[50] * 4], "plan"))
+            .comparison("mine")
+            .rewards["scenario-optimal"]
+        )
 
     assert optimal(task) == 0.5
     with pytest.warns(UserWarning, match="stale"):
@@ -71,6 +75,7 @@ def test_a_large_basin_is_reviewed_with_no_other_player_and_one_decision_shared_
     monkeypatch.setattr(reviews, "MAX_DAM_DECISIONS", 9)
     monkeypatch.setattr(reviews, "_baseline", None)
     monkeypatch.setattr(reviews, "explain_commit", lambda *made: shared.append(1) or explain_commit(*made))
-    assert review.others() == {"best plan in hindsight": {"releases_cfs": ANY}}
-    assert review.baselines == {"oracle": 1, "yardstick": pytest.approx(review.grade.reward)}
+    _, rewards, _, others = review.comparison("held")
+    assert others == {"best plan in hindsight": {"releases_cfs": ANY}}
+    assert rewards == {"oracle": 1, "yardstick": pytest.approx(rewards["held"]), "held": review.grade.reward}
     assert "the oracle would have released" in describe(review) and len(shared) == 1 < len(review.spans)

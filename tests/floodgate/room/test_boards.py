@@ -83,9 +83,10 @@ def test_a_flood_run_and_a_supply_run_in_one_folder_each_keep_their_means(page, 
 
 
 @pytest.mark.browser
-def test_failed_episodes_are_counted_as_failed_and_those_not_played_sort_last(page, runs):
-    tasks = copies(205)
-    with playing(runs / "part/model", tasks) as play:
+def test_failed_episodes_are_counted_as_failed_and_those_not_played_sort_last(page, runs, monkeypatch):
+    monkeypatch.setattr(review, "ROWS_PER_PAGE", 6)
+    tasks = {n: task for n, task in enumerate(copies(101)) if n in (0, 1, 2, 3, 4, 10, 20, 100)}
+    with playing(runs / "part/model", list(tasks.values())) as play:
         for n, replies in (2, HOLD), (10, BEST), (100, BEST[:1] + HOLD[:1]):
             play(replies, tasks[n])
         for n in 0, 1:
@@ -95,7 +96,7 @@ def test_failed_episodes_are_counted_as_failed_and_those_not_played_sort_last(pa
     click(page, "model", "link")
 
     def first():
-        return [row[0] for row in cells(page, "#episodes")[:6]]
+        return [row[0] for row in cells(page, "#episodes")]
 
     assert first() == ["t2", "t100", "t10", "t0", "t1", "t3"]
     click(page, "Reward", "link")
@@ -103,9 +104,9 @@ def test_failed_episodes_are_counted_as_failed_and_those_not_played_sort_last(pa
     click(page, "Task", "link")
     assert first() == ["t0", "t1", "t2", "t10", "t100", "t3"]
     click(page, "Task", "link")
-    assert first() == ["t100", "t10", "t2", "t1", "t0", "t204"]
+    assert first() == ["t100", "t10", "t2", "t1", "t0", "t20"]
     click(page, "2", "link")
-    assert first() == ["t7", "t6", "t5", "t4", "t3"]
+    assert first() == ["t4", "t3"]
     click(page, "2 failed", "link")
     assert [row[-1] for row in cells(page, "#episodes")] == ["failed\nError code: 401"] * 2
     check_page(page)

@@ -28,7 +28,7 @@ def test_a_plans_worst_decision_opens_its_day_with_times_the_oracle_and_the_loss
     click(page, "See that decision")
     assert page.inner_text("#progress") == "Day 2 of 2" and page.inner_text("#regret") == "59.5 points"
     assert page.locator("#commit thead th").all_inner_texts() == ["cfs", "14 Feb\n00:00", "12:00"]
-    assert cells(page, "#commit") == [["dam\nlost 59.5 points", "50", "50"], ["oracle", "80", "80"]]
+    assert cells(page, "#commit") == [["dam", "50", "50"], ["oracle", "80", "80"], ["lost 59.5 points"]]
     check_page(page)
 
 
@@ -64,6 +64,14 @@ def test_a_run_in_a_folder_named_as_a_baseline_does_not_replace_it(page, runs):
     rewards = {row[0]: row[-1] for row in cells(page, "#baselines")}
     assert (rewards["hold"], rewards["hold (this episode)"]) == ("0.215", "1.000")
     assert page.inner_text("#worst") == "Nothing was lost: the oracle could have done no better."
+
+
+def test_the_baselines_play_a_large_task_only_when_asked(page, monkeypatch):
+    monkeypatch.setattr(reviews, "MAX_DAM_DECISIONS", 1)
+    submit(page, {"task_id": "one-dam", "mode": "live", "releases_cfs": {"dam": [60] * 4}})
+    assert [row[0] for row in cells(page, "#baselines")] == ["oracle", "yardstick", "uploaded"]
+    click(page, "Let them play")
+    assert {"rule-curve", "uploaded"} < {row[0] for row in cells(page, "#baselines")}
 
 
 def test_an_episode_is_in_play_until_its_run_stops(page, runs):
@@ -133,5 +141,5 @@ def test_fourteen_dams_keep_their_names_in_sight_on_a_phone(page):
     page.goto("/watch?task=wide&agent=hold")
     page.eval_on_selector("#commit", "table => table.parentNode.scrollLeft = 999")
     names = page.locator("#commit .made th")
-    assert [text.split()[0] for text in names.all_inner_texts()] == list(WIDE.network.dam_ids)
+    assert names.all_inner_texts() == list(WIDE.network.dam_ids)
     assert 0 < names.last.bounding_box()["x"] < 50

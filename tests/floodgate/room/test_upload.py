@@ -56,7 +56,7 @@ def test_a_picture_is_called_no_text_and_a_csv_is_kept_while_its_task_is_chosen(
 @pytest.mark.browser
 def test_one_of_many_submissions_is_picked_even_after_a_broken_line(page):
     submit(page, "\n".join(['{"task_id": "pair",}', json.dumps(PLAN | {"mode": "live"}), json.dumps(PLAN)]))
-    page.get_by_label("holds 3 submissions").select_option(label="Line 3: one-dam")
+    page.get_by_label("Which of the 3 submissions").select_option(label="Line 3: one-dam")
     click(page, "Grade it")
     assert reward(page) == REWARD
 
