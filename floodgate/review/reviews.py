@@ -296,6 +296,6 @@ def oracle(task: Task, mode: Mode) -> Mapping[str, Any]:
     return _stored_plan(task) or solve(task)
 
 
-def _stored_plan(task: Task) -> Mapping[str, Any] | None:
+def _stored_plan(task: Task) -> dict[str, Any]:
     stored = task.fresh_reference
-    return stored and stored.model_dump(include={"releases_cfs", "transfers"}, exclude_none=True)
+    return stored.model_dump(include={"releases_cfs", "transfers"}, exclude_none=True) if stored else {}

@@ -18,7 +18,9 @@ from oracle.cli.table import format_number
 
 # With these rules alone, no text can become a link, an image or HTML.
 _markdown = MarkdownIt("zero").enable(["heading", "list", "emphasis", "backticks", "escape"])
-_NAMED_TERM = re.compile(r"(?<=<li>)Yardstick|(?<=<strong>)(hold|blind|solver|given|outcome)(?=</strong>)")
+_NAMED_TERM = re.compile(
+    r"(?<=<li>)Yardstick|Digest(?=: )|(?<=<strong>)(hold|blind|solver|given|outcome)(?=</strong>)"
+)
 
 _TERMS = {
     "mean": "reward",

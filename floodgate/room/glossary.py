@@ -39,6 +39,7 @@ TERMS = {
     "the player's code had an error, and is then tried again when the run is resumed.",
     "tokens": "The text that a model read and wrote, as its provider counts it. Part of what it read may "
     "have been read from a cache, or written to one. The cost is in US dollars, at the run's prices.",
+    "digest": "A fingerprint of the tasks. Boards that have the same one were played on the very same tasks.",
     "blind": "A yardstick: the best of several simple operators who read no forecast.",
     "solver": "A yardstick: the best of several simple operators and solvers, some of which read forecasts.",
     "given": "A yardstick: releases that come with the task.",

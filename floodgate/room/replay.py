@@ -53,14 +53,15 @@ class Replay:
 
     def page(self, visit: Visit, *, at_end: bool = False) -> Page:
         review = _review(self.task, self.submission)
-        # An episode that stopped early has a page for the decision at which it stopped.
-        shown = len(review.commits) if self.is_graded or review.mode == "live" else 1
+        # An episode that stopped early has a page for the decision at which it stopped: a plan's first.
+        stopped = ending(self.record, is_going=self.is_going)
+        shown = 1 if stopped and review.mode == "plan" else len(review.commits)
         last = shown if self.is_graded else shown - 1
         at = visit.count("go" if visit.get("go") else "at", 1, last + 1, last + 1 if at_end else 1) - 1
         values = {
             "section": _SECTIONS.get(self.address, self.address),
             "replay": self,
-            "ending": ending(self.record, is_going=self.is_going),
+            "ending": stopped,
             "at": at,
             "shown": shown,
             "last": last,

@@ -83,8 +83,10 @@ def episode(visit: Visit) -> Page:
         inside = run.transcript_path(task_id, repeat).resolve().is_relative_to(run.folder)
         transcript = run.transcript(task_id, repeat) if inside else None
     state = {"name": name, "task": task_id, "repeat": str(repeat)}
-    told = {"transcript": transcript, "record": record, "is_going": run.is_going}
-    return Replay(task, record.submission, run.label, "episode", state, **told).page(visit)
+    replay = Replay(
+        task, record.submission, run.label, "episode", state, False, transcript, record, run.is_going
+    )
+    return replay.page(visit)
 
 
 def _group_of(name: str) -> str:
@@ -106,7 +108,7 @@ def _rows(run: Run) -> list[dict[str, Any]]:
 
 def _figures(record: EpisodeRecord) -> dict[str, Any]:
     tokens = record.tokens.input + record.tokens.output
-    figures = {"begun": True, "reason": record.reason, "tokens": tokens or None}
+    figures: dict[str, Any] = {"begun": True, "reason": record.reason, "tokens": tokens or None}
     if graded := record.grade:
         figures |= {"reward": graded.reward, "rho": graded.rho, "outcome": graded.outcome_reward}
         figures |= {"score": graded.score, "cost": graded.cost}

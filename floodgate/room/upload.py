@@ -117,9 +117,8 @@ def _grade(visit: Visit, file: InMemory) -> Page:
     alone = InMemory(file.name, to_json(transcript or {"task_id": task.id} | submission, inf_nan_mode="null"))
     # The name no longer says what kind of file it is, as a CSV plan is now JSON.
     state = _carried(alone) | {"from": "the upload"}
-    replay = Replay(
-        task, submission, "uploaded", "upload", state, True, transcript, transcript and transcript.episode
-    )
+    record = transcript.episode if transcript else None
+    replay = Replay(task, submission, "uploaded", "upload", state, True, transcript, record)
     with located(file):
         # The engine refuses a mode without the oracle's reason, which tells of the future.
         start_episode(task, review_of(task, submission).mode)

@@ -56,11 +56,11 @@ def playing(folder, tasks=(DAM,), **settings):
     """Give a function that records an episode from a model's replies. The run goes on in the block."""
     write_tasks(file := folder.with_name(f"{folder.name}.jsonl"), tasks)
     player = {"mode": "live", "prompt_version": 2, "model": "made/up"} | settings
-    plan = PlannedRun(folder, select(str(file), "live"), Settings(**player))
+    plan = PlannedRun(folder, select(str(file), player["mode"]), Settings(**player))
     with recording(folder, plan.new_index(), plan.documents) as recorder:
 
         def play(replies, task=tasks[0], failure=None):
-            episode, turns = start_episode(task, "live"), []
+            episode, turns = start_episode(task, player["mode"]), []
             for reply in replies:
                 decision, (accepted, message, _) = episode.decision, episode.commit(reply)
                 said = {"reply": reply, "accepted": accepted, "message": message}

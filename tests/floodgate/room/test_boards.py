@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 from markdown_it import MarkdownIt
@@ -159,6 +160,24 @@ def test_a_board_follows_a_run_as_it_is_played_and_when_it_is_played_again(tmp_p
     with playing(tmp_path / "runs/model") as play:
         play(HOLD)
     assert mean() == "0.215"
+
+
+@pytest.mark.parametrize(
+    ("failure", "words"), [(None, "No answer was accepted"), ("401", "has not been made")]
+)
+def test_a_plan_that_was_never_accepted_has_one_page(tmp_path, failure, words):
+    with playing(run := tmp_path / "run", mode="plan") as play:
+        play(["No."] * (1 if failure else 3), failure=failure)
+    page = review.episode(visit(run, tmp_path / "run.jsonl", name="run", task="one-dam"))
+    assert page.values["shown"] == 1 and words in page.html() and "Refused: " in page.html()
+
+
+def test_the_runs_of_the_first_release_are_shown():
+    folder = Path(__file__).parents[2] / "stored/format-1/runs"
+    boards = review.boards(visit(folder, "supply-v1"))
+    names = [player["name"] for board in boards.values["boards"] for player in board["players"].values()]
+    assert len(names) == len(list(folder.glob("*/index.json"))) and "Mean reward" in boards.html()
+    assert all("finished" in review.episodes(visit(folder, "supply-v1", name=name)).html() for name in names)
 
 
 def test_a_damaged_run_leaves_the_others_their_board(tmp_path):
