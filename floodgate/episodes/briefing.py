@@ -53,7 +53,7 @@ def instructions(task: FloodTask, facts: Facts, mode: Mode) -> str:
             f"release {_number(dam.release_min_cfs)} to {_number(dam.release_max_cfs)}",
             f"ramp +{_number(dam.ramp_up_cfs)} -{_number(dam.ramp_down_cfs)} a step",
             f"storage {_number(dam.storage_min_af)} to {_number(dam.storage_max_af)}",
-            *_pools(dam, facts[dam.id].get("pools_af")),
+            *_flood_pool(facts[dam.id].get("pools_af")),
             *([f"outlets {_points(dam.outlets.storage_af_cfs)}"] if dam.outlets else []),
             *(_route(route) for route in network.routes if route.source == dam.id and any(route.weights)),
         ]
@@ -89,11 +89,11 @@ def _goal(task: FloodTask, mode: Mode) -> str:
         )
     else:
         ahead = task.horizon(0)
-        cut = f", as if the task ended {ahead} steps after the commit starts" if ahead < task.steps else ""
+        cut = f" and the task ended {ahead} steps after the commit starts" if ahead < task.steps else ""
         sentences += [
             f"Each turn, commit every dam's next {commit} releases; then the real flows come.",
             "A commit is judged by its expected cost over the forecast's scenarios, with the best releases "
-            f"after it for each{cut}.",
+            f"after it for each, chosen as if that scenario were then known{cut}.",
         ]
     sentences.append(f"Cost above the best is scored against that of {yardstick_words(task, mode)}.")
     if is_ranked_by_outcome(task, mode):
@@ -241,12 +241,12 @@ def _full_af(dam: DamTerms, pools: Any) -> float:
     return dam.storage_max_af
 
 
-def _pools(dam: DamTerms, pools: Any) -> Iterator[str]:
-    if isinstance(pools, dict):
-        if "storage_cost" not in dam.moving_curves:  # or one number for the guide would contradict the costs
-            yield from _levels({"guide": pools.get("guide")})
-        if all(isinstance(pools.get(end), int | float) for end in ("flood_bottom", "flood_top")):
-            yield f"flood pool {_number(pools['flood_bottom'])} to {_number(pools['flood_top'])}"
+def _flood_pool(pools: Any) -> Iterator[str]:
+    ends: list[Any] = (
+        [pools.get("flood_bottom"), pools.get("flood_top")] if isinstance(pools, dict) else [None]
+    )
+    if all(isinstance(end, int | float) for end in ends):
+        yield f"flood pool {' to '.join(map(_number, ends))}"
 
 
 def _series(title: str, summary: Summary) -> list[str]:
