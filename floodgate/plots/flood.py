@@ -235,7 +235,8 @@ class FloodScene:
         if self.ahead:
             scenarios = self.ahead.observation.scenarios
             capacity.append(scenarios.expected(outlet_capacity(network, self.ahead.outcome.storage_af)))
-        return np.hstack(capacity)[:, :-1]  # a step's capacity is that of the storage before it
+        # A step's capacity is that of the storage before it. Far below its table, it would be negative.
+        return np.maximum(np.hstack(capacity)[:, :-1], 0.0)
 
     def _uncontrolled(self, field: str, row: int, steps: int) -> Series:
         """The true flow as far as it is known, and then the forecast's mean."""

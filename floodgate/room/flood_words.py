@@ -7,13 +7,13 @@ import numpy as np
 from floodgate.plots.flood import Outlook
 from floodgate.review import places
 from floodgate.room.views import Table
-from sim.flood.curves import Hinge
+from sim.flood.curves import Curve
 from sim.flood.observation import Observation
 from sim.flood.rules import Violation, breaches
 from sim.flood.task import FloodTask
 from sim.flood.terms import COST_TERMS, DAM_CURVES, GAUGE_CURVES
 from sim.schema import Flags
-from sim.units import Units, figure, points, units_of
+from sim.units import Units, figure, units_of
 
 _PLAN_FAULTS = {
     "storage_min_af": "By this step the lake is {} below its lower limit. Release less.",
@@ -88,27 +88,28 @@ def _chance(observation: Observation, happens: Flags) -> str:
 
 def rules(task: FloodTask) -> dict[str, list[str]]:
     """By the name of each dam and gauge: its limits, and then its prices."""
-    units, names, told = units_of(task.meta), places.names(task), {}
+    units, names = units_of(task.meta), places.names(task)
+    told = {
+        "Prices": ["Each is paid on the amount beyond its level. Where levels overlap, the prices add up."]
+    }
     for dam in task.dams:
         low, high = (figure(each / units.volume.size) for each in (dam.storage_min_af, dam.storage_max_af))
-        told[dam.id] = [f"The lake's limits are {low} and {high} {units.volume.label}."]
+        told.setdefault(names[dam.id], []).append(
+            f"The lake's limits are {low} and {high} {units.volume.label}."
+        )
     for these, curves in (task.dams, DAM_CURVES), (task.gauges, GAUGE_CURVES):
-        for place in these:
-            prices = [_price(curve, hinge, units) for curve in curves for hinge in getattr(place, curve)]
-            told[place.id] = told.get(place.id, []) + prices
-    named: dict[str, list[str]] = {}
-    for place, sentences in told.items():  # a dam and a gauge may share a name
-        named.setdefault(names[place], []).extend(sentences)
-    return named
+        for place in these:  # a dam and a gauge may share a name
+            prices = [_prices(name, getattr(place, name), units) for name in curves if getattr(place, name)]
+            told.setdefault(names[place.id], []).extend(prices)
+    return told
 
 
-def _price(curve: str, hinge: Hinge, units: Units) -> str:
-    term = COST_TERMS[curve]
+def _prices(name: str, curve: Curve, units: Units) -> str:
+    term, prices = COST_TERMS[name], []
     unit = units.like(term.unit)
-    low, high = (figure(end(hinge.level) / unit.size) for end in (np.min, np.max))
-    level = f"a level that moves between {low} and {high}" if low != high else low
-    where = "" if curve == "outlet_cost" else f" {hinge.side_name} {level} {unit.label}"
-    each = "once" if term.once else "each step"
-    return (
-        f"{term.words.capitalize()}{where} costs {points(hinge.rate * unit.size)} per {unit.label}, {each}."
-    )
+    for hinge in curve:
+        low, high = (figure(end(hinge.level) / unit.size) for end in (np.min, np.max))
+        level = low if low == high else f"a level that moves between {low} and {high}"
+        prices.append(f"{figure(hinge.rate * unit.size)} {hinge.side_name} {level}")
+    each = unit.label if term.once else f"{unit.label} a step"
+    return f"{term.words.capitalize()}, in points per {each}: {'; '.join(prices)}."

@@ -127,7 +127,12 @@ def tasks(visit: Visit) -> Page:
     for task_id in ids[:MAX_LISTED]:
         row, label = _placed(task_id.removeprefix(f"{name}-"))
         rows.setdefault(row[:1].upper() + row[1:], {})[task_id] = label
-    values = {"title": name, "section": "play", "summary": _SETS.get(name, ""), "rows": rows}
+    values = {
+        "title": name,
+        "section": "play",
+        "summary": _SETS.get(name, ""),
+        "rows": dict(sorted(rows.items())),
+    }
     return Page("tasks", values | {"unlisted": len(ids[MAX_LISTED:])})
 
 

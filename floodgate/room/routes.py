@@ -27,8 +27,8 @@ def add_room(app: FastAPI, runs: Iterable[PathLike] = ()) -> None:
     room.add("/play", play.play)
     room.add("/preview", play.preview)
     add_review_routes(room)
-    app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))
-    app.mount("/bootstrap", StaticFiles(directory=_bootstrap_folder()))
+    for name, folder in ("static", Path(__file__).with_name("static")), ("bootstrap", _bootstrap_folder()):
+        app.mount(f"/{name}", StaticFiles(directory=folder, follow_symlink=True))  # some installers link
 
 
 def _bootstrap_folder() -> Path:
