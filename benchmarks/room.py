@@ -27,11 +27,13 @@ TASKS = {"Cumberland": "cumberland-2025-02-14-storm", "11 dams": "v2-cascade-0",
 THINKING = 1.5  # seconds before a player's move, in which the server solves ahead
 PEER = "Matplotlib, 12 bare panels"
 
-# Waits for the graded preview, and gives the seconds until the frame after the last plot was redrawn.
+# Waits for the graded preview, and gives the seconds until the frame after the script first showed a reply.
 MOVE = """async (slider, share) => {
-    const { form } = slider, { plot } = [...charts.values()].at(-1), start = performance.now();
-    const drawn = new Promise((done) =>
-        plot.hooks.draw.push(() => requestAnimationFrame(() => done(performance.now() - start))));
+    const { form } = slider, original = show, start = performance.now();
+    const drawn = new Promise((done) => (show = (...reply) => {
+        (show = original)(...reply);
+        requestAnimationFrame(() => done(performance.now() - start));
+    }));
     const graded = new Promise((done) =>
         new MutationObserver(() => form.ariaBusy === "false" && done()).observe(form, { attributes: true }));
     slider.value = share * slider.max;

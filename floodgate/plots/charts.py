@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -146,8 +146,8 @@ class Chart:
     def _draw_series(self, axes: Axes, series: Series, edge: float) -> None:
         mark, values = series.mark, series.values
         edges = (series.first + np.arange(len(values) + 1) + self.offset) * self.timeline.step_days
-        area = {"color": mark.colour, "linewidth": 0, "zorder": 1.2}
-        line = mark.line | {"label": mark.label, "zorder": 2 if mark.label else 1.4}
+        area: dict[str, Any] = {"color": mark.colour, "linewidth": 0, "zorder": 1.2}
+        line: dict[str, Any] = mark.line | {"label": mark.label, "zorder": 2 if mark.label else 1.4}
         if series.symbol:
             days = edges[:-1][values != 0]
             axes.plot(days, np.full(len(days), edge), series.symbol, color=mark.colour, ms=3.5, clip_on=False)

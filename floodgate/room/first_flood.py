@@ -55,7 +55,7 @@ def task() -> Task:
         "storage_cost": [
             {"below": 20_000, "rate": 5},
             {"above": _FLOOD_TOP_AF, "rate": 0.3},
-            {"above": _MAX_AF, "rate": 5},
+            {"above": _MAX_AF, "rate": 0.8},
         ],
         "end_storage_cost": [{"above": _GUIDE_AF, "rate": 0.1}],
         "meta": {"name": "Pine Dam", "pools_af": {"guide": _GUIDE_AF, "flood_top": _FLOOD_TOP_AF}},

@@ -47,7 +47,7 @@ def warnings(task: FloodTask, ahead: Outlook) -> list[str]:
     observation, lakes = ahead.observation, places.lakes(task)
     crossed = {limit: amounts > 0 for limit, amounts in breaches(observation.network, ahead.outcome).items()}
     tops = np.array([[lake.levels.get("flood_top", np.inf)] for lake in lakes])
-    overfull = crossed["storage_max_af"].any(axis=(0, 2))[:, None]
+    overfull = crossed["storage_max_af"].any(axis=(0, 2), keepdims=True)
     crossed["flood_top"] = (ahead.outcome.storage_af > tops * (1 + 1e-6)) & ~overfull
     if "outlets" in crossed:  # the releases that are imagined after a commit need not fit the real outlets
         crossed["outlets"] = crossed["outlets"][..., : observation.commit_steps]
@@ -60,7 +60,7 @@ def warnings(task: FloodTask, ahead: Outlook) -> list[str]:
             if when[:, step].all():
                 sentences.append(f"{lakes[d].name} would {what} by {time}.")
             else:
-                chance = _chance(observation, when.any(axis=1))
+                chance = _chance(observation, when.max(axis=1))
                 sentences.append(f"{lakes[d].name} could {what} as soon as {time} (chance: {chance}).")
     return sentences
 
@@ -74,7 +74,7 @@ def crests(task: FloodTask, ahead: Outlook) -> Table:
         rows.append(
             [
                 gauge.name,
-                *(figure(f / unit.size) for f in (observation.scenarios.expected(crest), control)),
+                *(figure(f / unit.size) for f in (float(observation.scenarios.expected(crest)), control)),
                 above,
             ]
         )

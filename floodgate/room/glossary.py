@@ -22,7 +22,10 @@ TERMS = {
     "commit": "The releases or transfers that one decision fixes. The weather then comes.",
     "scenario": "One of the possible futures in a forecast.",
     "control flow": "The flow that the dams try to keep a gauge under.",
-    "guide": "The storage at which a lake is normally kept. Above it lies the room for floods.",
+    "guide": "The storage at which a lake is normally kept. It may move through the year.",
+    "flood stages": "Action, minor, moderate and major: the flows at which a gauge's flooding gets worse.",
+    "flood pool": "The room that a lake keeps for floods, shaded yellow. Above it lies room for emergencies.",
+    "outlets": "A dam's gates and spillway. They pass more as the lake rises.",
     "baseline": "A built-in player that needs no model, to compare others with.",
     "ρ": "Regret as a share of the yardstick's: 0 is the oracle's play, and 1 the yardstick's. The reward "
     "falls as it rises. A board gives the middle episode's, and counts an illegal one as the worst.",

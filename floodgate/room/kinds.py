@@ -33,6 +33,8 @@ class Pages(NamedTuple):
     teacher: str
     lesson: Callable[[Any, Any], Lesson]
     rules: Callable[[Any], dict[str, list[str]]]
+    terms: tuple[str, ...] = ()
+    """Those of the glossary that its charts use."""
     map: Callable[[Any], dict[str, Any] | None] = lambda task: None
     other_mode: Callable[[Any], str | None] = lambda episode: None
     keeps_typing: bool = False
@@ -55,6 +57,7 @@ PAGES = {
         teacher="the oracle",
         lesson=flood.lesson,
         rules=flood_words.rules,
+        terms=("scenario", "control flow", "flood stages", "guide", "flood pool", "outlets"),
         map=_river,
         other_mode=lambda episode: "plan" if episode.mode == "live" else episode.task.live and "live",
     ),

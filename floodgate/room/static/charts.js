@@ -14,12 +14,13 @@ document.addEventListener("scroll", () => (reading.hidden = true), true);
 class Chart {
   constructor(element) {
     this.data = JSON.parse(element.dataset.chart);
+    this.received = JSON.stringify(this.data);
     const size = () => ({ width: element.clientWidth, height: element.clientHeight });
     const axis = { stroke: GREY, font: font(11), gap: 2, grid: { show: false }, ticks: { size: 3, stroke: GREY, width: 1 } };
     const options = {
       ...size(),
       ...this.styles(),
-      padding: [6, 18, 0, 0],
+      padding: [9, 18, 0, 0],
       legend: { show: false },
       cursor: { y: false, points: { show: false }, drag: { x: false } },
       scales: {
@@ -45,6 +46,9 @@ class Chart {
 
   // The y axis only grows, as a plot whose scale keeps changing under a slider is hard to follow.
   update(data) {
+    const received = JSON.stringify(data);
+    if (received === this.received) return; // a dam changes only the plots below it
+    this.received = received;
     data.range = [Math.min(data.range[0], this.data.range[0]), Math.max(data.range[1], this.data.range[1])];
     this.data = data;
     this.plot.setData(this.columns());
@@ -77,19 +81,19 @@ class Chart {
     return [times.map((_, i) => first + i + offset), ...(held ? columns.map(lengthened) : columns)];
   }
 
-  // Calls `draw` with the canvas, clipped to the plot, and with functions from the data to its pixels.
-  onCanvas(plot, draw) {
+  // Calls `draw` with the canvas, clipped to the plot below `top`, and with functions from the data to its pixels.
+  onCanvas(plot, top, draw) {
     const { ctx, bbox } = plot;
     ctx.save();
     ctx.beginPath();
-    ctx.rect(bbox.left, bbox.top, bbox.width, bbox.height);
+    ctx.rect(bbox.left, top, bbox.width, bbox.top + bbox.height - top);
     ctx.clip();
     draw(ctx, bbox, (step) => plot.valToPos(step, "x", true), (amount) => plot.valToPos(amount, "y", true));
     ctx.restore();
   }
 
   drawTints(plot) {
-    this.onCanvas(plot, (ctx, box, x, y) => {
+    this.onCanvas(plot, plot.bbox.top, (ctx, box, x, y) => {
       for (const [low, high, colour] of this.data.zones) {
         const top = high === null ? Math.min(0, y(low)) : y(high);
         ctx.fillStyle = colour;
@@ -104,7 +108,7 @@ class Chart {
   }
 
   drawMarks(plot) {
-    this.onCanvas(plot, (ctx, box, x, y) => {
+    this.onCanvas(plot, 0, (ctx, box, x, y) => {
       const pixel = devicePixelRatio, right = box.left + box.width, bottom = box.top + box.height, named = [];
       const line = ({ colour, width, dashes }, x0, y0, x1, y1) => {
         Object.assign(ctx, { strokeStyle: colour, lineWidth: 1.3 * width * pixel });
@@ -114,11 +118,12 @@ class Chart {
       Object.assign(ctx, { font: font(10 * pixel), fillStyle: GREY, textAlign: "right", textBaseline: "middle" });
       for (const moment of this.data.moments) line(moment, x(moment.at), box.top, x(moment.at), bottom);
       for (const level of this.data.levels) {
-        const at = y(level.at), text = at + (at < box.top + 12 * pixel ? 7 : -6) * pixel;
+        const at = y(level.at);
+        if (at < box.top || at > bottom) continue;
         line(level, box.left, at, right, at);
-        if (level.label && box.top <= at && at <= bottom && named.every((other) => Math.abs(other - text) > 11 * pixel)) {
-          named.push(text);
-          ctx.fillText(level.label, right - 2 * pixel, text);
+        if (level.label && named.every((other) => Math.abs(other - at) > 11 * pixel)) {
+          named.push(at);
+          ctx.fillText(level.label, right - 2 * pixel, at - 5 * pixel);
         }
       }
       ctx.textAlign = "center";

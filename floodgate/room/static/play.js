@@ -55,6 +55,12 @@ function show(reply, typed) {
   }
 }
 
+// Puts what is typed into the page's address, so that Back and reload keep it.
+function remember() {
+  const address = `play?${episode}&${query(boxes)}`;
+  if (address.length <= form.dataset.longestAddress) history.replaceState(null, "", address);
+}
+
 const sketch = latest(async () => {
   const typed = query(boxes), reply = await ask(typed, `settled=${encodeURIComponent(settled)}`);
   if (form.ariaBusy === "true") show(reply, typed); // or else the graded preview came first
@@ -72,8 +78,7 @@ const grade = latest(async () => {
   }
   for (const [id, html] of Object.entries(reply.parts)) document.getElementById(id).innerHTML = html; // the server escaped it
   form.ariaBusy = "false";
-  const address = `play?${episode}&${typed}`; // so that Back and reload keep what was typed
-  if (address.length <= form.dataset.longestAddress) history.replaceState(null, "", address);
+  remember();
 });
 
 form.addEventListener("input", ({ target }) => {
@@ -86,6 +91,8 @@ form.addEventListener("input", ({ target }) => {
   clearTimeout(timer);
   timer = setTimeout(grade, GRADING_DELAY);
 });
+
+form.addEventListener("submit", remember);
 
 // Enter moves on to Commit, so that Enter twice makes a decision.
 form.addEventListener("keydown", (event) => {

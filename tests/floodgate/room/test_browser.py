@@ -93,6 +93,10 @@ def test_a_slider_moves_its_box_the_later_ones_and_the_plots_which_tell_their_va
     assert page.inner_text("#cost") != held and re.fullmatch(r"[\d,]+ points", page.inner_text("#cost"))
     page.get_by_label("Slider: Wolf Creek, 13 Feb, 06:00").fill("0")
     assert page.input_value("#r0-1") == "8000"  # the ramp allows no less
+    type_in(page, {})
+    page.route("**/preview", lambda route: route.fulfill(status=409))
+    type_in(page, {"r0-0": "500"})
+    assert "out of date" in page.inner_text("#verdict")
 
 
 def test_every_faulty_box_says_its_range_at_once_and_either_end_is_accepted(page):
