@@ -77,7 +77,9 @@ def _dam_group(
     )
     tolerance = tolerance_cfs(network)[d, 0] / unit.size
     held = ramp_origin(network, episode.state.last_release_cfs)[d, 0] / unit.size
-    fields, low, high, value = [], held, held, rounded(held, tolerance if most * unit.size >= 1000 else 1e-9)
+    # A small dam's release keeps its decimals, as rounding them away would have a cost.
+    value = rounded(held, tolerance if most * unit.size >= 1000 else 1e-9)
+    fields, low, high = [], held, held
     for step, (label, short) in enumerate(labels):
         low, high = max(least, low - down), min(most, high + up)
         text = typed.get(key := f"r{d}-{step}", "" if step else exact(value))
@@ -151,14 +153,11 @@ def lesson(before: FloodEpisode, after: FloodEpisode) -> Lesson:
     sentences = describe_decision(review, decision)[len(spans) == 1 : 2]
     regret = sum(regret for _, _, regret in spans if review.is_loss(regret))
     unit, names = units_of(task.meta).flow, places.names(task)
+
+    def listed(releases: list[float]) -> str:
+        return " / ".join(figure(each / unit.size) for each in releases)
+
     rows = [
-        [
-            names[dam],
-            *(
-                " / ".join(figure(each / unit.size) for each in decision[whose][dam])
-                for whose in ("made", "oracle")
-            ),
-        ]
-        for dam in task.network.dam_ids
+        [names[dam], listed(made), listed(decision["oracle"][dam])] for dam, made in decision["made"].items()
     ]
     return Lesson(sentences, Table([f"Releases, {unit.label}", "You", "The oracle"], rows), regret)

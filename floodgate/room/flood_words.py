@@ -71,13 +71,8 @@ def crests(task: FloodTask, ahead: Outlook) -> Table:
         control = gauge.levels.get("control", np.nan)
         # The best releases often hold a gauge at its control flow, give or take the solver's rounding.
         above = "–" if np.isnan(control) else _chance(observation, crest > control * (1 + 1e-6))
-        rows.append(
-            [
-                gauge.name,
-                *(figure(f / unit.size) for f in (float(observation.scenarios.expected(crest)), control)),
-                above,
-            ]
-        )
+        mean = float(observation.scenarios.expected(crest))
+        rows.append([gauge.name, figure(mean / unit.size), figure(control / unit.size), above])
     return Table([f"Flow, {unit.label}", "Crest ahead", "Control", "Chance above"], rows)
 
 

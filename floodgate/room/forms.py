@@ -127,11 +127,11 @@ def check_size(fields: int) -> None:
 
 def _readings(text: str, largest: float) -> list[float]:
     """What the text may mean. On many phones the keypad has a decimal comma, and no point."""
-    texts, by_commas, by_points = [text], *(_GROUPED.replace("MARK", mark) for mark in (",", r"\."))
-    if largest >= _IN_THOUSANDS and re.fullmatch(by_points, text):
+    by_commas, by_points = (_GROUPED.replace("MARK", mark) for mark in (",", r"\."))
+    texts, is_large = [text], largest >= _IN_THOUSANDS
+    has_thousands = is_large and re.fullmatch(by_commas, text)
+    if is_large and re.fullmatch(by_points, text):
         texts.append(text.replace(".", ""))
-    elif re.fullmatch(rf"(?:\d*|{by_points}),\d*k?", text) and not (
-        largest >= _IN_THOUSANDS and re.fullmatch(by_commas, text)
-    ):
+    elif re.fullmatch(rf"(?:\d*|{by_points}),\d*k?", text) and not has_thousands:
         texts = [text.replace(".", "").replace(",", ".")]
     return [number for number in map(as_number, texts) if number is not None and math.isfinite(number)]

@@ -115,11 +115,8 @@ def charts(
             chart = whole.between(*window) if window else whole
             chart = replace(chart, spans=[*chart.spans, Tint(*shaded, COMMIT.colour)]) if shaded else chart
             number += 1
-            picture = (
-                image(chart.panel()._replace(title="", unit=""))
-                if pictures and number <= MAX_PICTURES
-                else None
-            )
+            is_pictured = pictures and number <= MAX_PICTURES
+            picture = image(chart.panel()._replace(title="", unit="")) if is_pictured else None
             told = {"id": f"chart-{number}", "title": chart.title, "caption": chart.caption}
             drawn.setdefault(heading, []).append(told | {"data": chart_data(chart), "picture": picture})
     return {"charts": drawn, "legend": scene.legend + [COMMIT] * bool(shaded), "pictures": pictures}

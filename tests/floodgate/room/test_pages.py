@@ -13,7 +13,7 @@ import floodgate
 from floodgate.agents.baselines import baseline_names
 from floodgate.episodes import start_episode
 from floodgate.review import places
-from floodgate.room import first_flood, glossary, home, play, serving
+from floodgate.room import first_flood, flood, glossary, home, play, serving
 from floodgate.room.forms import Field
 from floodgate.room.pages import Visit
 from floodgate.server.catalog import Catalog
@@ -183,6 +183,19 @@ def test_a_box_reads_a_decimal_comma_and_asks_where_it_cannot_tell(text, high, v
     field = Field("box", "", "", text, 0, high, 0)
     field.read(high)
     assert (field.fault or field.value) == value
+
+
+@pytest.mark.parametrize(("flow", "units"), [(5000, "us"), (5000, "metric"), (3, "us"), (3, "metric")])
+def test_either_end_of_the_range_that_a_box_states_is_a_legal_release(flow, units):
+    task = validate_task(basins.random_fields(4, dams=3, steps=8, flow=flow) | {"meta": {"units": units}})
+    episode, rng = start_episode(task, "live"), np.random.default_rng(0)
+    while not episode.done:
+        typed = {}
+        for name in (field.name for field in flood.form(episode, {}).fields):
+            [fault] = (field.fault for field in flood.form(episode, typed | {name: "x"}).faults)
+            typed[name] = rng.choice(re.search(r"from (\S+) to (\S+)", fault).groups())
+        form = flood.form(episode, typed)
+        assert not form.faults and episode.commit(form.choice).accepted
 
 
 def test_one_release_may_stand_for_many_days_of_a_long_flood(serve):
