@@ -73,7 +73,7 @@ def play(page: Page, server: psutil.Process, name: str) -> None:
             with timed(f"{name}: the graded preview follows", server):
                 drawn = page.locator(".slider").first.evaluate(MOVE, share)
             seconds[f"{name}: plots follow a slider"].append(drawn)
-        with timed(f"{name}: the page after a commit", server), page.expect_navigation():
+        with timed(f"{name}: the page after a commit", server), page.expect_event("load"):
             page.click("#commit")
 
 

@@ -4,13 +4,13 @@ from axe_playwright_python.sync_playwright import Axe
 
 
 def click(page, name, role="button"):
-    with page.expect_navigation():
+    with page.expect_event("load"):  # not any navigation, as the script also rewrites the address
         page.get_by_role(role, name=name, exact=True).click()
 
 
 def enter(page):
     page.wait_for_selector(":focus")
-    with page.expect_navigation():
+    with page.expect_event("load"):
         page.keyboard.press("Enter")
 
 
