@@ -28,7 +28,11 @@ def test_a_plans_worst_decision_opens_its_day_with_times_the_oracle_and_the_loss
     click(page, "See that decision")
     assert page.inner_text("#progress") == "Day 2 of 2" and page.inner_text("#regret") == "59.5 points"
     assert page.locator("#commit thead th").all_inner_texts() == ["cfs", "14 Feb\n00:00", "12:00"]
-    assert cells(page, "#commit") == [["dam", "50", "50"], ["oracle", "80", "80"], ["lost 59.5 points"]]
+    assert cells(page, "#commit") == [
+        ["dam", "50", "50"],
+        ["oracle", "80", "80"],
+        ["Share of the regret: 59.5 points"],
+    ]
     check_page(page)
 
 
