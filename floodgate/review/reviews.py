@@ -179,13 +179,15 @@ class FloodReview(Review):
         task = self.task
         return task.live.commit_steps if task.live else max(1, round(24 / task.step_hours))
 
-    @cached_property
+    # These two are not cached. On Python 3.11 a cached property has one lock for all reviews, and a plan's
+    # violations need its grade while a live grade needs its violations, so two pages could deadlock.
+    @property
     def commits(self) -> list[Array]:
-        stops = self.mode == "live" and self.violations
-        firsts = range(0, self.violations[0]["step"] + 1 if stops else self.task.steps, self.commit_steps)
+        broken = self.violations if self.mode == "live" else []
+        firsts = range(0, broken[0]["step"] + 1 if broken else self.task.steps, self.commit_steps)
         return [self._releases[:, first : first + self.commit_steps] for first in firsts]
 
-    @cached_property
+    @property
     def violations(self) -> list[Any]:
         """A live grade would solve every decision, and these need no solver."""
         return self.grade.violations if self.mode == "plan" else legal_part(self.task, self._releases)[1]
@@ -221,6 +223,7 @@ class FloodReview(Review):
 
     def others(self, *, thorough: bool = False) -> Named:
         task, operator = self.task, places.operator(self.task)
+        best: dict[str, Mapping[str, Any]]
         if self.is_large and not thorough and (plan := _stored_plan(task)):
             best = {"best plan in hindsight": plan}
         else:
