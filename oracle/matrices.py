@@ -44,7 +44,7 @@ def load_pyomo() -> None:
         return plain("scipy" if is_pyomo and name in _UNUSED else name, globals, *others, **named)
 
     with _compiling:
-        plain, builtins.__import__ = builtins.__import__, skip_unused  # type: ignore[assignment]
+        plain, builtins.__import__ = builtins.__import__, skip_unused
         try:
             import_module(_PYOMO_IMPORTS)
         finally:

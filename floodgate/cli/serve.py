@@ -93,9 +93,8 @@ def command(
 
         listeners = [listen(host, port) for port in dict.fromkeys(ports)]
         on_network = not is_loopback(listeners[0])
-        given = {"jobs": default_jobs()} | {
-            name: limit for name, limit in limits.items() if limit is not None
-        }
+        limits["jobs"] = limits["jobs"] or default_jobs()
+        given = {name: limit for name, limit in limits.items() if limit is not None}
         served = GeneratedCatalog(map(read_recipe, recipes)) if recipes else tasks
         app = create_app(served, allowed_hosts=allowed_hosts, public=on_network, public_tasks=public, **given)
         if room:
