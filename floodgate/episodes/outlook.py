@@ -22,9 +22,9 @@ from sim.schema import Array
 
 # How far a summary may stray from the forecast. These are about the largest errors with which a solver that
 # reads only the text still averages 0.95 against the `solver` yardstick: see benchmarks/briefing.py.
-GAUGE_ROUNDING = 0.002  # as a share of the lowest flow that costs anything
-GAUGE_ERROR = 0.07  # the same, between the steps given, once the commit's water has passed the gauge
-LAKE_ROUNDING = 0.008  # as a share of the largest release
+GAUGE_ROUNDING = 0.002  # as a share of the lowest flow that costs anything at any gauge
+GAUGE_ERROR = 0.07  # as a share of a gauge's own such flow, once the commit's water has passed it
+LAKE_ROUNDING = 0.008  # as a share of the smallest dam's largest release
 LAKE_ERROR = 0.1  # as a share of the room to the nearest level at which the lake's costs change
 OUTLET_ERROR = 0.005  # of what the outlets pass, as a share of the largest release
 HOLD_COARSENESS = 10  # multiplies those five where the yardstick is holding, whose regret is far larger
@@ -51,29 +51,28 @@ def summarise(observation: Observation, coarseness: float) -> dict[str, Summary]
         network, replace(state, storage_af=0 * state.storage_af), observation.scenarios, no_releases
     )
     inflows = np.diff(outcome.storage_af, prepend=0) / network.af_per_cfs
-    exact = observation.mode == "plan"
-    finest = power_of_ten(min((slack for slack in tolerance_cfs(network).ravel() if slack), default=1.0))
-
-    summaries = {}
-    for index, dam in enumerate(network.dams):
-        inflow = inflows[:, index]
-        if exact:
-            summaries[dam.id] = _every_step(inflow, finest)
-        else:
-            allowed = coarseness * _lake_errors(observation, dam, state.storage_af[index])
-            unit = power_of_ten(coarseness * LAKE_ROUNDING * (dam.release_max_cfs or np.abs(inflow).max()))
-            summaries[dam.id] = _span_means(inflow, allowed, unit)
+    flows, scales = {}, {}
     for index, gauge in enumerate(network.gauges):
         if levels := [abs(h.level_at(state.step)) for name in GAUGE_CURVES for h in getattr(gauge, name)]:
-            flow = outcome.flow_cfs[:, index, : network.gauge_steps[index] - state.step]
-            scale = coarseness * (min(filter(None, levels), default=np.abs(flow).max()) or 1.0)
-            passed = commit + max((route.lag for route in network.routes_to[gauge.id]), default=0)
-            unit = power_of_ten(scale * GAUGE_ROUNDING)
-            summaries[gauge.id] = (
-                _every_step(flow, finest)
-                if exact
-                else _line_segments(flow, scale * GAUGE_ERROR, unit, passed)
-            )
+            flow = flows[gauge.id] = outcome.flow_cfs[:, index, : network.gauge_steps[index] - state.step]
+            scales[gauge.id] = coarseness * (min(filter(None, levels), default=np.abs(flow).max()) or 1.0)
+
+    if observation.mode == "plan":
+        unit = power_of_ten(min((slack for slack in tolerance_cfs(network).ravel() if slack), default=1.0))
+        series = dict(zip(network.dam_ids, inflows.swapaxes(0, 1), strict=True)) | flows
+        summaries = {name: _every_step(flow, unit) for name, flow in series.items()}
+    else:
+        # All lakes share a unit, and so do all gauges, because readers overlook a change of unit.
+        largest = [dam.release_max_cfs for dam in network.dams if dam.release_max_cfs]
+        unit = power_of_ten(coarseness * LAKE_ROUNDING * min(largest, default=np.abs(inflows).max()))
+        summaries = {}
+        for index, dam in enumerate(network.dams):
+            allowed = coarseness * _lake_errors(observation, dam, state.storage_af[index])
+            summaries[dam.id] = _span_means(inflows[:, index], allowed, unit)
+        unit = power_of_ten(GAUGE_ROUNDING * min(scales.values(), default=1.0))
+        for name, flow in flows.items():
+            passed = commit + max((route.lag for route in network.routes_to[name]), default=0)
+            summaries[name] = _line_segments(flow, GAUGE_ERROR * scales[name], unit, passed)
     return {name: s._replace(steps=[state.step + step for step in s.steps]) for name, s in summaries.items()}
 
 

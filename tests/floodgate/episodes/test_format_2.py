@@ -124,7 +124,7 @@ def test_the_gauge_tables_are_as_accurate_as_they_say():
         for each in (seen, read_briefing(text))
     )
     tables = re.findall(r"×(\d+), at steps 2-(\d+) .* \(±(\d+)(k?) cfs between", text)
-    assert len(tables) == 4
+    assert len(tables) == 4 and len({unit for unit, *_ in tables}) == 1
     for gauge, (unit, last, error, k) in enumerate(tables):
         off = np.abs(true - told)[:, gauge, : seen.network.gauge_steps[gauge] - 2]
         assert int(unit) <= 100 and off[:, : int(last) - 1].max() <= int(unit) / 2 + 1
