@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from itertools import islice, pairwise
 
 import numpy as np
@@ -24,6 +25,7 @@ from floodgate.builder.history import cut_window
 from floodgate.builder.tasks import HORIZON_HOURS, Builder, Window
 from floodgate.builder.tiers import Tier
 from floodgate.records.record import Record
+from oracle.cli.batch import Progress, Workers, run_jobs
 from oracle.flood.fast.stage import stage_of
 from oracle.highs import Basis, Optimum, minimise
 from sim.errors import InputError
@@ -37,9 +39,12 @@ AFTERMATH_HOURS = 480
 SHARES = (0.0, 0.25, 0.5, 0.75, 1.0)  # of a flood pool: where each stretch whose cost is measured begins
 PRICED_SHARES = np.arange(16) / 16  # at a few large steps in price, lakes would end on them, unevenly full
 LEAST_PRICE = 0.001
+DAMS_WORTH_WORKERS = 6  # with fewer, the LPs take less time than starting a worker
 
 
-def with_recorded_end_prices(basin: Basin, record: Record, note: Callable[[str], None]) -> Basin:
+def with_recorded_end_prices(
+    basin: Basin, record: Record, note: Callable[[str], None], jobs: Workers = 1
+) -> Basin:
     """The basin with end prices stated for each dam that had none, if the record is long enough."""
     unpriced = [
         index for index, dam in enumerate(basin.dams) if not basin.prices.overridden(dam.prices).states_end
@@ -50,9 +55,13 @@ def with_recorded_end_prices(basin: Basin, record: Record, note: Callable[[str],
     tasks = list(islice(_aftermaths(basin, record), min(MAX_FLOODS, FLOODS_A_YEAR * years)))
     if len(tasks) < MIN_FLOODS:
         return basin
-    marginal = np.mean([_marginal_costs(basin, task, unpriced) for task in tasks], axis=0)
+    by_flood, workers = [], jobs if len(unpriced) >= DAMS_WORTH_WORKERS else 1
+    with Progress("floods for the end prices", lambda: len(tasks)) as progress:
+        for each in run_jobs(partial(_marginal_costs, basin, unpriced), tasks, workers):
+            by_flood.append(each)
+            progress.advance()
     dams = list(basin.dams)
-    for index, costs in zip(unpriced, marginal, strict=True):
+    for index, costs in zip(unpriced, np.mean(by_flood, axis=0), strict=True):
         refills = dams[index].rule_curve and "end_refill_days" not in basin.prices.model_fields_set
         refill = {"end_refill_days": AFTERMATH_HOURS / 24} if refills else {}
         stated = (dams[index].prices or DamPrices()).model_dump(exclude_none=True)
@@ -88,7 +97,7 @@ def _aftermaths(basin: Basin, record: Record) -> Iterator[FloodTask]:
             )
 
 
-def _marginal_costs(basin: Basin, task: FloodTask, dams: list[int]) -> Array:
+def _marginal_costs(basin: Basin, dams: list[int], task: FloodTask) -> Array:
     """`(dam, stretch of its pool)`: what an acre-foot there at the start adds to the least cost.
 
     Lakes fill together and share the channels below, so the others are as full as the one that is varied.

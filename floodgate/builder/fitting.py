@@ -10,6 +10,7 @@ from floodgate.builder.end_prices import with_recorded_end_prices
 from floodgate.builder.limits import with_recorded_limits
 from floodgate.builder.tasks import usual_steps
 from floodgate.records.record import Record
+from oracle.cli.batch import Workers
 from sim.outputs import FileKind
 from sim.units import UNITS
 
@@ -20,7 +21,11 @@ FITTED_BASIN = FileKind(
 
 
 def fitted_basin(
-    basin: Basin, record: Record, steps: int | None = None, note: Callable[[str], None] = lambda _: None
+    basin: Basin,
+    record: Record,
+    steps: int | None = None,
+    note: Callable[[str], None] = lambda _: None,
+    jobs: Workers = 1,
 ) -> Basin:
     """The basin with the limits and end prices that the record shows. `note` hears of each change.
 
@@ -28,7 +33,7 @@ def fitted_basin(
     """
     steps, units = steps or usual_steps(record.step_hours), UNITS[basin.units]
     fitted = with_recorded_limits(basin, record, steps, lambda text: note(units.restate(text)))
-    fitted = with_recorded_end_prices(fitted, record, note)
+    fitted = with_recorded_end_prices(fitted, record, note, jobs)
     return fitted.with_places(map(_labelled, fitted.dams, basin.dams))
 
 

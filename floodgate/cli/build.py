@@ -130,7 +130,7 @@ def command(
     forecasts = Forecasts(forecasts_file, basin) if forecasts_file else None
     with located(basin_file):
         if not as_stated:
-            basin = fitted_basin(basin, record, steps, note)
+            basin = fitted_basin(basin, record, steps, note, jobs)
         builder = Builder(basin, record.step_hours, steps, commit_steps, scenarios, lookahead_steps)
     chosen = [TIERS[tier] for tier in dict.fromkeys(tiers)]
     if largest:
