@@ -10,12 +10,13 @@ from floodgate.builder.runoff import Reaches
 from sim.schema import digest_of
 
 STEPS = np.arange(40)
+DECISIONS = range(0, 40, 4)
 CREST = 22
 FLOOD = np.array([2000 + 40_000 * np.exp(-(((STEPS - CREST) / 4) ** 2)), 500 + 9000 * np.exp(-STEPS / 8)])
 
 
 def draw(truth=FLOOD, key="", record=None):
-    return ErrorModel(ForecastErrors(), 6, 8).draw(truth, range(0, 40, 4), 40, key, record)
+    return ErrorModel(ForecastErrors(), 6, 8).draw(truth, DECISIONS, 40, key, record)
 
 
 @pytest.fixture(scope="module")
@@ -118,7 +119,7 @@ def river():
     basin = Basin(id="river", dams=[lake], gauges=[*gauges, {"id": "below", "control_cfs": 1}])
     model = ErrorModel(ForecastErrors(), 6, 8, Reaches(basin, 6))
     truth = model.reaches.flows(np.outer([1, 1, 0.5, 1, 0.1], FLOOD[0])).round()
-    return truth, lambda key, record=truth: model.draw(truth, range(0, 40, 4), 40, str(key), record)
+    return truth, lambda key, record=truth, at=DECISIONS: model.draw(truth, at, 40, str(key), record)
 
 
 @pytest.mark.parametrize("has_record", [True, False])
@@ -136,7 +137,8 @@ def test_no_water_vanishes_between_places_or_passes_a_dam(river, has_record):
 @pytest.mark.slow
 def test_the_truths_rank_is_flat_below_other_gauges_too(river):
     truth, draw_river = river
-    drier = np.array([(draw_river(key)[0][:, [3, 0]] < truth[[3, 0]]).sum(axis=0) for key in range(600)])
+    first = np.array([draw_river(key, at=[0])[0] for key in range(600)])
+    drier = (first[:, :, [3, 0]] < truth[[3, 0]]).sum(axis=1)
     assert drier.mean() / 8 == pytest.approx(0.5, abs=0.02)
     assert chisquare(np.bincount(drier[np.arange(600), 0, np.arange(600) % 40])).pvalue > 0.001
 
