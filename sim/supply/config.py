@@ -9,7 +9,7 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import BeforeValidator, Field, model_validator
 
-from sim.errors import InputError
+from sim.errors import InputError, counted
 from sim.schema import Amount, Array, Count, Indices, Many, Schema, check_prices, not_a_flag, read_only
 from sim.supply.physics import SupplyNetwork
 from sim.supply.weather import MONTHS, YEAR_DAYS, Climate, mean_and_sd, month_of
@@ -62,7 +62,9 @@ class ReservoirConfig(Schema):
             lists |= {f"{name}[{month}]": table[month] for month in MONTHS}
         for name, values in lists.items():
             if len(values) != self.n_reservoirs:
-                raise ValueError(f"{name}: has {len(values)} values for {self.n_reservoirs} reservoirs")
+                raise ValueError(
+                    f"{name}: has {counted(len(values), 'value')} for {self.n_reservoirs} reservoirs"
+                )
         for index, (storage, capacity) in enumerate(zip(self.initial_storage, self.capacities, strict=True)):
             if storage > capacity:
                 raise ValueError(f"initial_storage[{index}]: {storage:g} is above the capacity, {capacity:g}")

@@ -7,7 +7,7 @@ from typing import Annotated, Any, NoReturn
 import numpy as np
 from pydantic import StrictFloat, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 
-from sim.errors import InputError
+from sim.errors import InputError, counted
 from sim.schema import Array, Many
 from sim.submission import Submission, as_number
 
@@ -36,7 +36,9 @@ class SupplySubmission(Submission):
     def plan(self, size: int, horizon: int) -> Array:
         """The transfers by day, sender and receiver. Stopping before the horizon only costs reward."""
         if len(self.transfers) > horizon:
-            raise InputError(f"transfers: has {len(self.transfers)} days for a horizon of {horizon}")
+            raise InputError(
+                f"transfers: has {counted(len(self.transfers), 'day')} for a horizon of {horizon}"
+            )
         plan = np.empty((len(self.transfers), size, size))
         for day, transfers in enumerate(self.transfers):
             plan[day] = square(transfers, size, f"transfers[{day}]")

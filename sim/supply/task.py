@@ -9,6 +9,7 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, field_serializer, model_validator
 
+from sim.errors import counted
 from sim.schema import (
     Amount,
     Array,
@@ -84,10 +85,12 @@ class SupplyTask(Schema):
             if days is None and self.config.seed is None:
                 raise ValueError(f"config.seed: missing, and needed to draw the {name}, which is not given")
             if days is not None and len(days) != self.horizon:
-                raise ValueError(f"{name}: has {len(days)} days for a horizon of {self.horizon}")
+                raise ValueError(f"{name}: has {counted(len(days), 'day')} for a horizon of {self.horizon}")
             for index, amounts in enumerate(days or ()):
                 if len(amounts) != size:
-                    raise ValueError(f"{name}[{index}]: has {len(amounts)} values for {size} reservoirs")
+                    raise ValueError(
+                        f"{name}[{index}]: has {counted(len(amounts), 'value')} for {size} reservoirs"
+                    )
         if self.format == 1 and (addition := next(self._additions(), None)):
             raise ValueError(f"format: should be 2, as the task has {addition}")
         return self
