@@ -49,7 +49,7 @@ def _dumped(path: str, pattern: str) -> Any:
         with reading(path) as file, copy.open("wb") as target:  # the library opens files for writing
             shutil.copyfileobj(file, target)
         limit = SECONDS + SECONDS_PER_MIB * (copy.stat().st_size >> 20)
-        command = [sys.executable, "-P", _DUMP, copy, pattern, out]
+        command: list[str | Path] = [sys.executable, "-P", _DUMP, copy, pattern, out]
         try:
             done = subprocess.run(command, capture_output=True, errors="replace", timeout=limit)
         except subprocess.TimeoutExpired:

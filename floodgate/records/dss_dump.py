@@ -16,7 +16,7 @@ from pathlib import Path
 def dump(file: str, pattern: str, out: str) -> None:
     # The library forgets a zone that Python does not know by that name, such as PST or GMT-08:00.
     # So it is given UTC for every zone, and only the clock's times and the zone's name are taken from it.
-    zoneinfo.ZoneInfo = lambda _: UTC  # type: ignore[misc, assignment]
+    zoneinfo.ZoneInfo = lambda _: UTC  # type: ignore[misc, assignment, return-value]
     from hecdss import HecDss
 
     HecDss.set_global_debug_level(0)
