@@ -56,7 +56,7 @@ def _dumped(path: str, pattern: str) -> Any:
             cause = f"the library was still reading it after {limit} s"
         else:
             # The library prints some failures, and goes on without the series.
-            if not done.returncode and not done.stdout.strip():
+            if not done.returncode and not re.search("failed|Error", done.stdout):
                 return json.loads(out.read_bytes())
             cause = (done.stdout + done.stderr).strip().rpartition("\n")[2][:200] or "the library crashed"
     raise InputError(f"{path}: is not a file of HEC-DSS version 7, or is damaged: {cause}")

@@ -31,10 +31,8 @@ def flood_starts(basin: Basin, record: Record, count: int) -> list[datetime]:
 
 def _choose(files: Files) -> list[str]:
     basin = record_basin()
-    return sorted(
-        f"{start:%Y-%m-%d}"
-        for start in flood_starts(basin, cumberland_record(read_dams(files), basin), FLOODS)
-    )
+    record = cumberland_record(read_dams(files), basin)
+    return sorted(f"{start:%Y-%m-%d}" for start in flood_starts(basin, record, FLOODS))
 
 
 def _tasks(files: Files, starts: list[str]) -> Iterator[FloodTask]:

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from floodgate.records.series import HOUR, Series
+from floodgate.records.series import HOUR, Series, means_over
 
 
 def hours(*values):
@@ -36,3 +36,10 @@ def test_short_gaps_are_filled_and_flagged_and_long_ones_left():
 def test_days_of_23_and_25_hours_leave_no_gap():
     series = Series.means(hours(0, 24, 47, 71, 96, 120), np.full(6, 5.0), ending=False)
     assert not len(series.gaps) and series.mean_over(hours(0, 144), 0).values == [5]
+
+
+@pytest.mark.parametrize(("last", "mean"), [(60.0, 50), (np.nan, np.nan)])
+def test_members_go_onto_steps_alike_whether_or_not_they_share_their_times(last, mean):
+    flows = np.array([[1.0, 3, 5, 7], [10, 20, 40, last]])
+    members = [Series.means(hours(0, 1, 2, 3), each, ending=False) for each in flows]
+    np.testing.assert_equal(means_over(members, hours(0, 2, 4), 0), [[2, 6], [15, mean]])
