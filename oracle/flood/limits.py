@@ -44,7 +44,11 @@ def limits(
 
     limit(layout.at("storage", now - 1, now), state.storage_af[:, None], state.storage_af[:, None])
     limit(layout.at("release", now - network.memory, now), state.past_releases_cfs, state.past_releases_cfs)
-    low[layout.at("peak")] = state.peak_cfs[:, None]
+    peaks = layout.at("peak")
+    low[peaks] = state.peak_cfs[:, None]
+    if len(observation.scenarios) > 1:
+        # A peak under its first level is free, and a working set would let it fall through the dropped rows.
+        low[peaks] = np.maximum(low[peaks], layout.segments.anchor[peaks])
     ramp_from(state.last_release_cfs, now)
 
     if commit is not None:

@@ -10,7 +10,7 @@ import numpy as np
 from cachetools import cached
 from scipy import sparse
 
-from oracle.flood.fast.template import template_of
+from oracle.flood.fast.template import cut_of
 from oracle.flood.fast.units import flow_unit, units_of
 from oracle.flood.layout import WEATHER, Layout
 from oracle.flood.limits import limits, weather
@@ -31,7 +31,7 @@ class Stage:
 
     def __init__(self, observation: Observation, structure: Structure) -> None:
         self.layout = layout = Layout(observation, structure)
-        self._cut = cut = template_of(structure, len(layout.steps)).cut(layout)
+        self._cut = cut = cut_of(layout)
         self._check_past(observation)
         segments, scenarios = layout.segments, observation.scenarios
         chosen, self._quantity = segments.of_values(cut.free)
@@ -95,7 +95,7 @@ class Stage:
         for flows, feeders in zip(layout.at("flow"), layout.structure.feeders[len(span) :], strict=True):
             leeway[flows] = unit + sum(w * span.item(dam) for dam, _, w in feeders) / 4
         moved = leeway.copy()
-        moved[layout.at("release")] = span / 8
+        moved[layout.at("release")] = span / 4
         moved[layout.at("storage")] /= 8
         rows = np.where(cut.low == cut.high, np.inf, abs(cut.matrix) @ moved[cut.free])
         return np.where(leeway > 0, leeway, np.inf)[cut.free], rows

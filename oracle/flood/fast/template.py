@@ -32,6 +32,10 @@ class Cut(NamedTuple):
     row_steps: Indices
     """These two count from the decision."""
 
+    @property
+    def nbytes(self) -> int:
+        return int(12 * (self.matrix.nnz + self.given_matrix.nnz) + 24 * sum(self.matrix.shape))
+
 
 class Template:
     """The rows of `steps` steps, with a column for each quantity, the weather and the past included.
@@ -128,10 +132,15 @@ def _check(model: Any, form: Matrices, steps: int) -> None:
 TEMPLATES, _lock = matrix_cache(), threading.Lock()
 
 
-def template_of(structure: Structure, steps: int) -> Template:
-    """One that covers at least `steps` steps."""
+def cut_of(layout: Layout) -> Cut:
+    """It is the same wherever its steps lie in a task, and any template that is as long gives it."""
+    structure, steps = layout.structure, len(layout.steps)
+    key = structure, steps, len(layout.committed)
     with _lock:
-        template: Template | None = TEMPLATES.get(structure)
-        if template is None or template.steps < steps:
-            template = TEMPLATES[structure] = Template(structure, steps)
-        return template
+        cut: Cut | None = TEMPLATES.get(key)
+        if cut is None:
+            template: Template | None = TEMPLATES.get(structure)
+            if template is None or template.steps < steps:
+                template = TEMPLATES[structure] = Template(structure, steps)
+            cut = TEMPLATES[key] = template.cut(layout)
+        return cut
