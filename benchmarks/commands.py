@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -23,19 +22,14 @@ def row(what: str, ours: list[float], beside: str, theirs: list[float]) -> dict[
     return {"": what, "FloodGate, s": min(ours), "Beside": beside, "Its s": min(theirs), "Speed": speed}
 
 
-def solving(tasks: list[floodgate.Task], folder: Path) -> Iterator[dict[str, Any]]:
+def solving(tasks: list[floodgate.Task], folder: Path) -> dict[str, Any]:
     floodgate.write_tasks(file := folder / "tasks.jsonl", tasks)
-    solve, rounds = ("-m", "oracle.solve", file, "--json"), []
-    for _ in range(ROUNDS):
-        cache = tempfile.mkdtemp(dir=folder)
-        new, known = (python(*solve, FLOODGATE_CACHE=cache) for _ in range(2))
-        textbook = python("-m", "benchmarks.textbook", file)
-        optima = [json.loads(line)["optimum"] for line in known.output.splitlines()]
-        np.testing.assert_allclose(optima, json.loads(textbook.output), rtol=1e-7)
-        rounds.append((new.cpu_seconds, known.cpu_seconds, textbook.cpu_seconds))
-    new, known, textbook = zip(*rounds, strict=True)
-    yield row(f"Solve {len(tasks)} plans, on a new river", new, "The textbook way", textbook)
-    yield row(f"Solve {len(tasks)} plans, on a known river", known, "The textbook way", textbook)
+    commands = ("-m", "oracle.solve", file, "--json"), ("-m", "benchmarks.textbook", file)
+    ours, textbook = zip(*([python(*each) for each in commands] for _ in range(ROUNDS)), strict=True)
+    optima = [json.loads(line)["optimum"] for line in ours[0].output.splitlines()]
+    np.testing.assert_allclose(optima, json.loads(textbook[0].output), rtol=1e-7)
+    seconds = [[run.cpu_seconds for run in each] for each in (ours, textbook)]
+    return row(f"Solve {len(tasks)} plans", seconds[0], "The textbook way", seconds[1])
 
 
 def grading(tasks: list[floodgate.Task], each: int, folder: Path) -> dict[str, Any]:
@@ -53,5 +47,5 @@ def grading(tasks: list[floodgate.Task], each: int, folder: Path) -> dict[str, A
 if __name__ == "__main__":
     sample = floodgate.load_tasks("flood-v1-sample")
     with tempfile.TemporaryDirectory() as scratch:
-        solved = [each for count in (4, 12) for each in solving(sample[:: 24 // count], Path(scratch))]
+        solved = [solving(sample[:: 24 // count], Path(scratch)) for count in (4, 12)]
         show([*solved, grading(sample[:1], 1, Path(scratch)), grading(sample[:20], 500, Path(scratch))])

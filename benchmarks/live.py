@@ -1,7 +1,7 @@
 """Grading live episodes on one core, beside other tools: `python -m benchmarks.live`.
 
-Every way grades the same episodes in a process of its own, which starts with no cache on disk, and must give
-FloodGate's regrets. Times are CPU seconds.
+Every way grades the same episodes in a process of its own, and must give FloodGate's regrets.
+Times are CPU seconds.
 """
 
 from __future__ import annotations
@@ -75,7 +75,7 @@ def play(way: str, played: list[Played], folder: Path) -> list[list[Episode]]:
     with episodes.open("w") as file:
         for task, made in played:
             print(json.dumps([json.loads(task_line(task)), made[: WAYS[way].episodes]]), file=file)
-    python("-m", "benchmarks.playing", way, episodes, results, FLOODGATE_CACHE=str(folder / way))
+    python("-m", "benchmarks.playing", way, episodes, results)
     return json.loads(results.read_text())
 
 
@@ -84,12 +84,9 @@ def measure(
 ) -> Iterator[tuple[str, list[Episode]]]:
     """Each column's episodes, basin by basin."""
     if part == "fresh":
-        for index, played in enumerate(basins):
-            (own := folder / str(index)).mkdir(exist_ok=True)
-            for column in "New process", "New process, known river":
-                if way == "floodgate" or column == "New process":  # no peer keeps anything on disk
-                    [[episode]] = play(way, played, own)
-                yield column, [episode | {"seconds": episode["since start"]}]
+        for played in basins:
+            [[episode]] = play(way, played, folder)
+            yield "New process", [episode | {"seconds": episode["since start"]}]
         return
     tiny = GeneratedTasks("flood", dams=1, days=2, yardstick="hold")[0]  # it pays for the imports
     keeps, warm_up = WAYS[way].episodes > 1, (tiny, [tiny.reference.releases_cfs])

@@ -1,14 +1,12 @@
 """Large and long live floods: `python -m benchmarks.scale [CASE]...`.
 
-The episode is the rule curve's. Each figure is CPU time in a process of its own, with no cache on disk.
+The episode is the rule curve's. Each figure is CPU time in a process of its own.
 """
 
 from __future__ import annotations
 
-import os
 import resource
 import sys
-import tempfile
 import time
 from collections.abc import Callable
 from typing import Any
@@ -62,12 +60,11 @@ def played(task: floodgate.FloodTask) -> tuple[floodgate.FloodTask, dict[str, An
 def measure(job: tuple[str, Callable[..., object]]) -> tuple[float, int]:
     """The seconds, and the peak memory in MB."""
     (count, unit), work = job[0].split(), job[1]
-    with tempfile.TemporaryDirectory() as os.environ["FLOODGATE_CACHE"]:
-        work(*played(generated(dams=1, days=2)))  # it pays for the imports
-        episode = played(generated(dams=int(count)) if unit == "dams" else season(int(count)))
-        start = time.process_time()
-        work(*episode)
-        return time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
+    work(*played(generated(dams=1, days=2)))  # it pays for the imports
+    episode = played(generated(dams=int(count)) if unit == "dams" else season(int(count)))
+    start = time.process_time()
+    work(*episode)
+    return time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
 
 
 def row(case: str) -> dict[str, Any]:

@@ -159,10 +159,9 @@ def _explain_flood(task: FloodTask, submission: Mapping[str, Any]) -> tuple[Grad
 
 def _plan_days(task: FloodTask, releases: Array) -> Iterator[Decision]:
     """A plan, a day at a time, as a live episode with a perfect forecast. Regrets sum to cost − optimum."""
-    length = task.live.commit_steps if task.live else max(1, round(24 / task.step_hours))
     state, network = task.initial_state, task.network
     while state.step < task.steps:
-        commit = releases[:, state.step : state.step + length]
+        commit = releases[:, state.step : state.step + task.review_steps]
         observation = Observation("plan", network, state, task.truth.after(state.step)[None], commit.shape[1])
         try:
             yield explain_commit(observation, commit)

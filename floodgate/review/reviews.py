@@ -176,8 +176,7 @@ class FloodReview(Review):
 
     @property
     def commit_steps(self) -> int:
-        task = self.task
-        return task.live.commit_steps if task.live else max(1, round(24 / task.step_hours))
+        return self.task.review_steps
 
     # These two are not cached. On Python 3.11 a cached property has one lock for all reviews, and a plan's
     # violations need its grade while a live grade needs its violations, so two pages could deadlock.

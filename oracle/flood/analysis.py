@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from oracle.flood.decision import best_decision, two_stage_optimum, value_commit
+from oracle.flood.decision import best_decision, solve_in_turn, two_stage_optimum, value_commit
 from oracle.flood.fast.spillways import minimise_exactly
 from oracle.flood.fast.stage import Stage, stage_of
-from oracle.highs import Optimum, minimise
+from oracle.flood.fast.working import first_vertex, solve
+from oracle.highs import minimise
 from sim.flood.observation import Observation
 from sim.flood.terms import COST_TERMS
 from sim.schema import Array, Indices
@@ -35,6 +37,14 @@ class Information(NamedTuple):
     """What hedging saves over the best commit for the mean forecast: the value of the stochastic solution."""
 
 
+class _Point(NamedTuple):
+    """An optimum of a stage's `two_stage`."""
+
+    objective: float
+    values: Array
+    duals: Array
+
+
 def attribute(observation: Observation, commit: Array) -> Attribution:
     """Split a commit's regret by who caused it, and by who pays it.
 
@@ -42,18 +52,12 @@ def attribute(observation: Observation, commit: Array) -> Attribution:
     Dams share a river, so the order matters: the charge is the mean of one order and its reverse. Each step
     takes an LP, so many dams are held in groups, whose members share the rise by their marginal costs.
     """
-    stage, held = stage_of(observation), np.ones(len(commit), bool)
-    groups = np.array_split(np.arange(len(commit)), min(len(commit), MAX_GROUPS))
-
+    stage, dams = stage_of(observation), np.arange(len(commit))
+    groups = np.array_split(dams, min(len(dams), MAX_GROUPS))
     # Letting each group go, and then holding each again, passes through both orders.
-    path = [two_stage_optimum(stage, observation, commit)]
-    for group in (groups * 2)[:-1]:
-        held[group] ^= True
-        bounds, start = stage.two_stage_bounds(observation, commit, np.flatnonzero(held)), path[-1].basis
-        if held.any():  # a spillway's binaries are then relaxed, to save time, so a cost may fall short
-            path.append(minimise(stage.two_stage, bounds, start))
-        else:
-            path.append(minimise_exactly(stage, observation, bounds, start))
+    holds = [dams[group[0] :] for group in groups] + [dams[: group[0]] for group in groups]
+    optima = _live_optima if observation.mode == "live" else _plan_optima
+    path = list(optima(stage, observation, commit, holds))
     given, best = path[0], path[len(groups)]
 
     by_dam = np.zeros(len(commit))
@@ -68,7 +72,34 @@ def attribute(observation: Observation, commit: Array) -> Attribution:
     return Attribution(max(0.0, float(by_dam.sum())), np.maximum(by_dam, 0.0), paid, best_commit)
 
 
-def _shares(stage: Stage, tight: Optimum, loose: Optimum, dams: Indices) -> Array:
+def _live_optima(
+    stage: Stage, observation: Observation, commit: Array, holds: list[Indices]
+) -> Iterator[_Point]:
+    """The optimum with each set of dams held to the commit."""
+    scenarios = solve_in_turn(stage, observation, commit)
+    vertex, working = first_vertex(stage, stage.two_stage_bounds(observation), scenarios)
+    for held in holds:
+        bounds = stage.two_stage_bounds(observation, commit, held)
+        vertex, working, optimum = solve(stage, bounds, vertex, working)
+        yield _Point(vertex.objective, working.values(optimum), working.duals(optimum))
+
+
+def _plan_optima(
+    stage: Stage, observation: Observation, commit: Array, holds: list[Indices]
+) -> Iterator[_Point]:
+    """Likewise. With only some held, a spillway's binaries are relaxed, so a cost may fall short."""
+    start = None
+    for held in holds:
+        bounds = stage.two_stage_bounds(observation, commit, held)
+        if 0 < len(held) < len(commit):
+            optimum = minimise(stage.two_stage, bounds, start)
+        else:
+            optimum = minimise_exactly(stage, observation, bounds, start)
+        start = optimum.basis
+        yield _Point(optimum.objective, optimum.values, optimum.duals)
+
+
+def _shares(stage: Stage, tight: _Point, loose: _Point, dams: Indices) -> Array:
     """Each dam's share of what holding them all costs: how far it was moved, times its marginal cost."""
     marginal = stage.two_stage.cost - tight.duals @ stage.two_stage.matrix
     losses = stage.expected(marginal * (tight.values - loose.values), "release")

@@ -48,30 +48,31 @@ def best_decision(observation: Observation, *, exact: bool = False) -> BestCommi
 def best_after(observation: Observation, commit: Array) -> tuple[float, Array]:
     """The expected cost given a live commit, and the best releases from it on, `(scenario, dam, step)`."""
     stage = stage_of(observation)
-    given = _solve_in_turn(stage, observation, commit)
+    given = solve_in_turn(stage, observation, commit)
     releases = stage.read(stage.join([each.values for each in given]), "release")
     return expected_cost(stage, observation, stage.total(given)), releases + 0.0
 
 
-def two_stage_optimum(stage: Stage, observation: Observation, commit: Array | None = None) -> Optimum:
-    """Solve for one commit, or over all. It starts from no earlier solve, so ties always fall alike."""
+def two_stage_optimum(stage: Stage, observation: Observation) -> Optimum:
+    """Solve over every commit. It starts from no earlier solve, so ties always fall the same way."""
     start = None
     if len(observation.scenarios) > 1 and not stage.layout.structure.kinks:
         held = holding(observation.network, observation.state, observation.commit_steps)
         with suppress(InfeasibleError):  # holding is only a start, and need not be legal
-            start = _stacked(stage, _solve_in_turn(stage, observation, held if commit is None else commit))
-    return minimise_exactly(stage, observation, stage.two_stage_bounds(observation, commit), start)
+            start = _stacked(stage, solve_in_turn(stage, observation, held))
+    return minimise_exactly(stage, observation, stage.two_stage_bounds(observation), start)
 
 
 def value_commit(observation: Observation, commit: Array, *, warm: bool = True) -> Valuation:
     """Value a commit beside the best one. Without `warm`, even the last digit is free of earlier solves."""
     stage = stage_of(observation)
     if observation.mode == "plan":
-        totals = [two_stage_optimum(stage, observation, each).objective for each in (commit, None)]
+        optimum = minimise_exactly(stage, observation, stage.two_stage_bounds(observation, commit))
+        totals = [optimum.objective, two_stage_optimum(stage, observation).objective]
     elif warm:
         totals = _from_earlier_solves(stage, observation, commit)
     else:
-        given = _solve_in_turn(stage, observation, commit)
+        given = solve_in_turn(stage, observation, commit)
         best = minimise(stage.two_stage, stage.two_stage_bounds(observation), _stacked(stage, given))
         totals = [stage.total(given), best.objective]
     return Valuation(*(expected_cost(stage, observation, total) for total in totals))
@@ -88,7 +89,7 @@ def _from_earlier_solves(stage: Stage, observation: Observation, commit: Array) 
         given, working, _ = solve(stage, stage.committed(bounds, observation, commit), after.given, working)
         best, same = before.best, before.situation.state == situation.state  # as at every first decision
     else:
-        given, working = first_vertex(stage, bounds, _solve_in_turn(stage, observation, commit))
+        given, working = first_vertex(stage, bounds, solve_in_turn(stage, observation, commit))
         best, same = given, False
     if not same:
         best, working, _ = solve(stage, bounds, best, working)
@@ -101,7 +102,7 @@ def _stacked(stage: Stage, given: list[Optimum]) -> Basis:
     return basis_of(stage.stack(given), *stage.two_stage.matrix.shape)
 
 
-def _solve_in_turn(stage: Stage, observation: Observation, commit: Array) -> list[Optimum]:
+def solve_in_turn(stage: Stage, observation: Observation, commit: Array) -> list[Optimum]:
     """Solve the wettest scenario from cold, and then whichever is most like one that is solved, from that."""
     bounds, scenarios = stage.scenario_bounds(observation, commit), observation.scenarios
     flows = np.hstack([each.reshape(len(bounds), -1) for each in (scenarios.inflow_cfs, scenarios.local_cfs)])

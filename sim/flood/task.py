@@ -237,6 +237,11 @@ class FloodTask(Schema):
             return holding(self.network, self.initial_state, self.steps)
         return np.array([given[dam] for dam in self.network.dam_ids])
 
+    @property
+    def review_steps(self) -> int:
+        """How many steps are explained together: a live commit's, or else about a day's."""
+        return self.live.commit_steps if self.live else max(1, round(24 / self.step_hours))
+
     def commit_steps(self, mode: Mode) -> int:
         """How many steps one decision commits. Refuses a mode that the task cannot be played in."""
         if mode == "plan":

@@ -60,11 +60,17 @@ class WorkingSet:
         low[self._lowest], high[self._highest] = -np.inf, np.inf
         return Bounds(low, high, *(bound[self._rows] - self._shift for bound in bounds[2:]))
 
-    def widen(self, values: Array) -> Array:
-        """The whole LP's values, from those of this set's columns."""
-        whole = self._dropped.copy()
-        whole[self._columns] = values
-        return whole
+    def values(self, optimum: Optimum) -> Array:
+        """The whole LP's values, from an optimum of this set."""
+        values = self._dropped.copy()
+        values[self._columns] = optimum.values
+        return values
+
+    def duals(self, optimum: Optimum) -> Array:
+        """Likewise. A dropped row does not bind."""
+        duals = np.zeros(len(self._rows) + len(self._idle))
+        duals[self._rows] = optimum.duals
+        return duals
 
     def around(self, stage: Stage, bounds: Bounds, values: Array) -> WorkingSet:
         """This set if it holds these values of the whole LP, and otherwise a larger one that does."""
@@ -99,15 +105,14 @@ def first_vertex(stage: Stage, bounds: Bounds, scenarios: list[Optimum]) -> tupl
 
 def solve(
     stage: Stage, bounds: Bounds, vertex: Vertex, working: WorkingSet
-) -> tuple[Vertex, WorkingSet, Array]:
-    """The optimum of `stage.two_stage`, starting from `vertex`; a working set that holds it; its values."""
+) -> tuple[Vertex, WorkingSet, Optimum]:
+    """The optimum of `stage.two_stage`, starting from `vertex`; a set that holds it; and that set's."""
     while True:  # each round but the last adds a segment or a row
         used, start = working, working.start(stage, vertex)
         optimum = minimise(used.program, used.narrow(bounds), start, list_basic=True, warm=True)
         vertex = Vertex(optimum.objective + used.dropped_cost, used.variables, optimum.basic, optimum.basis)
-        values = used.widen(optimum.values)
-        if (working := used.around(stage, bounds, values)) is used:
-            return vertex, working, values
+        if (working := used.around(stage, bounds, used.values(optimum))) is used:
+            return vertex, working, optimum
 
 
 def _variables(stage: Stage) -> Indices:

@@ -3,7 +3,7 @@ import pytest
 
 import floodgate
 from oracle.flood.answers import regrets
-from oracle.flood.decision import _solve_in_turn
+from oracle.flood.decision import solve_in_turn
 from oracle.flood.fast import working
 from oracle.flood.fast.stage import Stage, stage_of
 from oracle.flood.fast.warm import WARM_STARTS
@@ -22,7 +22,7 @@ def test_a_set_that_is_too_narrow_gives_too_little_and_grows_until_it_is_right(l
     task = floodgate.load_task("cumberland-2025-04-02-base")
     shut, opened = (next(decisions(task, releases)) for releases in extremes(task, 0)[:2])
     stage = stage_of(shut[0])
-    bounds, solved = stage.two_stage_bounds(*shut), _solve_in_turn(stage, *opened)
+    bounds, solved = stage.two_stage_bounds(*shut), solve_in_turn(stage, *opened)
     vertex, usual = working.first_vertex(stage, bounds, solved)
     assert len(usual.variables) < 0.6 * len(vertex.variables)
 
