@@ -13,76 +13,55 @@ import numpy as np
 from policy import Gates, Perceptron
 
 PLAYS = 4  # of each storm, in pairs with opposite noise
-NOISE, RATE = (0.1, 0.03), (3e-3, 1e-4)  # at first and at last; noise is in the policy's units of flow
+NOISE, RATE = (0.1, 0.015), (3e-3, 1e-4)  # at first and at last
 MINIBATCHES, CLIP = 4, 0.2
-DISCOUNT = 0.6  # a release has mostly passed the gauges within two decisions
+DISCOUNT = 0.7  # a release has mostly passed the gauges within three decisions
+RISK = 0.5  # the price of a cfs too many in the wettest forecast, which comes true too seldom to learn from
 
 
 def learn(envs: Any, gates: Gates, rounds: int, rng: np.random.Generator) -> Iterator[Perceptron]:
     """The policy at first, and after each round, in which every environment plays one episode."""
-    size, sample = envs.single_action_space.shape[0], []
-    observations, info = envs.reset(seed=0)
-    while "cost" not in info:
-        sample.append(gates.features(observations))
-        observations, _, _, _, info = envs.step(0.2 * rng.uniform(-1, 1, (envs.num_envs, size)))
-    policy = Perceptron(np.vstack(sample), size, rng)
+    sample, *_ = play(envs, gates, lambda _: np.zeros((envs.num_envs, gates.outputs)), NOISE[0], rng)
+    policy = Perceptron(sample, gates.outputs, rng)
     adam = Adam(policy.layers)
     yield policy
-    for progress in np.linspace(0, 1, rounds):
-        noise, rate = (float(first + progress * (last - first)) for first, last in (NOISE, RATE))
+    for noise, rate in np.linspace(*zip(NOISE, RATE, strict=True), rounds).tolist():
         features, means, draws, advantages = play(envs, gates, policy, noise, rng)
         for rows in np.array_split(rng.permutation(len(features)), MINIBATCHES):
-            now = policy(features[rows])
-            offsets = draws[rows] + (means[rows] - now) / noise
+            offsets = draws[rows] + (means[rows] - policy(features[rows])) / noise
             ratio = np.exp(((draws[rows] ** 2 - offsets**2).sum(axis=1) / 2).clip(max=1))
             is_clipped = np.sign(advantages[rows]) * (ratio - 1) > CLIP
             slopes = (advantages[rows] * ratio * ~is_clipped)[:, None] * offsets
-            # A gate that is set far below shut would never be tried again.
-            slopes += 0.2 * np.maximum(-noise - now, 0)
             adam.climb(policy.gradients(slopes / len(rows)), rate)
         yield policy
 
 
-def play(envs: Any, gates: Gates, policy: Perceptron, noise: float, rng: np.random.Generator) -> list[Any]:
+def play(envs: Any, gates: Gates, policy: Any, noise: float, rng: np.random.Generator) -> list[Any]:
     """One episode in each environment. Each decision's features, mean, noise and advantage, as rows."""
-    storms, size = envs.num_envs // PLAYS, envs.single_action_space.shape[0]
+    storms = envs.num_envs // PLAYS
     observations, info = envs.reset(seed=rng.integers(2**32, size=storms).repeat(PLAYS).tolist())
-    decisions, rewards, owed = [], [], []
+    decisions, steps = [], []
     while "cost" not in info:
-        means = policy(features := gates.features(observations))
-        half = rng.standard_normal((envs.num_envs // 2, 1, size), np.float32)
+        view = gates.view(observations)
+        means = policy(view.features)
+        half = rng.standard_normal((envs.num_envs // 2, 1, gates.outputs), np.float32)
         draws = np.hstack([half, -half]).reshape(means.shape)
-        decisions.append((features, means, draws))
-        owed.append(owed_at_the_end(gates, observations))
-        observations, reward, _, _, info = envs.step(gates.actions(observations, means + noise * draws))
-        rewards.append(reward)
+        actions, flooding = gates.act(view, means + noise * draws)
+        observations, rewards, _, _, info = envs.step(actions)
+        decisions.append((view.features, means, draws))
+        steps.append((rewards, view.owed, flooding))
 
     # Peaks and storage are paid for at the end. Charging them as they come tells which decision caused them.
-    gains = np.array(rewards) * info["lazy"] - np.diff(owed, axis=0, append=0)
+    rewards, owed, flooding = np.swapaxes(steps, 0, 1)
+    gains = rewards * info["lazy"] - np.diff(owed, axis=0, append=0) - RISK * flooding
     for step in reversed(range(len(gains) - 1)):
         gains[step] += DISCOUNT * gains[step + 1]
     gains = gains.reshape(len(gains), storms, PLAYS)
     gains -= gains.mean(axis=-1, keepdims=True)
+    # The greatest storms are scaled down, or one overtopping would swamp the rest.
     stakes = np.sqrt(np.square(gains).mean(axis=(0, 2), keepdims=True))
-    advantages = gains / np.maximum(
-        stakes, 2 * np.median(stakes) + 1e-9
-    )  # or one overtopping swamps the rest
-    return [
-        *(np.vstack(each) for each in zip(*decisions, strict=True)),
-        advantages.ravel().astype(np.float32),
-    ]
-
-
-def owed_at_the_end(gates: Gates, observations: Any) -> Any:
-    """A guess at the last step's charges: for the peaks so far or foreseen, and for the lakes as they are."""
-    _, fill, _, peak, _, local = gates.parts(observations)
-    curves, low, high = (
-        gates.network.curves,
-        *(gates.network.limits[f"storage_{e}_af"] for e in ("min", "max")),
-    )
-    peaks = np.maximum(peak, local[:, 1].max(axis=-1))[..., None] * gates.control
-    lakes = curves["end_storage_cost"](low + fill[..., None] * (high - low), gates.network.steps - 1)
-    return curves["peak_cost"](peaks).sum(axis=(1, 2)) + lakes.sum(axis=(1, 2))
+    advantages = (gains / np.maximum(stakes, 2 * np.median(stakes) + 1e-9)).astype(np.float32)
+    return [*map(np.vstack, zip(*decisions, strict=True)), advantages.ravel()]
 
 
 class Adam:

@@ -29,7 +29,7 @@ with exit_on_fault(), needs_extra("gym"):
 ENV = "floodgate.gym:FloodGate/Flood-v0"
 ENVS = 1024
 BASELINES = "rule-curve", "mean-forecast", "quantile-forecast"
-CHECKPOINTS = 0, 0.03, 0.1, 0.25, 0.5, 1  # as shares of the rounds
+CHECKPOINTS = 0, 0.05, 0.25, 1  # as shares of the rounds
 
 
 def train(storms: GeneratedTasks, gates: Gates, rounds: int) -> dict[float, Perceptron]:
@@ -48,7 +48,8 @@ def played(task: floodgate.FloodTask, gates: Gates, policy: Perceptron) -> dict[
     env = gymnasium.make(ENV, task=task, reward="cost")
     observation, done = env.reset()[0], False
     while not done:
-        [action] = gates.actions(observation[None], policy(gates.features(observation[None])))
+        view = gates.view(observation[None])
+        [action], _ = gates.act(view, policy(view.features))
         observation, _, done, _, _ = env.step(action)
     return env.unwrapped.submission()
 
@@ -68,18 +69,19 @@ def draw_curve(path: str, minutes: Any, learned: Any, baselines: Any) -> None:
     for name, reward, style in zip(BASELINES, baselines.mean(axis=0), (":", "--", "-."), strict=True):
         axes.axhline(reward, color="0.3", linestyle=style, linewidth=1, label=name)
     axes.set(xlabel="CPU minutes of training", ylabel=f"Live reward, {len(learned)} unseen storms", xlim=0)
+    axes.autoscale(axis="y")
     figure.legend(loc="outside upper center", ncols=4, frameon=False, fontsize="small")
     figure.savefig(path)
 
 
 @click.command()
 @click.option(
-    "--storms", default=4000, show_default=True, type=click.IntRange(1), help="How many to train on."
+    "--storms", default=6000, show_default=True, type=click.IntRange(1), help="How many to train on."
 )
 @click.option(
-    "--rounds", default=800, show_default=True, type=click.IntRange(1), help=f"Each plays {ENVS} episodes."
+    "--rounds", default=1600, show_default=True, type=click.IntRange(1), help=f"Each plays {ENVS} episodes."
 )
-@click.option("--tests", default=60, show_default=True, type=click.IntRange(2), help="Storms to grade on.")
+@click.option("--tests", default=100, show_default=True, type=click.IntRange(2), help="Storms to grade on.")
 @click.option("--plot", type=click.Path(dir_okay=False), help="Draw the learning curve in this file.")
 def main(storms: int, rounds: int, tests: int, plot: str | None) -> None:
     if plot:
@@ -91,7 +93,7 @@ def main(storms: int, rounds: int, tests: int, plot: str | None) -> None:
     checkpoints = train(training, gates, rounds)
 
     rewards = []
-    for task in GeneratedTasks(split="test", size=tests):
+    for task in GeneratedTasks(seed=1, split="test", size=tests):
         submissions = [played(task, gates, policy) for policy in checkpoints.values()]
         submissions += [play_baseline(task, name) for name in BASELINES]
         rewards.append([floodgate.grade(task, each).reward for each in submissions])

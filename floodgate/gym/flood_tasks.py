@@ -76,7 +76,7 @@ class FloodTasks:
             one, other, *_ = shapes.values()
             raise InputError(
                 f"task: {one.id!r} and {other.id!r} differ in shape; all need the same numbers of dams, "
-                "gauges, steps ahead and steps of travel"
+                "gauges, steps ahead and steps of travel, so give a list of those on one river"
             )
         [(_, size)] = shapes
         self.action_space = action_space(known[0])

@@ -25,7 +25,8 @@ def test_the_policy_learns_to_lower_the_cost(example):
     def costs(policy):
         observations, info = envs.reset(seed=0)
         while "cost" not in info:
-            actions = gates.actions(observations, policy(gates.features(observations)))
+            view = gates.view(observations)
+            actions, _ = gates.act(view, policy(view.features))
             observations, *_, info = envs.step(actions)
         return info["cost"]
 
