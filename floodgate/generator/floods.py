@@ -16,7 +16,7 @@ from floodgate.agents.yardstick import YardstickName, with_yardstick, yardstick_
 from floodgate.basins import Basin
 from floodgate.builder.tasks import Builder, Window
 from floodgate.generator.climate import catchments_of, fitted_climate
-from floodgate.generator.prices import with_drawn_prices
+from floodgate.generator.prices import ALL_TOWNS, COUPLED, with_drawn_prices
 from floodgate.generator.redraws import Redraw, require_gain
 from floodgate.generator.seeds import Key
 from floodgate.generator.weather import HONEST, STEP_HOURS, STEPS_A_DAY, Faults, Storm, Weather
@@ -96,8 +96,10 @@ class Floods:
 
     def unsolved(self, key: Key, difficulty: str) -> FloodTask:
         basin = self.basin
-        if self.draw_prices:  # a forecast that is too low costs little on farmland, and so would teach little
-            basin = with_drawn_prices(basin, key.rng("prices"), all_towns=self.faults != HONEST)
+        if self.draw_prices:
+            basin = with_drawn_prices(
+                basin, key.rng("prices"), COUPLED if self.faults == HONEST else ALL_TOWNS
+            )
         builder, dams = _builder(basin, self.days), len(basin.dams)
         storm = self.storm(key, difficulty)
         expected = storm.forecasts[0][:, dams:, 0].mean(axis=0)

@@ -8,6 +8,7 @@ from __future__ import annotations
 import uuid
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import cycle, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,7 +41,8 @@ def _cumberland() -> Basin:
 class ShippedSet(NamedTuple):
     tasks: int
     tiers: Callable[[], dict[str, GeneratedTasks]]
-    """They take turns, two tasks each, so that a file's first tasks and an audit's halves have all."""
+    turns: tuple[str, ...]
+    """The tiers take these turns, two tasks each, so that the first tasks and an audit's halves have all."""
 
 
 def _test_tiers() -> dict[str, GeneratedTasks]:
@@ -51,7 +53,11 @@ def _test_tiers() -> dict[str, GeneratedTasks]:
 
 
 _RAW = replace(_HARD, days=6, dams=(3, 4), basins=RAW_BASINS, draw_prices=True, raw_forecasts=True)
-SETS = {"flood-v2-test": ShippedSet(120, _test_tiers), "flood-v2-raw": ShippedSet(200, lambda: {"raw": _RAW})}
+SETS = {
+    # Strong models differ most on large rivers.
+    "flood-v2-test": ShippedSet(120, _test_tiers, ("cumberland", "cascade", "cascade")),
+    "flood-v2-raw": ShippedSet(200, lambda: {"raw": _RAW}, ("raw",)),
+}
 
 
 class Edition(NamedTuple):
@@ -63,10 +69,9 @@ class Edition(NamedTuple):
 
     def task(self, index: int) -> Task:
         """Without its baselines."""
-        tiers = SETS[self.name].tiers()
-        pair, turn = divmod(index // 2, len(tiers))
-        number = 2 * pair + index % 2
-        tier, tasks = list(tiers.items())[turn]
+        _, tiers, turns = SETS[self.name]
+        *earlier, tier = islice(cycle(turns), index // 2 + 1)
+        tasks, number = tiers()[tier], 2 * earlier.count(tier) + index % 2
         task = replace(tasks, seed=self.seed, name=f"v2-{tier}")[number]
         meta = {
             "tier": tier,
