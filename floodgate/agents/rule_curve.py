@@ -3,21 +3,28 @@
 In rising order of priority: bring each lake back to its guide storage; keep the gauges under their control
 flows; keep to the operating limits on releases; spread over time what the lake cannot hold under those; keep
 to the operating ramps; keep each lake within its storage limits; release no more than the outlets pass.
+Where moving a gate is dear, one steady release stands in for the first three.
 """
 
 from __future__ import annotations
+
+from functools import partial
 
 import numpy as np
 
 from floodgate.agents.levels import control_flow, flood_pool_top, guide_storage, operating_limits, over_steps
 from floodgate.agents.safeguards import Safeguards, mend, nearest_legal
+from sim.flood.network import Network
 from sim.flood.observation import Observation
 from sim.flood.physics import hold
 from sim.flood.rules import make_legal, ramp_origin
+from sim.flood.terms import DamTerms
 from sim.schema import Array
 
 DRAWDOWN_HOURS = 72  # over which a lake is brought back to its guide
 STEADY_HOURS = 24  # gates are set for the worst of this long, not moved for every ripple
+DEAR_GATE = 0.1  # of the price of a day's flooding, for each cfs
+DEADBAND = 0.2  # of the largest release, by which a dear gate may be off before it is moved
 
 
 def rule_curve(observation: Observation) -> Array:
@@ -26,11 +33,21 @@ def rule_curve(observation: Observation) -> Array:
     river = River(observation)
     plan = np.zeros((len(network.dams), river.steps))
     for dam in river.order:
-        plan[dam] = _operate(observation, dam, river.inflow(dam), river.room(dam))
+        operate = partial(_operate, observation, dam, river.inflow(dam), river.room(dam))
+        plan[dam] = operate()
+        if _is_dear(network, network.dams[dam]):
+            band, usual = DEADBAND * network.dams[dam].release_max_cfs, plan[dam].mean()
+            plan[dam] = operate(steady=np.clip(state.last_release_cfs[dam, 0], usual - band, usual + band))
         river.release(dam, plan[dam])
     if observation.mode == "plan":
         plan = mend(observation, plan)
     return make_legal(network, state.last_release_cfs, plan[:, : observation.commit_steps])
+
+
+def _is_dear(network: Network, dam: DamTerms) -> bool:
+    flooding = max((hinge.rate for gauge in network.gauges for hinge in gauge.flow_cost), default=0)
+    moving = sum(hinge.rate for hinge in dam.change_cost if hinge.level == 0) / 2
+    return moving >= DEAR_GATE * flooding * 24 / network.step_hours > 0
 
 
 class River:
@@ -104,7 +121,9 @@ class River:
             self.claims[to] -= self.claim[dam]
 
 
-def _operate(observation: Observation, index: int, inflow: Array, room: Array) -> Array:
+def _operate(
+    observation: Observation, index: int, inflow: Array, room: Array, steady: float | None = None
+) -> Array:
     """One dam's releases to the end of the horizon. Volumes here are in cfs-steps."""
     network, state = observation.network, observation.state
     dam, steps = network.dams[index], range(state.step, network.steps)
@@ -125,7 +144,7 @@ def _operate(observation: Observation, index: int, inflow: Array, room: Array) -
     for step in range(len(steps)):
         soon = slice(step, step + ahead)
         wanted = min(room[step], (storage - guide[soon][-1]) / ahead + inflow[soon].mean())
-        wanted = max(wanted, limits.least[step])
+        wanted = max(wanted, limits.least[step]) if steady is None else steady
         overflow = np.minimum(0.0, storage - brim[step:]) + np.cumsum(inflow[step:] - room[step:])
         if (extra := np.max(overflow / np.arange(1, len(overflow) + 1))) > 0:
             wanted = room[step] + extra

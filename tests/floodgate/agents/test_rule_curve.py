@@ -156,3 +156,14 @@ def test_a_restrained_blind_operator_does_the_same():
     assert best_operators(spillway_task(14_000).model_copy(update={"live": None}))["plan"].endswith(
         "restrained"
     )
+
+
+def test_dear_gates_are_moved_far_less():
+    task = load_task("cumberland-2025-04-02-base")
+    fields = task.model_dump(mode="json", exclude={"reference"})
+    for dam in fields["dams"]:
+        dam["change_cost"] = [{"above": 0, "rate": 2}, {"below": 0, "rate": 2}]
+    cheap, dear = (
+        np.abs(np.diff(play(each, "live", rule_curve))).sum() for each in (task, validate_task(fields))
+    )
+    assert 0 < dear < cheap / 3
