@@ -54,8 +54,8 @@ def _test_tiers() -> dict[str, GeneratedTasks]:
 
 _RAW = replace(_HARD, days=6, dams=(3, 4), basins=RAW_BASINS, draw_prices=True, raw_forecasts=True)
 SETS = {
-    # Strong models differ most on large rivers.
-    "flood-v2-test": ShippedSet(120, _test_tiers, ("cumberland", "cascade", "cascade")),
+    # Strong models come close to solving four dams, and differ most on large rivers.
+    "flood-v2-test": ShippedSet(120, _test_tiers, ("cumberland", *["cascade"] * 4)),
     "flood-v2-raw": ShippedSet(200, lambda: {"raw": _RAW}, ("raw",)),
 }
 
