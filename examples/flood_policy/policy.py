@@ -71,11 +71,8 @@ class Gates:
 
         near, later = (room / self.unit).clip(-0.5, 2), np.minimum(local[:, 1, :, NEAR:], 1).mean(axis=-1)
         tightest = [np.min([near[:, :, g, lag] for _, g, lag, *_ in path], axis=0) for path in self.paths]
-        lakes = (
-            fill,
-            fill + coming[..., 1:2] * network.af_per_cfs / (high - low),
-            (pace / self.most).clip(-0.2, 1.5),
-        )
+        unreleased = fill + coming[..., 1:2] * network.af_per_cfs / (high - low)
+        lakes = fill, unreleased, (pace / self.most).clip(-0.2, 1.5)
         parts = progress, progress**8, *lakes, past[..., -1], peak.clip(0, 2), near, *tightest, later
         features = np.hstack([part.reshape(len(part), -1) for part in parts], dtype=np.float32)
 
@@ -86,20 +83,15 @@ class Gates:
 
     def act(self, view: View, outputs: Any) -> tuple[Any, Any]:
         """The actions, and the flow that they would add above the control flows in the wettest forecast."""
-        pace = (
-            view.pace.clip(-0.2 * self.most, self.most)
-            + REACH * self.most * outputs[:, : len(self.most), None]
-        )
+        pace = view.pace.clip(-0.2 * self.most, self.most)
+        pace += REACH * self.most * outputs[:, : len(self.most), None]
         last, room, leeway, moves = view.last, view.room.copy(), REACH * self.unit * outputs, []
         for step in range(self.commit_steps):
             (least, most), cfs = legal_range(self.network, last), pace.copy()
             for dam, path in enumerate(self.paths):
-                fits = [
-                    (room[:, g, step + lag] + leeway[:, route]) / share for route, g, lag, _, share in path
-                ]
-                cfs[:, dam, 0] = np.min([cfs[:, dam, 0], *fits], axis=0).clip(
-                    least[:, dam, 0], most[:, dam, 0]
-                )
+                fits = [(room[:, g, step + lag] + leeway[:, out]) / share for out, g, lag, _, share in path]
+                wanted = np.min([pace[:, dam, 0], *fits], axis=0)
+                cfs[:, dam, 0] = wanted.clip(least[:, dam, 0], most[:, dam, 0])
                 for _, gauge, lag, weight, _ in path:
                     room[:, gauge, step + lag] -= weight * cfs[:, dam, 0]
             moves.append((cfs - last) / np.maximum(np.where(cfs < last, last - least, most - last), 1e-6))
