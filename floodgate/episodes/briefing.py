@@ -116,7 +116,9 @@ def _conventions(network: Network, used: list[str], mode: Mode) -> Iterator[str]
         if words := [COST_TERMS[name].words for name in used if COST_TERMS[name].once == once]:
             sentences.append(f"Charged {when}: {', '.join(words)}.")
     if "peak_cost" in used and mode == "live":
-        sentences.append("A peak is the highest flow of all, past ones included.")
+        sentences.append(
+            "A peak is the highest flow of all, past ones included, which are shown once charged."
+        )
     if "end_storage_cost" in used and any(r.lag and r.to in network.dam_ids for r in network.routes):
         sentences.append("End storage includes water on its way to the lake.")
     yield " ".join(sentences)
@@ -182,7 +184,7 @@ def situation(observation: Observation, facts: Facts, task: FloodTask) -> str:
         title = f"{dam} holds {_number(storage)}, releasing {_number(release)}."
         if storage <= full[index] and (steps := filling[index]):
             when = f"step{'s' * (min(steps) < max(steps))} {_span(min(steps), max(steps))}"
-            title += f" With gates held it passes {_number(full[index])} at {when}"
+            title += f" With all releases unchanged it passes {_number(full[index])} at {when}"
             title += f" in {len(steps)} of the lines." if len(observation.scenarios) > 1 else "."
         lines += _series(f"{title} Inflow", outlook[dam])
     for gauge, peak in zip(network.gauges, state.peak_cfs.tolist(), strict=True):
