@@ -165,3 +165,9 @@ def test_a_grade_that_runs_out_of_time_is_an_error_and_is_not_remembered(monkeyp
         with pytest.raises(floodgate.SolverError, match="FLOODGATE_SOLVE_SECONDS sets this limit"):
             floodgate.grade(task, answer)
     assert floodgate.grade(task, answer).reward > 0
+
+
+def test_a_commit_at_its_ramp_limits_is_graded_on_a_huge_river():
+    task = random_task(1046, dams=4, steps=29, flow=1e7, rate_orders=6)
+    [releases] = random_plans(task, 1046, 1)
+    assert regrets(task, releases) == pytest.approx(regrets(task, releases, warm=False))

@@ -11,7 +11,7 @@ from cachetools import cached
 from scipy import sparse
 
 from oracle.flood.fast.template import cut_of
-from oracle.flood.fast.units import flow_unit, units_of
+from oracle.flood.fast.units import scale_of, units_of
 from oracle.flood.layout import WEATHER, Layout
 from oracle.flood.limits import limits, weather
 from oracle.flood.segments import parts
@@ -90,7 +90,7 @@ class Stage:
             np.zeros(layout.size),
             network.limits["release_max_cfs"] - network.limits["release_min_cfs"],
         )
-        unit = flow_unit(observation)
+        unit = scale_of(observation).unit
         leeway[layout.at("storage")] = unit + 3 * span * network.af_per_cfs
         for flows, feeders in zip(layout.at("flow"), layout.structure.feeders[len(span) :], strict=True):
             leeway[flows] = unit + sum(w * span.item(dam) for dam, _, w in feeders) / 4
@@ -208,7 +208,7 @@ def stage_key(observation: Observation, *, exact: bool = False) -> Hashable:
     # Only the structure of exact outlets depends on more than the network and the mode.
     structure = Structure.of(observation, exact=True) if exact or observation.mode == "plan" else None
     steps = observation.state.step, observation.commit_steps
-    return network.key, structure, steps, scenarios.shares.tobytes(), flow_unit(observation)
+    return network.key, structure, steps, scenarios.shares.tobytes(), scale_of(observation)
 
 
 STAGES = matrix_cache()
