@@ -23,7 +23,7 @@ from playwright.sync_api import Page, sync_playwright
 from benchmarks.measuring import show
 from benchmarks.serving import serving
 
-TASKS = {"Cumberland": "cumberland-2025-02-14-storm", "11 dams": "v2-cascade-0", "Supply": "task3_hard-0"}
+TASKS = {"Cumberland": "cumberland-2025-02-14-storm", "Cascade": "v2-cascade-0", "Supply": "task3_hard-0"}
 THINKING = 1.5  # seconds before a player's move, in which the server solves ahead
 PEER = "Matplotlib, 12 bare panels"
 

@@ -91,7 +91,7 @@ def _dam_group(
             low = high = value
     hint = f"{figure(least)} to {figure(most)} {unit.label}"
     ramps = [f"{way} {figure(limit)}" for way, limit in (("up", up), ("down", down)) if limit < most - least]
-    return Group(name, hint + f"; {' or '.join(ramps)} a step" * bool(ramps), fields)
+    return Group(name, hint + f"; {' or '.join(ramps)} a step" * bool(ramps), fields, least, most)
 
 
 def view(episode: FloodEpisode, choice: Array | None, repeats: int, settled: Array | None) -> View:

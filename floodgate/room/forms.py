@@ -63,17 +63,19 @@ class Field:
 
 
 class Group(NamedTuple):
-    """The boxes of one dam or reservoir. Their sliders share a scale."""
+    """The boxes of one dam or reservoir. Their sliders all run from `least` to `most`."""
 
     name: str
     hint: str
     fields: list[Field]
+    least: float
+    most: float
 
     @property
     def scale(self) -> dict[str, str]:
-        """A slider's attributes: from 50 to 500 round steps, which take in the range of every box."""
-        low, high = min(each.low for each in self.fields), max(each.high for each in self.fields)
-        step = 10.0 ** math.floor(math.log10((high - low or 1) / 50))
+        """A slider's attributes, for 100 to 1,000 round steps."""
+        low, high = self.least, self.most
+        step = 10.0 ** math.floor(math.log10((high - low or 1) / 100))
         ends = {"min": math.floor(low / step + 1e-9) * step, "max": math.ceil(high / step - 1e-9) * step}
         return {name: f"{value:.12g}" for name, value in (ends | {"step": step}).items()}
 

@@ -62,7 +62,7 @@ FEATURED = (
     Featured(
         "v2-cascade-0",
         "A cascade",
-        "11 dams, 8 decisions",
+        "13 dams, 8 decisions",
         "assumed",
         "A made-up river whose dams feed one another. Models are ranked on such tasks, and it is hard.",
     ),

@@ -37,7 +37,7 @@ def form(episode: SupplyEpisode, typed: Mapping[str, str]) -> Form:
             choice[i, j] = fields[-1].value
         holds = f"holds {figure(storage[i])} of {figure(network.capacity[i])}"
         expects = f"expects rain of {figure(weather[RAIN, i])} and demand of {figure(weather[DEMAND, i])}"
-        groups.append(Group(f"Reservoir {i}", f"{holds}; {expects}", fields))
+        groups.append(Group(f"Reservoir {i}", f"{holds}; {expects}", fields, 0, limit))
     prompt = f"Set how much to move each day, up to {exact(limit)} for each pair. An empty box moves nothing."
     days = lasting_field("days", typed, episode.decisions - episode.decision)
     return Form(prompt, groups, choice, days)

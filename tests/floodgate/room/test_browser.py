@@ -91,8 +91,9 @@ def test_a_slider_moves_its_box_the_later_ones_and_the_plots_which_tell_their_va
         == "20000"
     )
     assert page.inner_text("#cost") != held and re.fullmatch(r"[\d,]+ points", page.inner_text("#cost"))
-    page.get_by_label("Slider: Wolf Creek, 13 Feb, 06:00").fill("0")
-    assert page.input_value("#r0-1") == "8000"  # the ramp allows no less
+    for dam_limit, ramp_limit in ("500", "8000"), ("60000", "44000"):
+        page.get_by_label("Slider: Wolf Creek, 13 Feb, 06:00").fill(dam_limit)
+        assert page.input_value("#r0-1") == ramp_limit
     type_in(page, {})
     page.route("**/preview", lambda route: route.fulfill(status=409))
     type_in(page, {"r0-0": "500"})
