@@ -67,6 +67,6 @@ def matrices_of(model: Any) -> Matrices:
     return Matrices(sparse.csr_array(form.A), form.c.toarray()[0], bounds, form.columns, rows)
 
 
-def matrix_cache() -> LRUCache[Any, Any]:
+def matrix_cache(budget: int = CACHE_BYTES) -> LRUCache[Any, Any]:
     """For things with `nbytes`. One larger than the budget is kept alone, or every solve would rebuild it."""
-    return LRUCache(CACHE_BYTES, getsizeof=lambda entry: min(entry.nbytes, CACHE_BYTES))
+    return LRUCache(budget, getsizeof=lambda entry: min(entry.nbytes, budget))

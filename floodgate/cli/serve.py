@@ -54,7 +54,7 @@ from sim.errors import counted
     "--jobs",
     type=click.IntRange(1, 8),
     metavar="N",
-    help="Grade live floods in N processes; 1 is the server's own.  [default: one a core, up to 3]",
+    help="Grade live floods in N processes; 1 is the server's own.  [default: one a core, up to 2]",
 )
 @click.option("--max-sessions", type=click.IntRange(1), metavar="N", help="At one time.  [default: 256]")
 @click.option(

@@ -14,7 +14,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from floodgate.episodes.near_json import entries
 from floodgate.episodes.replies import AnswerForm, plain_name, read_number
-from sim.errors import InputError, unknown
+from sim.errors import InputError, counted, unknown
 from sim.flood.task import FloodTask
 from sim.schema import Array, Number
 
@@ -63,7 +63,7 @@ def read_releases(answer: Any, dams: Dams, steps: int, *, may_stop_early: bool =
             return padded([read_number(given, f"the release of {dam}")])
         if len(given) not in (range(1, steps + 1) if may_stop_early else (1, steps)):
             wanted = f"1 to {steps}" if may_stop_early else f"{steps}, or one for them all"
-            raise InputError(f"{dam} has {len(given)} releases, and needs {wanted}")
+            raise InputError(f"{dam} has {counted(len(given), 'release')}, and needs {wanted}")
         return padded(
             [read_number(each, f"release {index + 1} of {dam}") for index, each in enumerate(given)]
         )
@@ -116,7 +116,7 @@ def read_transfers(answer: Any, size: int) -> tuple[Array, int]:
     if not _is_list(rows):
         raise InputError(wanted)
     if len(rows) != size:
-        raise InputError(f"{wanted}, but has {len(rows)} rows")
+        raise InputError(f"{wanted}, but has {counted(len(rows), 'row')}")
     for i, row in enumerate(rows):
         if not _is_list(row) or len(row) != size:
             raise InputError(f"{wanted}, but transfers[{i}] is not a list of {size}")

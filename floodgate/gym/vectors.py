@@ -12,7 +12,7 @@ from gymnasium.utils import seeding
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
-from sim.errors import InputError
+from sim.errors import InputError, counted
 from sim.schema import Flags
 
 Seeds = int | Sequence[int | None] | None
@@ -40,7 +40,7 @@ class NativeVectorEnv(VectorEnv[Any, Any, Any]):
             range(seed, seed + count) if isinstance(seed, int) else [None] * count if seed is None else seed
         )
         if len(seeds) != count:
-            raise InputError(f"seed: has {len(seeds)} values for {count} environments")
+            raise InputError(f"seed: has {counted(len(seeds), 'value')} for {count} environments")
         chosen = np.asarray((options or {}).get("reset_mask", np.ones(count, bool)))
         if chosen.shape != (count,) or chosen.dtype != bool:
             raise InputError(f"reset_mask: should be {count} booleans")

@@ -16,8 +16,9 @@ Result = TypeVar("Result")
 # More threads would only compete for Python's lock, and each thread that solves keeps a solver's memory.
 SOLVER_THREADS = min(max(4, os.cpu_count() or 1), 8)
 OTHER_THREADS = 4
-# Sessions take about a third of an episode's time, so their one process cannot keep more workers busy.
-MAX_JOBS = 3
+# Sessions take a third of an episode's time, so their one process keeps about two workers busy, and each
+# worker's caches can take 300 MB.
+MAX_JOBS = 2
 
 _log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field, field_validator
 
-from sim.errors import unknown
+from sim.errors import counted, unknown
 from sim.flood.network import MAX_STEPS, Network
 from sim.flood.physics import Flows
 from sim.schema import LARGEST, Count, Many, Number, Schema, Series, read_only
@@ -97,10 +97,13 @@ def _check_scenarios(
 ) -> None:
     check_ids(field, given, list(steps))
     for name, length in steps.items():
+        has = f"{field}.{name}: has {counted(len(given[name]), 'scenario')}"
         if not 1 <= len(given[name]) <= MAX_SCENARIOS:
-            raise ValueError(f"{field}.{name}: has {len(given[name])} scenarios, not 1 to {MAX_SCENARIOS}")
+            raise ValueError(f"{has}, not 1 to {MAX_SCENARIOS}")
         if len(given[name]) != scenarios:
-            raise ValueError(f"{field}.{name}: has {len(given[name])} scenarios, others have {scenarios}")
+            raise ValueError(f"{has}, others have {scenarios}")
         for index, series in enumerate(given[name]):
             if len(series) != length:
-                raise ValueError(f"{field}.{name}[{index}]: has {len(series)} values, and needs {length}")
+                raise ValueError(
+                    f"{field}.{name}[{index}]: has {counted(len(series), 'value')}, and needs {length}"
+                )

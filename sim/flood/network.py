@@ -11,7 +11,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 from pydantic import Field, field_validator, model_validator
 
-from sim.errors import unknown
+from sim.errors import counted, unknown
 from sim.flood.curves import Curve, Curves
 from sim.flood.terms import DAM_CURVES, DAM_LIMITS, GAUGE_CURVES, DamTerms, GaugeTerms
 from sim.schema import (
@@ -96,8 +96,8 @@ class Network(Schema):
             lag = max((route.lag for route in self.routes_to[gauge.id]), default=0)
             if steps < self.steps + lag:
                 raise ValueError(
-                    f"gauges[{index}].local_cfs: has {steps} values, and needs at least {self.steps + lag} "
-                    f"({self.steps} steps, and {lag} for the last release to arrive)"
+                    f"gauges[{index}].local_cfs: has {counted(steps, 'value')}, and needs at least "
+                    f"{self.steps + lag} ({self.steps} steps, and {lag} for the last release to arrive)"
                 )
         self._check_levels()
         return self
@@ -125,7 +125,7 @@ class Network(Schema):
         for field, place, _, curve in self.each_curve():
             for index, hinge in enumerate(curve):
                 if isinstance(hinge.level, tuple) and len(hinge.level) != steps[place]:
-                    cause = f"has {len(hinge.level)} values for {steps[place]} steps"
+                    cause = f"has {counted(len(hinge.level), 'value')} for {steps[place]} steps"
                     raise ValueError(f"{field}[{index}].{hinge.side_name}: {cause}")
 
     def _check_no_loop(self) -> None:

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, field_validator, model_validator
 
-from sim.errors import InputError
+from sim.errors import InputError, counted
 from sim.flood.live import Live, check_ids, stack_scenarios
 from sim.flood.network import (
     MAX_DAMS,
@@ -119,9 +119,8 @@ class FloodTask(Schema):
         self._check_calendar()
         for index, dam in enumerate(self.dams):
             if len(dam.inflow_cfs) != self.steps:
-                raise ValueError(
-                    f"dams[{index}].inflow_cfs: has {len(dam.inflow_cfs)} values for {self.steps} steps"
-                )
+                cause = f"has {counted(len(dam.inflow_cfs), 'value')} for {self.steps} steps"
+                raise ValueError(f"dams[{index}].inflow_cfs: {cause}")
         if self.live:
             self.live.check(self.network)
         for mode in MODES:
@@ -150,7 +149,7 @@ class FloodTask(Schema):
         check_ids(field, given, self.network.dam_ids)
         for dam, series in given.items():
             if len(series) != self.steps:
-                raise ValueError(f"{field}.{dam}: has {len(series)} values for {self.steps} steps")
+                raise ValueError(f"{field}.{dam}: has {counted(len(series), 'value')} for {self.steps} steps")
         last = self.initial_state.last_release_cfs
         for fault in commit_violations(self.network, 0, last, self.lazy_releases(mode)):
             where = f"{field}.{fault['dam']}[{fault['step']}]"

@@ -129,7 +129,7 @@ def _check(model: Any, form: Matrices, steps: int) -> None:
         assert everywhere and alike, f"{name} should be the same at every step, or stand at the last alone"
 
 
-TEMPLATES, _lock = matrix_cache(), threading.Lock()
+TEMPLATES, _lock = matrix_cache(16 * 2**20), threading.Lock()
 
 
 def cut_of(layout: Layout) -> Cut:

@@ -110,7 +110,7 @@ def test_transfers_as_models_write_them(reply):
 @pytest.mark.parametrize(
     ("reply", "reason"),
     [
-        ("[[0, 1]]", "but has 1 rows"),
+        ("[[0, 1]]", "but has 1 row"),
         ('{"transfers": [[0, 1], [0]]}', r"transfers\[1\] is not a list of 2"),
         ("[[0, NaN], [0, 0]]", r"transfers\[0\]\[1\] should be a finite number"),
         ("[[0, 1], [0,", "cut off"),

@@ -60,7 +60,7 @@ def task_with(path, value):
             {"plan": {"dam": [0, 0, 2100, 0]}},
             "lazy_releases_cfs.plan.dam[2]: breaks release_max",
         ),
-        ("lazy_releases_cfs", {"live": {"dam": [0]}}, "lazy_releases_cfs.live.dam: has 1 values for 4 steps"),
+        ("lazy_releases_cfs", {"live": {"dam": [0]}}, "lazy_releases_cfs.live.dam: has 1 value for 4 steps"),
         ("lazy_releases_cfs", {"live": {}}, "lazy_releases_cfs.live.dam: missing"),
     ],
 )

@@ -65,12 +65,12 @@ def changed(path, value):
         (
             "live.forecasts.1.local_cfs.town",
             [[1, 2]],
-            "live.forecasts[1].local_cfs.town: has 1 scenarios, others",
+            "live.forecasts[1].local_cfs.town: has 1 scenario, others",
         ),
         (
             "live.forecasts.1.inflow_cfs.dam.1",
             [1],
-            "live.forecasts[1].inflow_cfs.dam[1]: has 1 values, and needs 2",
+            "live.forecasts[1].inflow_cfs.dam[1]: has 1 value, and needs 2",
         ),
     ],
 )
