@@ -60,7 +60,7 @@ def folsom_tasks(
 
 
 RECIPE = Recipe(
-    summary="Nine winters at Folsom Lake and their floods, with the real ensemble forecasts.",
+    summary="nine winters at Folsom Lake and their floods, with the real ensemble forecasts",
     credit=[
         "Forecasts: NWS California-Nevada River Forecast Center.",
         "Forecasts and record as gathered by Yanan Chen: "

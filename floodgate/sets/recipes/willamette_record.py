@@ -36,7 +36,7 @@ def _tasks(files: Files, starts: list[str]) -> Iterator[FloodTask]:
 
 
 RECIPE = Recipe(
-    summary="The largest floods of 1970–2008 at the Willamette's eleven dams.",
+    summary="the largest floods of 1970–2008 at the Willamette's eleven dams",
     credit=[
         "Inflows and releases: Bonneville Power Administration. Gauges: U.S. Geological Survey. "
         "Dams' figures: U.S. Army Corps of Engineers.",
