@@ -48,7 +48,9 @@ def board_view(runs: Sequence[Run], names: Mapping[Path, str], against: str) -> 
         }
         for name, run in named.items()
     }
-    shown = [_table(each) if isinstance(each, Table) else _html(each) for each in blocks(board)]
+    shown = [
+        _table(each, board.ranked_by) if isinstance(each, Table) else _html(each) for each in blocks(board)
+    ]
     terms = [term for each in shown if isinstance(each, dict) for term in each["columns"].values() if term]
     terms += ["yardstick", *["storm"] * (board.kind == "flood")]
     terms += [each.agent for each in board.settings.values() if each.agent in glossary.BASELINES]
@@ -68,7 +70,7 @@ def _html(markdown: str) -> Markup:
     return Markup(_NAMED_TERM.sub(lambda word: glossary.term(word[0].lower(), word[0]), html))
 
 
-def _table(table: Table) -> dict[str, Any]:
+def _table(table: Table, ranked_by: str) -> dict[str, Any]:
     columns = {title: _term_of(title) for title in filled_columns(table.rows)}
     if is_paired := "minus" in columns:
         columns |= dict.fromkeys(columns.keys() & {"mean"}, "paired difference")
@@ -84,7 +86,8 @@ def _table(table: Table) -> dict[str, Any]:
         for each in table.estimates
     ]
     rows = [{title: _cell(row.get(title)) for title in columns} for row in table.rows]
-    return {"columns": columns, "rows": rows, "bars": bars, "is_paired": is_paired}
+    drawn = ranked_by if ranked_by in columns else "mean"
+    return {"columns": columns, "rows": rows, "bars": bars, "drawn": drawn, "is_paired": is_paired}
 
 
 def _term_of(title: str) -> str | None:

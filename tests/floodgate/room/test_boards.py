@@ -73,6 +73,16 @@ def test_a_board_has_every_figure_of_board_md_and_explains_it(page, runs):
 
 
 @pytest.mark.browser
+def test_a_bar_stands_beside_the_figure_that_it_draws(page, runs):
+    with playing(runs / "by-outcome" / "best", [basins.misforecast()]) as play:
+        play(BEST)
+    page.goto("/review?group=runs/by-outcome")
+    beside = float(page.inner_text(".standings tbody td:has(+ .drawn)"))
+    assert beside != float(cells(page, ".standings")[0][1])  # the mean reward, by which it is not ranked
+    assert (float(page.get_attribute(".bar circle", "cx")) - 5) / 110 == pytest.approx(beside, abs=0.002)
+
+
+@pytest.mark.browser
 def test_a_flood_run_and_a_supply_run_in_one_folder_each_keep_their_means(page, runs):
     with playing(runs / "mixed/flood") as play:
         play(BEST)
