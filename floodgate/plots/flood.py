@@ -16,6 +16,7 @@ from floodgate.review import places
 from floodgate.review.places import STAGES, Place
 from floodgate.review.traces import Trace, flood_trace, read_releases
 from sim.errors import InputError, unknown
+from sim.flood.network import Network
 from sim.flood.observation import Observation
 from sim.flood.physics import Outcome, hold, simulate
 from sim.flood.task import FloodTask
@@ -145,7 +146,7 @@ class FloodScene:
         return self._chart(
             place,
             ("flow", self._units.flow, "mean"),
-            series=series + _moving_levels(self.task.gauges[row], ("flow",)),
+            series=series + _moving_levels(self._known.gauges[row], ("flow",)),
             reaches=[0.0, *(1.08 * level for level in sorted(levels.values())[:1])],
             levels=control + [(level, Mark(name, GREY, width=0)) for name, level in stages.items()],
             zones=[Tint(level, np.inf, _STAGE_TINTS[name]) for name, level in stages.items()],
@@ -168,7 +169,7 @@ class FloodScene:
         return self._chart(
             place,
             ("storage", self._units.volume, "instant"),
-            series=series + _moving_levels(self.task.dams[row], ("storage", "end_storage"), first=1),
+            series=series + _moving_levels(self._known.dams[row], ("storage", "end_storage"), first=1),
             reaches=[] if self.ahead else [start],
             frames=list(levels.values()),
             levels=[(levels[name], mark) for name, mark in _POOLS.items() if name in levels],
@@ -189,7 +190,7 @@ class FloodScene:
         return self._chart(
             place,
             ("release", self._units.flow, "held"),
-            series=series + _moving_levels(dam, ("release",)),
+            series=series + _moving_levels(self._known.dams[row], ("release",)),
             reaches=reaches,
             levels=[(dam.release_max_cfs, _LIMIT._replace(label="release limit"))],
         )
@@ -248,6 +249,11 @@ class FloodScene:
         return Series(INFLOW, flow, floor=np.zeros_like(flow))
 
     @property
+    def _known(self) -> Network:
+        """Its moving levels end with the look-ahead, as later ones may follow from the true flows."""
+        return self.ahead.observation.network if self.ahead else self.task.network
+
+    @property
     def _units(self) -> Units:
         return units_of(self.task.meta)
 
@@ -266,7 +272,7 @@ class FloodScene:
     @property
     def _unseen_steps(self) -> int:
         """How many of the task's steps lie beyond the look-ahead."""
-        return self.task.steps - self.ahead.observation.network.steps if self.ahead else 0
+        return self.task.steps - self._known.steps
 
 
 def _moving_levels(place: PlaceTerms, of: Iterable[str], first: int = 0) -> list[Series]:

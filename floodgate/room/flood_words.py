@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from floodgate.episodes import FloodEpisode
 from floodgate.plots.flood import Outlook
 from floodgate.review import places
 from floodgate.room.views import Table
@@ -81,8 +82,9 @@ def _chance(observation: Observation, happens: Flags) -> str:
     return "under 1%" if 0 < chance < 0.01 else f"{chance:.0%}"
 
 
-def rules(task: FloodTask) -> dict[str, list[str]]:
-    """By the name of each dam and gauge: its limits, and then its prices."""
+def rules(episode: FloodEpisode) -> dict[str, list[str]]:
+    """By the name of each dam and gauge: its limits, and then its prices as far as the look-ahead."""
+    task, network = episode.task, episode.observe().network
     units, names = units_of(task.meta), places.names(task)
     told = {
         "Prices": ["Each is paid on the amount beyond its level. Where levels overlap, the prices add up."]
@@ -92,7 +94,7 @@ def rules(task: FloodTask) -> dict[str, list[str]]:
         told.setdefault(names[dam.id], []).append(
             f"The lake's limits are {low} and {high} {units.volume.label}."
         )
-    for these, curves in (task.dams, DAM_CURVES), (task.gauges, GAUGE_CURVES):
+    for these, curves in (network.dams, DAM_CURVES), (network.gauges, GAUGE_CURVES):
         for place in these:  # a dam and a gauge may share a name
             prices = [_prices(name, getattr(place, name), units) for name in curves if getattr(place, name)]
             told.setdefault(names[place.id], []).extend(prices)

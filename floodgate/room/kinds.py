@@ -89,6 +89,6 @@ def decision_view(episode: Episode, visit: Visit, choice: Array | None, repeats:
         "mode": episode.mode,
         "when": view.when,
         "outlook": view.effect,
-        "rules": pages.rules(task),
+        "rules": pages.rules(episode),
         "map": pages.map(task),
     }

@@ -17,7 +17,6 @@ from floodgate.room.forms import Field, Form, Group, check_size, exact, lasting_
 from floodgate.room.views import Effect, Lesson, Table, View
 from sim.schema import Array
 from sim.supply.physics import SupplyNetwork, WaterBalance, simulate, total_cost
-from sim.supply.task import SupplyTask
 from sim.supply.weather import DEMAND, RAIN
 from sim.units import figure, points
 
@@ -115,8 +114,8 @@ def lesson(before: SupplyEpisode, after: SupplyEpisode) -> Lesson:
     return Lesson(sentences, Table([f"Day {before.decision + 1}", "You", "The planner"], rows))
 
 
-def rules(task: SupplyTask) -> dict[str, list[str]]:
-    config, network = task.config, task.network
+def rules(episode: SupplyEpisode) -> dict[str, list[str]]:
+    config, network = episode.config, episode.config.network
     told = {
         "Each day": [
             "Transfers are cut to what the sender holds and the receiver has room for. Then rain falls, "

@@ -75,6 +75,20 @@ def test_all_that_a_live_flood_sends_is_the_same_whatever_the_future(serve):
     assert all(map(str.__ne__, all_that_is_sent(serve(other), "one-dam", {})[1:], first[1:]))
 
 
+def test_a_level_beyond_the_look_ahead_is_not_sent(serve):
+    def sent(levels):
+        fields = basins.one_dam() | {"format": 2}
+        fields["gauges"][0]["flow_cost"][0]["above"] = levels
+        fields["dams"][0]["end_storage_cost"][0]["above"] = [5 * level for level in levels]
+        forecasts = [
+            {"inflow_cfs": {"dam": [[100] * n]}, "local_cfs": {"town": [[20] * n]}} for n in (2, 2, 2, 1)
+        ]
+        live = {"commit_steps": 1, "lookahead_steps": 2, "forecasts": forecasts}
+        return all_that_is_sent(serve(fields | {"live": live}), "one-dam", {})
+
+    assert sent([100, 110, 120, 130]) == sent([100, 110, 120, 190]) != sent([100, 110, 125, 130])
+
+
 def test_all_that_a_supply_task_sends_is_the_same_whatever_the_future(serve):
     fields = reservoirs.pair().with_draws().model_dump(mode="json")
     other = copy.deepcopy(fields)
