@@ -28,6 +28,7 @@ from sim.tasks import Task
 from sim.units import units_of
 
 _MAX_FRAMES = 30  # a long episode skips days when it is replayed automatically
+_CACHED_BYTES = 4 * 2**20  # of JSON; an upload may take 30 times its size once it is parsed
 _SECTIONS = {"episode": "review"}
 
 
@@ -146,7 +147,7 @@ def _as_json(submission: Mapping[str, Any]) -> bytes:
 
 
 @cached(
-    LRUCache(16),
+    LRUCache(_CACHED_BYTES, lambda review: max(len(_as_json(review.submission)), _CACHED_BYTES // 16)),
     key=lambda task, made: (task.id, task.digest, units_of(task.meta), _as_json(made)),
     lock=threading.Lock(),
 )

@@ -9,6 +9,7 @@ import httpx
 import pytest
 
 import floodgate
+from floodgate.room import replay
 from floodgate.runs import load_run
 from tests.floodgate.room import reviewing
 from tests.floodgate.room.browsing import click, reward
@@ -90,6 +91,12 @@ def test_a_body_of_no_declared_length_and_a_long_field_have_limits_too(room, pos
     page = httpx.post(f"{room}/upload", content=body, headers=headers, trust_env=False)
     assert page.status_code == 413 and "limit of 8 MiB" in page.text
     assert "pasted text of 4 MiB" in post(b"{}", text="x" * (2**22 + 1))
+
+
+def test_large_uploads_do_not_pile_up_in_memory(post):
+    for n in range(3):
+        assert "unknown field" in post(json.dumps(PLAN | {"notes": str(n) * 2**21}).encode())
+    assert sum(len(review.submission.get("notes", "")) for review in replay._review.cache.values()) <= 2**22
 
 
 def test_bad_text_gets_its_cause(post):
