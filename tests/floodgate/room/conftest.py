@@ -12,7 +12,7 @@ pytest.importorskip("flask_bootstrap")
 from floodgate import write_tasks
 from sim.tasks import validate_task
 from tests import basins, reservoirs
-from tests.floodgate.room.texts import SCRIPT
+from tests.floodgate.room.texts import DAMS, SCRIPT
 
 OFF_THE_NETWORK = [
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
@@ -32,7 +32,10 @@ def tasks():
     wide = basins.with_additions(
         basins.random_fields(5, dams=14, steps=6), ("levels", "outlets", "lookahead")
     )
-    floods = ramped, paris | {"id": SCRIPT}, wide | {"id": "14-dams", "meta": {"units": "metric"}}
+    abreast = basins.one_dam() | {"id": "three-dams", "live": None}
+    abreast["dams"] = [abreast["dams"][0] | {"id": f"d{n}", "meta": {"name": x}} for n, x in enumerate(DAMS)]
+    abreast["routes"] = [{"from": dam["id"], "to": "town", "weights": [1]} for dam in abreast["dams"]]
+    floods = ramped, paris | {"id": SCRIPT}, wide | {"id": "14-dams", "meta": {"units": "metric"}}, abreast
     supplies = (
         reservoirs.pair(),
         reservoirs.random_task(1, size=14, horizon=3).model_copy(update={"id": "14-lakes"}),

@@ -1,5 +1,6 @@
 """Playing in headless Chromium."""
 
+import base64
 import json
 import os
 import re
@@ -12,7 +13,7 @@ import pytest
 import floodgate
 from floodgate.room import first_flood
 from tests.floodgate.room.browsing import accessibility_faults, click, enter, is_too_wide, reward, type_in
-from tests.floodgate.room.texts import SCRIPT
+from tests.floodgate.room.texts import DAMS, SCRIPT
 
 pytestmark = pytest.mark.browser
 
@@ -123,6 +124,30 @@ def test_a_plans_boxes_have_dates_although_none_is_at_midnight(page):
     labels = page.locator("fieldset").first.locator("label").all_inner_texts()
     assert labels[:5] == ["1 Jan, 01:00", "1 Jan, 07:00", "1 Jan, 13:00", "1 Jan, 19:00", "2 Jan, 01:00"]
     check(page)
+
+
+def test_dams_side_by_side_are_not_drawn_in_series(page, browser):
+    page.goto("/play?task=three-dams")
+    page.get_by_text("The river", exact=True).click()
+    source = page.get_by_alt_text("The river").get_attribute("src")
+    script = """svg => {
+        const dams = [...svg.querySelectorAll("use[style*='#0072b2']")];
+        const points = dams.map(dam => new DOMPoint(dam.x.baseVal.value, dam.y.baseVal.value));
+        const rivers = [...svg.querySelectorAll("path[style*='#56b4e9']")];
+        return rivers.map(river => points.filter(point => river.isPointInStroke(point)).length);
+    }"""
+    with browser.new_page() as drawing:  # a page cannot look into its own images
+        drawing.set_content(base64.b64decode(source.partition(",")[2]).decode())
+        assert drawing.eval_on_selector("svg", script) == [1, 1, 1]  # each river touches only its own dam
+        assert set(DAMS) < set(drawing.locator("text").all_text_contents())
+
+
+def test_alike_names_are_whole_in_the_titles_of_plots_on_a_phone(page):
+    page.set_viewport_size(PHONE)
+    page.goto("/watch?task=three-dams&agent=hold")
+    assert page.locator("figcaption strong").all_inner_texts() == ["town", *DAMS, *DAMS]
+    is_whole = "all => all.every(each => each.scrollWidth <= each.clientWidth)"
+    assert page.eval_on_selector_all("figcaption", is_whole) and not is_too_wide(page)
 
 
 def test_on_a_phone_a_grid_of_14_shows_its_labels_its_error_and_every_digit(page):
