@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 
 from floodgate.plots.axes import amount_axis, date_ticks, day_ticks, most_ticks, name_levels
 from floodgate.plots.panels import Mark, Panel
-from floodgate.review.places import Place
+from floodgate.review.places import Place, written
 from sim.schema import Array
 from sim.units import US, Measure
 
@@ -34,8 +34,7 @@ class Timeline(NamedTuple):
     def label(self, step: int) -> str:
         if self.start is None:
             return f"day {step}"
-        time = self.start + timedelta(hours=step * self.step_hours)
-        return f"{time.day} {time:%b, %H:%M}"
+        return written(self.start + timedelta(hours=step * self.step_hours))
 
     def ticks(self, most: float) -> dict[float, str]:
         """Their labels, by their places in steps."""

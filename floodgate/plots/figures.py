@@ -64,7 +64,7 @@ def forecast(
     observation = observe(task, mode, state)
     ahead = flood.outlook(observation, commit if commit.size else hold(observation))
     scene = flood.FloodScene.of_decision(task, past, ahead)
-    title = f"{task.id}: the outlook on {places.time_of(task, state.step):%d %b %Y, %H:%M}"
+    title = f"{task.id}: the outlook on {places.time_label(task, state.step, year=True)}"
     caption = f"{_caption(task)} After this decision, its last releases are held."
     return sheet(title, caption, _groups(scene, only), scene.legend)
 

@@ -90,14 +90,13 @@ def operator(task: FloodTask) -> tuple[str, dict[str, Any]] | None:
     return f"{who} ({read_provenance(stated).label})", {"releases_cfs": releases}
 
 
-def time_of(task: FloodTask, step: float) -> datetime:
+def time_label(task: FloodTask, step: int, *, year: bool = False) -> str:
     """When a step begins, in the task's own offset."""
-    return task.start + timedelta(hours=step * task.step_hours)
+    return written(task.start + timedelta(hours=step * task.step_hours), year=year)
 
 
-def time_label(task: FloodTask, step: int) -> str:
-    time = time_of(task, step)
-    return f"{time.day} {time:%b, %H:%M}"
+def written(time: datetime, *, year: bool = False) -> str:
+    return f"{time.day} {time:%b}{f' {time.year}' * year}, {time:%H:%M}"
 
 
 def _told_apart(places: list[Place]) -> list[Place]:

@@ -36,7 +36,7 @@ def _releases(review: FloodReview, at: int, best: Decision | None) -> dict[str, 
     is_daily = review.commit_steps * task.step_hours == 24
     return {
         "period": "Decision" if review.mode == "live" else "Day" if is_daily else "Part",
-        "time": f"{(time := places.time_of(task, first)).day} {time:%b %Y, %H:%M}",
+        "time": places.time_label(task, first, year=True),
         "times": [places.time_label(task, step).split(", ") for step in steps],
         "rows": rows,
         "faults": [fault for fault in review.violations if fault["step"] in steps],

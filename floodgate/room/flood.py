@@ -120,9 +120,9 @@ def view(episode: FloodEpisode, choice: Array | None, repeats: int, settled: Arr
         releases[..., :steps] = commit
         ahead = outlook(observation, make_legal(network, observation.state.last_release_cfs, releases))
     scene = FloodScene.of_decision(task, read_releases(task, episode.submission()), ahead)
-    time, reach = places.time_of(task, now), task.horizon(0) if episode.mode == "live" else task.steps
+    reach = task.horizon(0) if episode.mode == "live" else task.steps
     window = (now - reach, now + ahead.flow_cfs.shape[-1]) if reach < task.steps / 2 else None
-    return View(scene, f"{time.day} {time:%b %Y, %H:%M}", effect, window)
+    return View(scene, places.time_label(task, now, year=True), effect, window)
 
 
 def _situation(observation: Observation, commit: Array) -> Hashable:
