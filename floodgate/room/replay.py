@@ -20,7 +20,7 @@ from floodgate.review.endings import ending
 from floodgate.review.explanations import describe_faults, describe_payers, describe_worst, when
 from floodgate.review.reviews import Named, Review, review_of
 from floodgate.room.choices import choices
-from floodgate.room.kinds import decision_view
+from floodgate.room.kinds import decision_view, pages_for
 from floodgate.room.pages import Page, Visit, about, charts, data_url, image
 from floodgate.runs import Transcript, TranscriptTurn
 from sim.runs import EpisodeRecord
@@ -120,6 +120,8 @@ class Replay:
         turns = self.transcript.turns if self.transcript else ()
         return (about(task) | charts(self._scene(label, others), visit)) | {
             "mode": graded.mode,
+            "again": {"task": task.id, "mode": review.mode},
+            "period": pages_for(task).turn,
             "grade": graded,
             "yardstick": yardstick_words(task, graded.mode),
             "by_outcome": is_ranked_by_outcome(task, graded.mode),

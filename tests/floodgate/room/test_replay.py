@@ -102,7 +102,7 @@ def test_a_refused_episode_shows_its_refusals_and_a_models_script_is_text(page, 
         play([BEST[0], SCRIPT, '{"dam": [9000, 0]}', "No."])
     episode(page, "refused", 9)
     assert reward(page) == 0.1 and "3 answers in a row were refused" in page.inner_text("#ending")
-    assert page.locator("#refusals li").count() == 3 and "worst" not in page.inner_text("main").lower()
+    assert page.locator("#refusals li").count() == 3 and "largest loss" not in page.inner_text("main").lower()
     assert page.inner_text("#worst").startswith("Until then")
     click(page, "See the last refusal")
     assert page.inner_text("#progress") == "Decision 2 of 2" and SCRIPT in page.inner_text("#words")
@@ -133,7 +133,7 @@ def test_a_baseline_is_watched_to_its_grade(page):
     check_page(page)
     page.get_by_label("Flood task").select_option("one-dam")
     page.get_by_label("scenario-optimal").check()
-    click(page, "Watch this flood")
+    click(page, "Watch this flood task")
     assert cells(page, "#commit")[0] == ["dam", "80", "0"]
     click(page, "Run")
     page.wait_for_selector("#reward")
