@@ -17,8 +17,8 @@ from starlette.responses import HTMLResponse, RedirectResponse, Response
 from floodgate.room.catalog import InPlay, NotBuilt, RealSet, RoomCatalog, real_sets
 from floodgate.room.forms import MAX_FIELDS
 from floodgate.room.pages import Page, Visit
+from floodgate.room.upload import MAX_BYTES
 from floodgate.server.access import TokenNeeded, request_has_token
-from floodgate.server.limits import MAX_MESSAGE_SIZE
 from floodgate.sets.recipe import load_recipe
 from sim.errors import InputError
 from sim.io.files import PathLike
@@ -84,9 +84,7 @@ class Room:
 
     async def _visit(self, request: Request) -> Visit:
         fields, file = dict(request.query_params), None
-        async with request.form(
-            max_files=1, max_fields=MAX_FIELDS + 20, max_part_size=MAX_MESSAGE_SIZE
-        ) as form:
+        async with request.form(max_files=1, max_fields=MAX_FIELDS + 20, max_part_size=MAX_BYTES) as form:
             for name, value in form.multi_items():
                 if not isinstance(value, UploadFile):
                     fields[name] = value

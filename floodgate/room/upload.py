@@ -20,7 +20,6 @@ from floodgate.review.submissions import only_submission
 from floodgate.room.pages import Page, Visit, task_choices
 from floodgate.room.replay import Replay
 from floodgate.runs import Transcript
-from floodgate.server.limits import MAX_MESSAGE_SIZE
 from scoring.inputs import Entry, is_csv_plan, read_entries
 from sim.errors import InputError, located
 from sim.io.documents import read_documents
@@ -29,14 +28,11 @@ from sim.io.tables.csv_files import read_csv
 from sim.runs import Settings, TaskSet
 
 MAX_BYTES = 8 * 2**20
-"""Of a file, once it is unzipped. Pasted text has the limit of any field, `MAX_MESSAGE_SIZE`."""
+"""Of a file, once it is unzipped, and of a field, which may hold pasted text or carry a file."""
 MAX_RUN_EPISODES = 100_000
 MAX_LISTED = 1_000
 
-_TOO_LARGE = (
-    f"an upload has a limit of {MAX_BYTES >> 20} MiB, unzipped, and pasted text of {MAX_MESSAGE_SIZE >> 20} "
-    "MiB; `floodgate grade` takes larger files"
-)
+_TOO_LARGE = f"an upload has a limit of {MAX_BYTES >> 20} MiB, unzipped; `floodgate grade` takes larger files"
 
 
 def upload(visit: Visit) -> Page:
@@ -90,7 +86,7 @@ def _file_of(visit: Visit) -> InMemory | None:
 def _carried(file: InMemory) -> dict[str, str]:
     """The fields that bring the file back, if they fit in a form."""
     zipped = base64.b64encode(gzip.compress(file.content, 3, mtime=0)).decode()
-    return {"from": file.name, "kept": zipped} if len(zipped) <= MAX_MESSAGE_SIZE else {}
+    return {"from": file.name, "kept": zipped} if len(zipped) <= MAX_BYTES else {}
 
 
 def _grade(visit: Visit, file: InMemory) -> Page:

@@ -3,6 +3,7 @@
 import gzip
 import html
 import json
+import random
 import re
 
 import httpx
@@ -90,7 +91,14 @@ def test_a_body_of_no_declared_length_and_a_long_field_have_limits_too(room, pos
     body = iter([head, *[b" " * 2**20] * 17])
     page = httpx.post(f"{room}/upload", content=body, headers=headers, trust_env=False)
     assert page.status_code == 413 and "limit of 8 MiB" in page.text
-    assert "pasted text of 4 MiB" in post(b"{}", text="x" * (2**22 + 1))
+    assert "limit of 8 MiB" in post(b"{}", text="x" * (2**23 + 1))
+
+
+def test_a_file_that_zips_badly_need_not_be_chosen_again(post):
+    noise = random.Random(0).randbytes(3_500_000).hex()  # it zips as badly as releases with all their digits
+    asked = post(f"{json.dumps(PLAN)}\n{json.dumps(PLAN | {'id': noise})}".encode(), "many.jsonl")
+    carried = dict(re.findall(r'name="(from|kept)" value="([^"]*)"', asked))
+    assert post(**carried, pick="0 many.jsonl:1") == REWARD
 
 
 def test_large_uploads_do_not_pile_up_in_memory(post):
