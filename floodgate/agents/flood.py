@@ -35,9 +35,11 @@ def mean_forecast(observation: Observation) -> Array:
 
 
 def wettest_forecast(observation: Observation) -> Array:
-    """Solve perfectly, trusting at each dam, gauge and step the wettest scenario, however unlikely it is."""
-    scenarios = observation.scenarios
-    return _trusting(observation, Flows(scenarios.inflow_cfs.max(axis=0), scenarios.local_cfs.max(axis=0)))
+    """Solve perfectly, trusting at each gauge and step the wettest scenario, however unlikely it is.
+
+    Lakes keep the median inflow: with the largest too, it empties them, and is a far weaker baseline.
+    """
+    return quantile_forecast(observation, 1.0)
 
 
 def quantile_forecast(observation: Observation, quantile: float = 0.7) -> Array:

@@ -36,18 +36,6 @@ def test_each_solver_fills_the_channel_for_the_flow_that_it_trusts(name, probabi
     assert first_commit(FLOOD_AGENTS[name], fields) == pytest.approx([100 - trusted] * 2)
 
 
-def test_the_wettest_forecast_has_the_wettest_inflow_too():
-    def commit(name, *inflows):
-        fields = one_dam(storage_af=900, ramp_up_cfs=100)
-        scenarios = [[flow] * 4 for flow in inflows]
-        calm = [[0] * 4] * len(inflows)
-        fields["live"]["forecasts"][0] = {"inflow_cfs": {"dam": scenarios}, "local_cfs": {"town": calm}}
-        return first_commit(FLOOD_AGENTS[name], fields)
-
-    assert commit("wettest-forecast", 10, 400, 20) == pytest.approx(commit("scenario-optimal", 400))
-    assert sum(commit("scenario-optimal", 400)) > sum(commit("scenario-optimal", 20)) + 1
-
-
 @pytest.mark.parametrize(("day", "chance", "release"), [(5, 0.05, 20), (8, 0.15, 0), (8, 0.17, 12.5)])
 def test_ensemble_operations_heeds_a_flood_that_is_likelier_than_its_lead_tolerates(day, chance, release):
     flood = np.zeros(10)

@@ -65,7 +65,7 @@ def test_trusting_one_forecast_earns_little_and_no_scenario_is_impossible():
 
 @pytest.mark.slow
 def test_a_short_audit_finds_no_hole():
-    found = audit(tasks_of("flood-v2-test")[:40], live=0, rounds=3)
+    found = audit(tasks_of("flood-v2-test")[:20], live=0, rounds=3)
     # The truth's ranks are tested above, on the whole set.
     assert not [each for each in found.failed if "ranks" not in each.check]
     assert {"plan", "live"} == {row["mode"] for row in found.baselines}

@@ -33,14 +33,15 @@ def faults(page):
     return {name.removesuffix("-fault"): text for name, text in told if text}
 
 
-def is_in_sight(page, selector):
-    """Whether both its ends are on the screen, with nothing over them."""
-    script = """element => {
+def comes_into_sight(page, selector):
+    """Whether both its ends come on the screen, with nothing over them. Scrolling to it takes a moment."""
+    script = """selector => {
+        const element = document.querySelector(selector);
         const { left, right, top, height } = element.getBoundingClientRect();
         const shown = [left + 3, right - 3].map(x => document.elementFromPoint(x, top + height / 2));
         return shown.every(each => element.contains(each));
     }"""
-    return page.eval_on_selector(selector, script)
+    return page.wait_for_function(script, arg=selector)
 
 
 def test_a_newcomer_plays_the_guided_flood_by_keyboard_and_gets_the_graders_reward(page):
@@ -157,7 +158,7 @@ def test_on_a_phone_a_grid_of_14_shows_its_labels_its_error_and_every_digit(page
     assert page.evaluate("scrollY") > 1000  # the preview came, and the page stayed where it was
     click(page, "Commit")
     page.wait_for_selector("#t9-13:focus")
-    assert all(is_in_sight(page, each) for each in ("#t9-13", "#t9-13-fault", "[for=t9-13]", "#verdict"))
+    assert all(comes_into_sight(page, each) for each in ("#t9-13", "#t9-13-fault", "[for=t9-13]", "#verdict"))
     assert page.eval_on_selector(
         "#t9-12", "box => box.value === '0.0125' && box.scrollWidth <= box.clientWidth"
     )
