@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,6 +55,7 @@ class Template:
         model = pyo.ConcreteModel()
         model.quantity = pyo.Var(pyo.Any, dense=False)
 
+        @cache
         def value(name: str, place: int, step: int) -> Any:
             if not (name in known and place in range(known[name].places) and step in known[name].steps):
                 raise AssertionError(f"the model reads {name}[{place}, {step}], which `quantities` lacks")
