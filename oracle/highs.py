@@ -57,10 +57,8 @@ class Program:
         self.cost_unit = _cost_unit(cost * units.columns)
         self.integrality = np.zeros(len(cost), np.int32) if integer is None else integer.astype(np.int32)
         factors = np.repeat(units.columns, np.diff(self.matrix.indptr)) / units.rows[self.matrix.indices]
-        self.scaled_entries, self.scaled_cost = (
-            self.matrix.data * factors,
-            cost * units.columns / self.cost_unit,
-        )
+        self.scaled_entries = self.matrix.data * factors
+        self.scaled_cost = cost * units.columns / self.cost_unit
 
     def part(self, rows: Flags, columns: Flags) -> Program:
         """The same LP with only some rows and columns."""
@@ -132,7 +130,9 @@ def minimise(
     choice among ties may depend on the thread's last solve, as only what differs from it is sent.
     """
     highs, held, _solvers.holds = _solvers.highs, _solvers.holds if warm and start else None, None
-    quick = _RANKED if program.units.ranked else _QUICK
+    # Without noise on the costs the simplex could stall, so it gives way to the next attempt in good time.
+    patience = {"simplex_iteration_limit": 10 * sum(program.matrix.shape)}
+    quick = _RANKED | patience if program.units.ranked else _QUICK
     # A poor start can fail where HiGHS's defaults succeed, so only they may call an LP infeasible.
     for basis, options in (start, quick), (start, quick | _STABLE), (None, quick | _STABLE), (None, _STABLE):
         status, held = _run(highs, program, bounds, basis, options, held), None
