@@ -67,7 +67,7 @@ def test_plots_show_the_levels_the_outlets_and_the_weighted_mean_to_the_end_of_t
     dam = TASK.dams[2]
     lake, releases = plots.forecast(TASK, 0, only=["dam2"]).axes
     drawn = {tuple(line.get_ydata()) for line in lake.lines}
-    assert {hinge.level for hinge in dam.storage_cost if hinge.moves} <= drawn
+    assert {hinge.level[: TASK.horizon(0)] for hinge in dam.storage_cost if hinge.moves} <= drawn
     gain = TASK.scenarios[0].mean().inflow_cfs[2] - dam.past_releases_cfs[-1]
     assert not TASK.network.routes_to["dam2"] and len(gain) < TASK.steps
     mean = dam.storage_af + np.append(0, gain.cumsum()) * TASK.network.af_per_cfs

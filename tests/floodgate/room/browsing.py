@@ -32,4 +32,9 @@ def accessibility_faults(page):
 
 
 def is_too_wide(page):
-    return page.evaluate("document.documentElement.scrollWidth > document.documentElement.clientWidth")
+    """Charts follow a new width a few frames later, so only a page that stays too wide counts."""
+    for _ in range(100):
+        if page.evaluate("document.documentElement.scrollWidth <= document.documentElement.clientWidth"):
+            return False
+        page.wait_for_timeout(50)
+    return True
