@@ -5,7 +5,8 @@ Only names from the table here are shown, since a `meta` may hold anything.
 
 from __future__ import annotations
 
-from scoring.flood import LiveGrade
+from oracle.threshold import is_negligible
+from scoring.flood import LiveGrade, outcome_scale
 from scoring.reward import Grade
 from sim.flood.task import FloodTask
 from sim.schema import Mode
@@ -37,6 +38,14 @@ def yardstick_words(task: Task, mode: Mode) -> str:
 def is_ranked_by_outcome(task: Task, mode: Mode) -> bool:
     """Only a live grade has an outcome."""
     return mode == "live" and (task.meta or {}).get("ranked_by") == "outcome"
+
+
+def outcome_at_stake(task: FloodTask) -> float | None:
+    """The loss against hindsight that stands for ρ = 1, if the task pays by the outcome."""
+    if not is_ranked_by_outcome(task, "live"):
+        return None
+    least, lazy = outcome_scale(task)
+    return None if is_negligible(lazy - least, lazy) else lazy - least
 
 
 def ranked_reward(task: Task, grade: Grade) -> float:

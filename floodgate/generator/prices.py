@@ -71,7 +71,7 @@ def with_drawn_prices(basin: Basin, rng: np.random.Generator, ranges: PriceRange
         gauge.model_copy(update={"prices": _gauge_prices(rng, ranges, town), "damage_weight": 1})
         for gauge, town in zip(basin.gauges, is_town, strict=True)
     ]
-    return basin.model_copy(update={"dams": dams, "gauges": gauges})
+    return basin.with_places([*dams, *gauges])
 
 
 def _dam_prices(rng: np.random.Generator, ranges: PriceRanges, own: DamPrices) -> DamPrices:

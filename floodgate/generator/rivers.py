@@ -9,7 +9,7 @@ import numpy as np
 from floodgate.basins import Basin
 from floodgate.generator.prices import with_drawn_prices
 from floodgate.generator.seeds import Key
-from sim.errors import InputError
+from sim.errors import InputError, counted
 
 MAX_DAMS = 30
 IN_SERIES = 0.3  # the chance that a dam lies just above another
@@ -52,7 +52,7 @@ def random_basin(dams: int, seed: int | str = 0) -> Basin:
     basin = Basin.model_validate(
         {
             "id": "river",
-            "name": f"A generated river with {dams} dam{'s' * (dams > 1)}",
+            "name": f"A generated river with {counted(dams, 'dam')}",
             "dams": [place(name, 24) | _dam(rng, own_mi2[name], drained_mi2[name]) for name in lakes],
             "gauges": [place(name, 24) | _gauge(rng, drained_mi2[name]) for name in gauges],
         }

@@ -35,7 +35,7 @@ _HARD = GeneratedTasks(split="test", difficulty="hard", days=8)
 def _cumberland() -> Basin:
     """Without its operating limits, which keep releases so low that the gauges' room would seldom matter."""
     basin = record_basin()
-    return basin.model_copy(update={"dams": [dam.model_copy(update={"operating": {}}) for dam in basin.dams]})
+    return basin.with_places(dam.model_copy(update={"operating": {}}) for dam in basin.dams)
 
 
 class ShippedSet(NamedTuple):

@@ -9,12 +9,11 @@ from typing import Any, Literal, get_args
 import numpy as np
 from gymnasium.spaces import Box
 
-from floodgate.episodes.scoring_terms import is_ranked_by_outcome
+from floodgate.episodes.scoring_terms import outcome_at_stake
 from floodgate.generator import GeneratedTasks
 from floodgate.gym.flood_spaces import BOUND, action_space, gauge_scale, outlooks
 from floodgate.gym.tasks import Tasks, listed_tasks
 from oracle.flood.answers import lazy_cost
-from oracle.threshold import is_negligible
 from scoring.flood import lazy_regret, outcome_scale
 from sim.errors import InputError
 from sim.flood.network import Network
@@ -120,8 +119,6 @@ class FloodTasks:
         """Whether the task pays regrets, the loss that is forgiven, and the loss beyond it that earns −1."""
         if self._reward == "cost":
             return False, 0.0, max(1.0, lazy)
-        if self._reward == "ranked" and is_ranked_by_outcome(task, "live"):
-            least, lazy = outcome_scale(task)
-            if not is_negligible(lazy - least, lazy):
-                return False, least, lazy - least
+        if self._reward == "ranked" and (stake := outcome_at_stake(task)):
+            return False, outcome_scale(task)[0], stake
         return True, 0.0, lazy_regret(task)

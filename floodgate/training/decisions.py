@@ -16,9 +16,8 @@ from floodgate.agents.blind import RULES, TWO_SETTINGS, BlindOperator, blind_rel
 from floodgate.agents.flood import hold, scenario_optimal
 from floodgate.agents.rule_curve import rule_curve
 from floodgate.episodes import SIMULATIONS, FloodEpisode
-from floodgate.episodes.scoring_terms import is_ranked_by_outcome
-from oracle.threshold import is_negligible
-from scoring.flood import lazy_regret, outcome_scale
+from floodgate.episodes.scoring_terms import outcome_at_stake
+from scoring.flood import lazy_regret
 from scoring.reward import partial_reward, reward_of
 from sim.errors import InputError
 from sim.flood.observation import Agent, Observation, advance_on_true_flows, decisions, observe
@@ -91,14 +90,6 @@ class Decision:
 
     def reward(self, commit: Array) -> float:
         return self.score(commit).reward
-
-
-def outcome_at_stake(task: FloodTask) -> float | None:
-    """The loss against hindsight that stands for ρ = 1, if the task pays by the outcome."""
-    if not is_ranked_by_outcome(task, "live"):
-        return None
-    least, lazy = outcome_scale(task)
-    return None if is_negligible(lazy - least, lazy) else lazy - least
 
 
 def judged_regrets(task: FloodTask, releases: Array) -> list[float]:

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator
 from typing import Any, Literal, TypeAlias, get_args
 
 from floodgate.episodes import start_episode
-from floodgate.training.decisions import decisions_of, outcome_at_stake
+from floodgate.episodes.scoring_terms import outcome_at_stake
+from floodgate.training.decisions import decisions_of
 from floodgate.training.sources import Tasks, each_task
 from scoring.flood import grade_plans
 from sim.errors import InputError

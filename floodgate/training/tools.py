@@ -10,8 +10,9 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 
 from floodgate.episodes import SIMULATIONS, Episode, FloodEpisode, SupplyEpisode, start_episode
+from floodgate.episodes.scoring_terms import outcome_at_stake
 from floodgate.episodes.tools import DESCRIPTIONS, arguments_schema
-from floodgate.training.decisions import judged_regrets, outcome_at_stake
+from floodgate.training.decisions import judged_regrets
 from floodgate.training.rewards import dense_reward, text_of
 from floodgate.training.sources import TaskFinder, Tasks
 from scoring.flood import LiveGrade
